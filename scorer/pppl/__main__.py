@@ -1,0 +1,3 @@
+from pppl.cli.main import main
+
+main()

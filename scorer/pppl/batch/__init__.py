@@ -1,0 +1,1 @@
+"""Files of many rows: reading them, resumable jobs, filtering and Ray."""

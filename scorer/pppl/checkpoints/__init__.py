@@ -1,0 +1,1 @@
+"""Finding a pretrained model and reading its files."""

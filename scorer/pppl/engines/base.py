@@ -1,0 +1,40 @@
+"""What an engine is asked, and what it answers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from pppl.types import Floats, Ints
+
+
+class Pass(NamedTuple):
+    """One run of a model over one sequence."""
+
+    ids: Ints
+    """The true tokens. The masked copies of a text share one array."""
+    read: Sequence[int]
+    """Positions whose true token's log-probability is wanted."""
+    hide: Sequence[int] = ()
+    """Positions that a masked model sees as [MASK]."""
+    source: Ints | None = None
+    """What an encoder-decoder's encoder sees."""
+    distributions: bool = False
+
+    @property
+    def rows(self) -> int:
+        """The unit of work: how many positions the model computes."""
+        return len(self.ids) + (0 if self.source is None else len(self.source))
+
+
+class Reading(NamedTuple):
+    logprobs: Floats
+    """One for each position read."""
+    distributions: Floats | None = None
+
+
+class Engine(Protocol):
+    stride: int
+    """Rows worth handing over at once: enough to fill batches, yet done in a second or two."""
+    off_cpu: bool
+    """Whether the CPU is free to tokenize while the engine runs."""
+
+    def run(self, passes: Sequence[Pass]) -> list[Reading]: ...

@@ -1,0 +1,1 @@
+"""Pseudo-log-likelihood from masked language models."""

@@ -1,0 +1,95 @@
+"""Pseudo-log-likelihood: the sum over tokens of ln P(token | the rest, with that token masked)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from pppl.checkpoints.checkpoint import Checkpoint
+from pppl.engines import encoder
+from pppl.engines.base import Engine, Pass
+from pppl.errors import PpplError
+from pppl.masked.maskings import MASKINGS
+from pppl.options import LoadOptions, Options, Precision
+from pppl.scoring.model import Placed
+from pppl.scoring.passages import Passage
+from pppl.scoring.pretrained import PretrainedScorer, with_precision
+from pppl.scoring.windows import windows
+from pppl.text.characters import UNIT
+
+_PROBES = ("The children went to the park with their mother .", "我们今天在学校学习中文。")
+_TRAINED_HEAD = 0.4  # Trained heads reproduce 86 to 100% of unmasked tokens, and random ones none.
+
+
+def settle_masked(options: Options, device: torch.device) -> Options:
+    return with_precision(options, device)
+
+
+def estimate_masked(text: str, options: Options) -> float:
+    tokens = len(UNIT.findall(text))
+    seen = min(tokens + 2 + len(options.context) // 3, options.window or 512, 64 if options.sentences else 512)
+    return tokens * min(seen, options.passes or seen)
+
+
+class MaskedScorer(PretrainedScorer):
+    pseudo = True
+
+    def __init__(self, checkpoint: Checkpoint, load: LoadOptions) -> None:
+        super().__init__(checkpoint, load)
+        mask_id = self.tokenizer.control_id(checkpoint.control_token("mask_token"), "[MASK]", "<mask>")
+        if mask_id is None:
+            raise PpplError("Its tokenizer has no mask token.")
+        self.mask_id = mask_id
+        self._check_head = load.check_head
+
+    def open_engine(self, precision: Precision) -> Engine:
+        engine: Engine
+        if encoder.supports(config := self.checkpoint.config):
+            engine = encoder.TunedEncoder(self.checkpoint.tensors(), config, self.mask_id, self.device, precision)
+        else:
+            from pppl.engines.stock import StockMasked  # Importing transformers' models takes seconds.
+
+            engine = StockMasked(self.checkpoint.folder, self.mask_id, self.device, precision)
+        if self._check_head and (share := self._reproduced_share(engine)) < _TRAINED_HEAD:
+            raise PpplError(
+                f"Its language-model head looks untrained: it reproduces {share:.0%} of unmasked tokens, so "
+                "its scores would be meaningless. Use --no-check-head to load it anyway."
+            )
+        return engine
+
+    def _reproduced_share(self, engine: Engine) -> float:
+        before, after = self.tokenizer.frame
+        probes = []
+        for text in _PROBES:
+            known = [token for token in self.tokenizer.encode(text).ids if token != self.tokenizer.unknown_id]
+            if ids := known[: self.window(Options()) - len(before) - len(after)]:
+                probes.append(Pass(self.framed(ids), range(len(before), len(before) + len(ids)), distributions=True))
+        return max(
+            float(np.mean(np.argmax(np.asarray(reading.distributions), 1) == probe.ids[list(probe.read)]))
+            for probe, reading in zip(probes, engine.run(probes), strict=True)
+        )
+
+    def passes(self, passage: Passage, options: Options) -> Iterator[Placed]:
+        before, after = self.tokenizer.frame
+        capacity = self.window(options) - len(before) - len(after)
+        ids = passage.ids
+        for seen, scored in windows(passage, capacity, behind=capacity // 8 + 1, ahead=capacity // 8 + 1):
+            copy = self.framed(ids[seen.start : seen.stop])
+            shift = seen.start - len(before)
+            words = passage.words_in(scored) if self.has_words(options) else [scored]
+            for word in words:
+                for hide, read in MASKINGS[options.masking](range(word.start - shift, word.stop - shift)):
+                    yield Placed(Pass(copy, read, hide), shift)
+
+    def has_words(self, options: Options) -> bool:
+        return options.masking != "token"
+
+    def settle(self, options: Options) -> Options:
+        return settle_masked(options, self.device)
+
+    def settings(self, options: Options) -> dict[str, object]:
+        return {"masking": options.masking, **super().settings(options), "passes": options.passes or "all"}
+
+    def estimate(self, text: str, options: Options) -> float:
+        return estimate_masked(text, options)

@@ -1,0 +1,96 @@
+"""Every option, declared once. The command's flags and the service's schemas are made from these."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self, get_args, get_origin
+
+from pppl.errors import PpplError
+
+Masking = Literal["token", "word", "whole-word"]
+Precision = Literal["fp32", "half", "int8"]
+Device = Literal["auto", "cpu", "cuda"]
+
+
+def option(default: Any, description: str, **details: Any) -> Any:
+    """A documented field. `details` may hold the bounds `ge` and `le`, and `flags` for the command."""
+    return field(default=default, metadata={"description": description, **details})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _choices(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptionSet:
+    """Checks each field against its declared choices and bounds."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            name, value = declared.name, getattr(self, declared.name)
+            if value is None and declared.default is None:
+                continue
+            if (choices := _choices(declared.type)) and value not in choices:
+                raise PpplError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+            if "ge" in declared.metadata and not value >= declared.metadata["ge"]:
+                raise PpplError(f"{name} must be at least {declared.metadata['ge']}, not {value}.")
+            if "le" in declared.metadata and not value <= declared.metadata["le"]:
+                raise PpplError(f"{name} must be at most {declared.metadata['le']}, not {value}.")
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Self:
+        known = [declared.name for declared in fields(cls)]
+        if unknown := given.keys() - set(known):
+            raise PpplError(f"There is no option {min(unknown)!r}. Choose from {', '.join(known)}.")
+        return cls(**given)
+
+    @classmethod
+    def within(cls, larger: object) -> dict[str, Any]:
+        """This set's values in an object that holds more, as keyword arguments."""
+        return {declared.name: getattr(larger, declared.name) for declared in fields(cls)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(OptionSet):
+    """How a text is scored."""
+
+    masking: Masking = option(
+        "token",
+        "What is hidden while a token is scored: the token alone, the rest of its word too, "
+        "or its whole word.",
+    )
+    segmented: bool = option(False, "The text's words are already separated by spaces.")
+    context: str = option("", "Preceding text that the model sees but does not score.")
+    sentences: bool = option(False, "Score a paragraph sentence by sentence.")
+    window: int | None = option(
+        None,
+        "Most tokens that the model sees at once, [CLS] and [SEP] included. Less is faster on long text.",
+        ge=4,
+    )
+    fast: bool = option(False, "Trade a few percent of error for speed: picks passes and precision.")
+    passes: int | None = option(
+        None, "Mask several distant tokens at once, so that a text takes this many passes.", ge=1
+    )
+    precision: Precision | None = option(None, "Number format of the multiplies; fp32 unless fast.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions(OptionSet):
+    """How a model is loaded."""
+
+    device: Device = option("auto", "Where the model runs; auto takes a GPU if there is one.")
+    threads: int | None = option(None, "CPU threads; by default one per core.", ge=1, le=4096)
+    check_head: bool = option(
+        True,
+        "Refuse a model whose language-model head looks untrained.",
+        flags=["--check-head/--no-check-head"],
+    )
+    lowercase: bool | None = option(
+        None,
+        "Lower-case text for a WordPiece model; by default its vocabulary decides.",
+        flags=["--lowercase/--keep-case"],
+    )

@@ -1,0 +1,1 @@
+"""What every model family shares: texts become passes, and readings become scores."""

@@ -1,0 +1,38 @@
+"""Overlapping windows over a passage that is too long for the model."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pppl.scoring.passages import Passage
+
+
+class Window(NamedTuple):
+    seen: range
+    scored: range
+
+
+def windows(passage: Passage, capacity: int, behind: int, ahead: int) -> Iterator[Window]:
+    """Scores each token once, with about `behind` and `ahead` tokens of context or more.
+
+    Edges fall between words, unless a word is longer than a whole window.
+    """
+    length, wanted = len(passage.ids), passage.scored
+    if length <= capacity:
+        yield Window(range(length), wanted)
+        return
+    cuts = passage.cuts
+
+    def cut_at_or_before(position: int) -> int:
+        return cuts[bisect_right(cuts, max(0, position)) - 1]
+
+    start = wanted.start
+    while start < wanted.stop:
+        word_end = cuts[bisect_right(cuts, start)]
+        left = max(0, min(start - behind, length - capacity), word_end - capacity)
+        left = min(start, cuts[bisect_left(cuts, left)])
+        least = min(word_end, left + capacity)
+        right = max(least, cut_at_or_before(left + capacity))
+        stop = min(wanted.stop, right if right == length else max(least, cut_at_or_before(right - ahead)))
+        yield Window(range(left, right), range(start, stop))
+        start = stop

@@ -1,0 +1,1 @@
+"""What scores are used for, written against `Scorer` alone."""

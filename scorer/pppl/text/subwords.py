@@ -1,0 +1,126 @@
+"""A pretrained model's tokenizer, made to treat whatever users type as text."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import regex
+import tokenizers
+from tokenizers import models, normalizers, pre_tokenizers
+
+from pppl.text.characters import HAN, trim
+from pppl.text.folding import Folder
+from pppl.text.tokens import Tokens
+from pppl.types import Span, Vocabulary
+
+_CAPITAL_OUTSIDE_BRACKETS = regex.compile(r"(?![\[<].*[\]>]$).*[A-Z]")
+_MARKS = regex.compile(r"\p{M}+")
+
+
+class SubwordTokenizer:
+    """Never changed once built, which is what makes it safe to share between threads."""
+
+    def __init__(self, backend: tokenizers.Tokenizer, size: int, lowercase: bool | None = None) -> None:
+        """`size` is the model's count of token ids, which may exceed the tokenizer's."""
+        self._backend = backend
+        self._size = size
+        self._wordpiece = isinstance(backend.model, models.WordPiece)
+        self._control = {
+            token.content: index
+            for index, token in backend.get_added_tokens_decoder().items()
+            if token.special
+        }
+        unknown = getattr(backend.model, "unk_token", None) or "<unk>"
+        self.unknown_id: int | None = self._control.get(unknown)
+        self.lowercase = self._choose_case(lowercase)
+        backend.no_truncation()
+        backend.no_padding()
+        self._disarm_control_tokens()
+        self._folder = Folder(self._knows)
+
+    def _choose_case(self, lowercase: bool | None) -> bool:
+        normalizer = self._backend.normalizer
+        if not isinstance(normalizer, normalizers.BertNormalizer):
+            return False
+        if lowercase is None:
+            # bert-base-chinese says that it is cased, but could only read capitals as [UNK].
+            pieces = self._backend.get_vocab(with_added_tokens=False)
+            lowercase = normalizer.lowercase or not any(map(_CAPITAL_OUTSIDE_BRACKETS.match, pieces))
+        normalizer.lowercase = lowercase
+        return lowercase
+
+    def _disarm_control_tokens(self) -> None:
+        self._backend.encode_special_tokens = True
+        if isinstance(self._backend.model, models.Unigram) and self._control:
+            # A unigram model holds `<s>` as an ordinary piece too, so split such text after its `<`.
+            heads = (f"{regex.escape(name[0])}(?={regex.escape(name[1:])})" for name in self._control)
+            split = pre_tokenizers.Split(tokenizers.Regex("|".join(heads)), "merged_with_previous")
+            steps = [step for step in (self._backend.pre_tokenizer, split) if step is not None]
+            self._backend.pre_tokenizer = pre_tokenizers.Sequence(steps)
+
+    def _knows(self, text: str) -> bool:
+        return self.unknown_id not in self._backend.encode(text, add_special_tokens=False).ids
+
+    def control_id(self, *names: str | None) -> int | None:
+        """The id of the first of these control tokens that the vocabulary has."""
+        return next((self._control[name] for name in names if name in self._control), None)
+
+    @cached_property
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The control tokens that the model expects before and after a text."""
+        framed = self._backend.encode("a")
+        inside = [i for i, sequence in enumerate(framed.sequence_ids) if sequence is not None]
+        return framed.ids[: inside[0]], framed.ids[inside[-1] + 1 :]
+
+    def encode(self, text: str, *, segmented: bool = False, after_space: bool = False) -> Tokens:
+        folded, sources = self._folder.fold(text, segmented)
+        lead = int(after_space)
+        encoding = self._backend.encode(" " * lead + folded, add_special_tokens=False)
+        spans: list[Span] = encoding.offsets
+        if lead:
+            spans = [(max(0, start - lead), max(0, end - lead)) for start, end in spans]
+        if sources is not None:
+            starts = [start for start, _ in sources] + [len(text)]
+            spans = [(starts[a], sources[b - 1][1] if b > a else starts[a]) for a, b in spans]
+        if self._wordpiece:
+            labels = encoding.tokens
+        else:
+            spans = [trim(text, *span) for span in spans]
+            labels = [text[start:end] or " " for start, end in spans]
+        if not text.isascii() and _MARKS.search(text):
+            spans = _with_dropped_marks(text, spans)
+        return Tokens(text, encoding.ids, labels, spans, encoding.word_ids, segmented)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        text: str = self._backend.decode(list(ids))
+        return text
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        pieces = [self._backend.id_to_token(index) or "" for index in range(self._size)]
+        control = [
+            index
+            for index, piece in enumerate(pieces)
+            if not piece or piece in self._control or piece.startswith("[unused")
+        ]
+        if self._wordpiece:
+            labels = pieces
+            starts_word = [not piece.startswith("##") for piece in pieces]
+        else:
+            # Decoded after another token, a piece keeps the space that it starts with.
+            anchor = self.encode("a").ids[-1]
+            skip = len(self.decode([anchor]))
+            decoded = self._backend.decode_batch([[anchor, index] for index in range(self._size)], False)
+            labels = [text[skip:] for text in decoded]
+            starts_word = [label.startswith(" ") != bool(HAN.search(label)) for label in labels]
+        hidden = set(control)
+        words = {label.strip(): i for i, label in enumerate(labels) if starts_word[i] and i not in hidden}
+        return Vocabulary(labels, control, words)
+
+
+def _with_dropped_marks(text: str, spans: list[Span]) -> list[Span]:
+    """An accent that the tokenizer stripped still belongs to its letter's token."""
+    limits = [start for start, _ in spans[1:]] + [len(text)]
+    return [
+        (start, marks.end() if (marks := _MARKS.match(text, end, max(end, limit))) else end)
+        for (start, end), limit in zip(spans, limits, strict=False)
+    ]

@@ -1,0 +1,74 @@
+"""Tokens with their places in the text, and the words that they form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Protocol
+
+from pppl.text.characters import HAN, PUNCTUATION
+from pppl.types import Span, Vocabulary
+
+
+def segment_chinese(text: str) -> list[str]:
+    """Words, marks and spaces, which join to `text` again."""
+    import rjieba  # Loads its dictionary, which most runs never need.
+
+    words: list[str] = rjieba.cut(text)
+    return words
+
+
+@dataclass(frozen=True)
+class Tokens:
+    text: str
+    ids: Sequence[int]
+    labels: Sequence[str]
+    spans: Sequence[Span]
+    pretokens: Sequence[int | None]
+    """Which of the tokenizer's own words each token belongs to."""
+    segmented: bool = False
+
+    @cached_property
+    def words(self) -> list[range]:
+        """The tokens of each word. Words are cut only between tokens, so those that one spans merge."""
+        cuts = [i for i in range(1, len(self.ids)) if self._starts_word(i)]
+        return [range(*pair) for pair in pairwise([0, *cuts, len(self.ids)])] if self.ids else []
+
+    @cached_property
+    def _chinese_cuts(self) -> set[int]:
+        return set(accumulate(map(len, segment_chinese(self.text))))
+
+    def _starts_word(self, index: int) -> bool:
+        (previous_start, previous_end), (start, end) = self.spans[index - 1], self.spans[index]
+        if start < previous_end:
+            return False  # Pieces of one character.
+        if previous_start == previous_end:
+            return start == len(self.text)  # A bare word-start marker belongs to what follows.
+        left, right = self.text[previous_end - 1], self.text[start : start + 1]
+        if start == end or any(map(str.isspace, self.text[previous_end:start])):
+            return True
+        if self.segmented:
+            return self._is_outer_punctuation(start, 1) or self._is_outer_punctuation(previous_end - 1, -1)
+        if PUNCTUATION.match(left) or PUNCTUATION.match(right):
+            return True
+        if HAN.match(left) or HAN.match(right):
+            return start in self._chinese_cuts
+        return self.pretokens[index] != self.pretokens[index - 1]
+
+    def _is_outer_punctuation(self, position: int, step: int) -> bool:
+        """Whether only marks lie from here to the edge of the user's word: `3.5` stays whole."""
+        while 0 <= position < len(self.text) and PUNCTUATION.match(self.text[position]):
+            position += step
+        return not 0 <= position < len(self.text) or self.text[position].isspace()
+
+
+class Tokenizer(Protocol):
+    unknown_id: int | None
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    def encode(self, text: str, *, segmented: bool = False, after_space: bool = False) -> Tokens:
+        """`after_space` says that the text follows other text and a space."""
+
+    def decode(self, ids: Sequence[int]) -> str: ...

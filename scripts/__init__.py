@@ -1,0 +1,1 @@
+"""Benchmarks and evaluations. Run one as `python -m scripts.benchmarks.engine DATA`."""

@@ -1,0 +1,1 @@
+"""Accuracy on public data, written to results/."""

@@ -1,0 +1,65 @@
+"""What the benchmarks and evaluations share: data, timing and printing."""
+
+import argparse
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+RESULTS = Path(__file__).parent.parent / "results"
+PPPL = [sys.executable, "-m", "pppl"]
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="folder with the files listed in docs/data.md")
+    return parser
+
+
+def sentences(data: Path, language: str, half: str | None = None, count: int | None = None) -> list[str]:
+    """Distinct sentences in a fixed shuffle. Settings are chosen on `tune` and reported on `report`."""
+    lines = list(dict.fromkeys((data / f"sentences.{language}.txt").read_text("utf-8").splitlines()))
+    random.Random(0).shuffle(lines)
+    middle = len(lines) // 2
+    return {None: lines, "tune": lines[:middle], "report": lines[middle:]}[half][:count]
+
+
+def machine() -> str:
+    import torch
+
+    cpu = torch.cpu.get_capabilities()["cpu_name"]
+    isa = torch.backends.cpu.get_cpu_capability()
+    return f"{cpu} ({isa}), {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def interleaved(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Median seconds. Taking turns spreads the machine's moods over all contenders."""
+    times = [[seconds(work) for work in contenders.values()] for _ in range(rounds)]
+    return dict(zip(contenders, map(statistics.median, zip(*times, strict=True)), strict=True))
+
+
+def run_measured(command: Sequence[str | Path]) -> tuple[float, float]:
+    """A process's seconds and peak gigabytes."""
+    # A child starts from its parent's peak, so a small process in between does the measuring.
+    probe = (
+        "import resource, subprocess as s, sys, time; t = time.perf_counter();"
+        "s.run(sys.argv[1:], check=True, stdout=s.DEVNULL, stderr=s.DEVNULL);"
+        "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    elapsed, peak = subprocess.check_output([sys.executable, "-c", probe, *map(os.fspath, command)]).split()
+    return float(elapsed), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join("| " + " | ".join(map(str, line)) + " |\n" for line in lines)
