@@ -1,8 +1,11 @@
 """How natural a Chinese or English sentence is, and where it goes wrong."""
 
+from pppl.batch.filtering import filter_file
+from pppl.batch.job import score_file
 from pppl.errors import PpplError
 from pppl.loading import load
 from pppl.options import Options
+from pppl.tasks.compare import compare
 from pppl.types import Distribution, Query, Score, Scorer, TokenScore, WordScore
 
 __all__ = [
@@ -14,5 +17,8 @@ __all__ = [
     "Scorer",
     "TokenScore",
     "WordScore",
+    "compare",
+    "filter_file",
     "load",
+    "score_file",
 ]

@@ -14,7 +14,7 @@ class AutoScorer(Pipeline):
     """Loads a model when the first text needs it."""
 
     name = "auto"
-    pseudo = True
+    pseudo = maskable = True
 
     def __init__(
         self,

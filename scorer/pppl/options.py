@@ -49,6 +49,11 @@ class OptionSet:
         return cls(**given)
 
     @classmethod
+    def take(cls, given: dict[str, Any]) -> Self:
+        """Removes this set's options from `given`, which may hold others too."""
+        return cls(**{each.name: given.pop(each.name) for each in fields(cls) if each.name in given})
+
+    @classmethod
     def within(cls, larger: object) -> dict[str, Any]:
         """This set's values in an object that holds more, as keyword arguments."""
         return {declared.name: getattr(larger, declared.name) for declared in fields(cls)}

@@ -184,6 +184,8 @@ class Scorer(Protocol):
     name: str
     pseudo: bool
     """Whether its perplexities are pseudo-perplexities: it sees both sides of a token."""
+    maskable: bool
+    """Whether `masking` applies to it."""
 
     def score(self, text: str | Query, **options: Any) -> Score:
         """A text that cannot be scored gives a `Score` with an `error`."""

@@ -36,7 +36,10 @@ def useful_flops(scorer: MaskedScorer, texts: list[str]) -> float:
 
 def bare_multiply(kernel: type[Linear]) -> Callable[[], None]:
     """BERT-base's feed-forward shapes, with the weights in cache and nothing else to do."""
-    up, down = kernel(torch.randn(3072, 768), torch.zeros(3072)), kernel(torch.randn(768, 3072), torch.zeros(768))
+    up, down = (
+        kernel(torch.randn(3072, 768), torch.zeros(3072)),
+        kernel(torch.randn(768, 3072), torch.zeros(768)),
+    )
     rows = torch.randn(BARE_ROWS, 768)
 
     def multiply() -> None:
@@ -81,7 +84,10 @@ def memory(data: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         long = Path(folder, "long.txt")
         long.write_text("".join(sentences(data, "zh"))[:510], "utf-8")
-        for label, model, path in [("510 characters", "zh", long), ("all English", "en", data / "sentences.en.txt")]:
+        for label, model, path in [
+            ("510 characters", "zh", long),
+            ("all English", "en", data / "sentences.en.txt"),
+        ]:
             elapsed, peak = run_measured([*PPPL, "score", path, "-m", model])
             print(f"{label}: {elapsed:.0f} s, peak {peak:.2f} GB")
 

@@ -1,7 +1,6 @@
 """A pretrained model's files: its configuration, tokenizer and weights. Its code is never run."""
 
-import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,15 +14,8 @@ from safetensors import safe_open
 from pppl.checkpoints import hub
 from pppl.engines.weights import StoredTensors
 from pppl.errors import PpplError, first_line
+from pppl.files import digest
 from pppl.text.subwords import SubwordTokenizer
-
-
-def digest(paths: Iterable[Path]) -> str:
-    combined = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            combined.update(hashlib.file_digest(file, "sha256").digest())
-    return combined.hexdigest()
 
 
 @contextmanager

@@ -79,5 +79,7 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision) -> Li
     if weight.is_cuda:
         return Linear(weight, bias, torch.float16 if precision == "half" else torch.float32)
     if precision == "half":
-        return PackedLinear(weight, bias, torch.bfloat16) if hardware.has_bf16() else RoundedLinear(weight, bias)
+        return (
+            PackedLinear(weight, bias, torch.bfloat16) if hardware.has_bf16() else RoundedLinear(weight, bias)
+        )
     return PackedLinear(weight, bias) if hardware.prefers_onednn() else Linear(weight, bias)

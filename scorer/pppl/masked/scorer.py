@@ -28,12 +28,14 @@ def settle_masked(options: Options, device: torch.device) -> Options:
 
 def estimate_masked(text: str, options: Options) -> float:
     tokens = len(UNIT.findall(text))
-    seen = min(tokens + 2 + len(options.context) // 3, options.window or 512, 64 if options.sentences else 512)
+    seen = min(
+        tokens + 2 + len(options.context) // 3, options.window or 512, 64 if options.sentences else 512
+    )
     return tokens * min(seen, options.passes or seen)
 
 
 class MaskedScorer(PretrainedScorer):
-    pseudo = True
+    pseudo = maskable = True
 
     def __init__(self, checkpoint: Checkpoint, load: LoadOptions) -> None:
         super().__init__(checkpoint, load)
@@ -46,7 +48,9 @@ class MaskedScorer(PretrainedScorer):
     def open_engine(self, precision: Precision) -> Engine:
         engine: Engine
         if encoder.supports(config := self.checkpoint.config):
-            engine = encoder.TunedEncoder(self.checkpoint.tensors(), config, self.mask_id, self.device, precision)
+            engine = encoder.TunedEncoder(
+                self.checkpoint.tensors(), config, self.mask_id, self.device, precision
+            )
         else:
             from pppl.engines.stock import StockMasked  # Importing transformers' models takes seconds.
 
@@ -64,7 +68,9 @@ class MaskedScorer(PretrainedScorer):
         for text in _PROBES:
             known = [token for token in self.tokenizer.encode(text).ids if token != self.tokenizer.unknown_id]
             if ids := known[: self.window(Options()) - len(before) - len(after)]:
-                probes.append(Pass(self.framed(ids), range(len(before), len(before) + len(ids)), distributions=True))
+                probes.append(
+                    Pass(self.framed(ids), range(len(before), len(before) + len(ids)), distributions=True)
+                )
         return max(
             float(np.mean(np.argmax(np.asarray(reading.distributions), 1) == probe.ids[list(probe.read)]))
             for probe, reading in zip(probes, engine.run(probes), strict=True)

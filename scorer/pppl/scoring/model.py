@@ -88,7 +88,11 @@ class ModelScorer(Pipeline):
         return Plan(self.engine(options.precision), runs, partial(self._finish, query.text, parts, options))
 
     def _finish(
-        self, text: str, parts: list[tuple[Passage, list[Placed]]], options: Options, readings: Sequence[Reading]
+        self,
+        text: str,
+        parts: list[tuple[Passage, list[Placed]]],
+        options: Options,
+        readings: Sequence[Reading],
     ) -> Score:
         tokens: list[TokenScore] = []
         words: list[WordScore] | None = [] if self.has_words(options) else None
@@ -117,7 +121,9 @@ class ModelScorer(Pipeline):
                     start + offset,
                     end + offset,
                     unknown,
-                    None if distributions is None else Distribution(distributions[row], self.tokenizer.vocabulary),
+                    None
+                    if distributions is None
+                    else Distribution(distributions[row], self.tokenizer.vocabulary),
                 )
         return [scores[index] for index in passage.chosen]
 

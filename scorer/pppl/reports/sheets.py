@@ -1,0 +1,98 @@
+"""The results of a task in any format: a document for programs, and small tables for people."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Column, Table
+
+from pppl.reports import Format, write_report
+from pppl.reports.delimited import write_cells
+from pppl.reports.shading import rounded
+from pppl.reports.strict_json import write_document
+from pppl.reports.table import console_on, printable
+from pppl.types import Record
+
+
+class Share(float):
+    """A number from 0 to 1 that people read as a percentage."""
+
+    @property
+    def shown(self) -> str:
+        return f"{self:.1%}" if self >= 0.001 or self == 0 else f"{100 * self:.1g}%"
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, Share):
+        return value.shown
+    return rounded(value) if isinstance(value, float) else "" if value is None else str(value)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    title: str = ""
+    note: str = ""
+
+    def is_numeric(self, column: int) -> bool:
+        return any(isinstance(row[column], int | float) for row in self.rows[:20])
+
+    def shown_rows(self) -> Iterator[list[str]]:
+        return ([_shown(value) for value in row] for row in self.rows)
+
+    def print(self, console: Console) -> None:
+        columns = [
+            Column(printable(name), justify="right" if self.is_numeric(index) else "left", overflow="fold")
+            for index, name in enumerate(self.header)
+        ]
+        table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
+        for row in self.shown_rows():
+            table.add_row(*map(printable, row))
+        if self.title:
+            console.print(printable(self.title), style="bold")
+        if self.rows:
+            console.print(table)
+        if self.note:
+            console.print(printable(self.note), style="dim")
+        console.print()
+
+
+@dataclass(frozen=True)
+class Result:
+    document: Record | Iterable[Record]
+    """For JSON and JSON Lines."""
+    flat: Callable[[], Sheet]
+    """For TSV and CSV."""
+    sheets: Callable[[], Iterable[Sheet]]
+    """For the terminal and HTML."""
+    on_terminal: Callable[[], Iterable[RenderableType]] | None = None
+    """Takes the sheets' place on the terminal."""
+
+    def write(self, format: Format, stream: IO[bytes]) -> None:
+        if format == "json" and isinstance(self.document, dict):
+            write_document(self.document, stream)
+        elif format in ("json", "jsonl"):
+            write_report(
+                format, [self.document] if isinstance(self.document, dict) else self.document, stream
+            )
+        elif format in ("tsv", "csv"):
+            flat = self.flat()
+            rows = (
+                [float(v) if isinstance(v, Share) else v for v in row] for row in [flat.header, *flat.rows]
+            )
+            write_cells(rows, stream, format)
+        elif format == "html":
+            from pppl.reports.page import TEMPLATES
+
+            stream.write(TEMPLATES.get_template("sheets.html").render(sheets=self.sheets()).encode())
+        elif self.on_terminal:
+            console = console_on(stream)
+            for part in self.on_terminal():
+                console.print(part, soft_wrap=True)
+        else:
+            console = console_on(stream)
+            for sheet in self.sheets():
+                sheet.print(console)
