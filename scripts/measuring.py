@@ -1,7 +1,6 @@
 """What the benchmarks and evaluations share: data, timing and printing."""
 
 import argparse
-import os
 import random
 import statistics
 import subprocess
@@ -56,7 +55,7 @@ def run_measured(command: Sequence[str | Path]) -> tuple[float, float]:
         "s.run(sys.argv[1:], check=True, stdout=s.DEVNULL, stderr=s.DEVNULL);"
         "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    elapsed, peak = subprocess.check_output([sys.executable, "-c", probe, *map(os.fspath, command)]).split()
+    elapsed, peak = subprocess.check_output([sys.executable, "-c", probe, *map(str, command)]).split()
     return float(elapsed), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 

@@ -65,8 +65,7 @@ class Options(OptionSet):
 
     masking: Masking = option(
         "token",
-        "What is hidden while a token is scored: the token alone, the rest of its word too, "
-        "or its whole word.",
+        "What is hidden while a token is scored: the token alone, the rest of its word too, or its whole word.",
     )
     segmented: bool = option(False, "The text's words are already separated by spaces.")
     context: str = option("", "Preceding text that the model sees but does not score.")
@@ -81,6 +80,11 @@ class Options(OptionSet):
         None, "Mask several distant tokens at once, so that a text takes this many passes.", ge=1
     )
     precision: Precision | None = option(None, "Number format of the multiplies; fp32 unless fast.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.context.encode(errors="replace").decode() != self.context:
+            raise PpplError("context is not valid Unicode: it holds a lone surrogate.")
 
 
 @dataclass(frozen=True, kw_only=True)

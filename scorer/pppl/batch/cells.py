@@ -57,7 +57,5 @@ def quoted(lines: Iterable[Line], delimiter: str) -> Iterator[Cells]:
             first, *swallowed = taken
             returned.extendleft(reversed(swallowed))
             taken.clear()
-            problem = (
-                first.problem or 'has a broken quotation: in CSV, a " inside a quoted cell is written ""'
-            )
+            problem = first.problem or 'has a broken quotation: in CSV, a " inside a quoted cell is written ""'
             yield Cells(first.number, [first.raw.rstrip("\r\n")], first.raw, problem)

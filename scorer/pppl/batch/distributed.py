@@ -29,9 +29,7 @@ _BLOCKS_PER_WORKER = 1024  # Bounds the driver's memory: the input goes to Ray o
 class RayOptions(OptionSet):
     """Many machines."""
 
-    ray: str | None = option(
-        None, "Score on Ray: on the cluster at this address, or on a local Ray if none is given."
-    )
+    ray: str | None = option(None, "Score on Ray: on the cluster at this address, or on a local Ray if none is given.")
     workers: int | None = option(None, "Ray workers; by default as many as the cluster can hold.", ge=1)
 
 
@@ -112,9 +110,7 @@ class OnRay:
                     num_cpus=threads,
                     num_gpus=min(gpus, 1),
                 )
-                for (_, work), batch in zip(
-                    some, scored.iter_batches(batch_size=1, prefetch_batches=0), strict=True
-                ):
+                for (_, work), batch in zip(some, scored.iter_batches(batch_size=1, prefetch_batches=0), strict=True):
                     if isinstance(answer := orjson.loads(batch["item"][0]), str):
                         raise PpplError(answer)
                     yield from answer
@@ -122,9 +118,7 @@ class OnRay:
                         on_work(work)
 
 
-def _blocks(
-    rows: Iterable[Row], scorer: Scorer, options: Options, size: float
-) -> Iterator[tuple[bytes, float]]:
+def _blocks(rows: Iterable[Row], scorer: Scorer, options: Options, size: float) -> Iterator[tuple[bytes, float]]:
     block: list[tuple[Any, ...]] = []
     work = 0.0
     for row in rows:

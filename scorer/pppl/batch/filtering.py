@@ -27,9 +27,7 @@ class FilterOptions(OptionSet):
     """Which rows are kept."""
 
     max_ppl: float | None = option(None, "Keep rows with a perplexity under this.", ge=1)
-    best: float | None = option(
-        None, "Keep this percentage of each model's rows, lowest first.", ge=0, le=100
-    )
+    best: float | None = option(None, "Keep this percentage of each model's rows, lowest first.", ge=0, le=100)
     keep_repetitive: bool = option(False, "Do not drop rows that mostly repeat themselves.")
 
     def __post_init__(self) -> None:

@@ -31,9 +31,7 @@ def named_header(rows: Sequence[Cells], names: Sequence[str]) -> int | None:
     widest_title = 0
     for index, row in enumerate(rows[:_TITLE_ROWS]):
         filled = sum(bool(cell.strip()) for cell in row.cells)
-        if any(plain(cell) in names for cell in row.cells) and (
-            widest_title < filled or filled == 1 == widest_title
-        ):
+        if any(plain(cell) in names for cell in row.cells) and (widest_title < filled or filled == 1 == widest_title):
             return index
         widest_title = max(widest_title, filled)
     return None

@@ -77,6 +77,8 @@ class Job:
             journal.extend(summary.counting(records))
             if _stamp(self.source) != stamp:
                 raise PpplError(f"{self.source} changed while it was being scored. Run again with --restart.")
+            if not summary.rows:
+                raise PpplError("The input has no texts.")
             with writing(self.output, workspace.folder / "draft") as stream:
                 yield Finished(journal, table, summary, stream)
             workspace.finish()
@@ -97,9 +99,7 @@ class Job:
             if (signature := record["signature"]) not in checked:
                 checked.add(signature)
                 if self.scorer.for_group([record["text"]]).signature(options) != signature:
-                    raise workspace.conflict(
-                        f"was begun with another version or setting of {record['model']}"
-                    )
+                    raise workspace.conflict(f"was begun with another version or setting of {record['model']}")
         summary.mark_resumed()
 
     def _remaining_work(self, done: int, options: Options) -> Iterator[float]:
@@ -125,6 +125,4 @@ def score_file(
 ) -> Summary:
     """What `pppl score SOURCE -o OUTPUT` does. `options` are the fields of `Options` and `InputOptions`."""
     reading = InputOptions.take(options)
-    return Job(scorer, Path(source), Path(output), Options.of(options), reading, detail, restart).write(
-        format
-    )
+    return Job(scorer, Path(source), Path(output), Options.of(options), reading, detail, restart).write(format)

@@ -101,4 +101,6 @@ class _Unblocked(io.RawIOBase):
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
-        yield stack.enter_context(gzip.GzipFile(fileobj=stream)) if is_gzipped(path) else stream
+        if is_gzipped(path):
+            stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+        yield stream

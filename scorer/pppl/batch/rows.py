@@ -87,17 +87,13 @@ def open_table(
         yield read_table(stream, Path(path), options or InputOptions(), names)
 
 
-def read_table(
-    stream: IO[bytes], path: Path, options: InputOptions, names: Sequence[str] = TEXT_NAMES
-) -> Table:
+def read_table(stream: IO[bytes], path: Path, options: InputOptions, names: Sequence[str] = TEXT_NAMES) -> Table:
     """`path` only names the stream, and tells its format. `names` are what a text column is called."""
     kind = options.input_format or _format_of(path)
     source = Lines(stream, "standard input" if path == STDIN else str(path), options.encoding)
     if kind == "txt":
         if options.column not in (None, "1"):
-            raise PpplError(
-                f"{source.name} is read as plain text, which has no columns. Pass --input-format."
-            )
+            raise PpplError(f"{source.name} is read as plain text, which has no columns. Pass --input-format.")
         rows = islice(_text_rows(source), int(bool(options.header)), None)
         return Table(rows, (), source.byte_order_mark, source.codec)
     lines = iter(source)
@@ -215,9 +211,7 @@ def _delimited(
     last = max((row for row in islice(data, layout.skipped)), default=None)
     above = [line.raw for line in sample if line.number < last.line] + [last.raw] if last else []
     others = [name for index, name in enumerate(layout.columns) if index != layout.text]
-    return Table(
-        _table_rows(data, layout, others), others, source.byte_order_mark + "".join(above), source.codec
-    )
+    return Table(_table_rows(data, layout, others), others, source.byte_order_mark + "".join(above), source.codec)
 
 
 def _table_rows(data: Iterable[cells.Cells], layout: header.Layout, others: list[str]) -> Iterator[Row]:
@@ -225,9 +219,7 @@ def _table_rows(data: Iterable[cells.Cells], layout: header.Layout, others: list
     for row in data:
         values, problem = row.cells, row.problem
         if len(values) > width and row.width > width:
-            problem = (
-                problem or f"has {row.width} cells where the table has {width}: is there a stray separator?"
-            )
+            problem = problem or f"has {row.width} cells where the table has {width}: is there a stray separator?"
         elif len(values) <= layout.text:
             problem = problem or f"has only {len(values)} of the table's {width} cells, and no text"
         if problem:

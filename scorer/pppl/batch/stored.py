@@ -29,9 +29,7 @@ class StoredReport:
         else:
             with open_bytes(self._path) as stream:
                 is_array = extension(self._path) == "json"
-                yield from (
-                    ijson.items(stream, "item", use_float=True) if is_array else map(orjson.loads, stream)
-                )
+                yield from (ijson.items(stream, "item", use_float=True) if is_array else map(orjson.loads, stream))
 
     def __iter__(self) -> Iterator[Record]:
         try:
@@ -44,9 +42,7 @@ class StoredReport:
                     "repetition": float(record["repetition"] or 0),
                 }
         except (KeyError, TypeError, ValueError, EOFError, ijson.JSONError) as error:
-            raise PpplError(
-                f"{self._path} is not a whole report of pppl score ({first_line(error)})."
-            ) from None
+            raise PpplError(f"{self._path} is not a whole report of pppl score ({first_line(error)}).") from None
 
     @staticmethod
     def describes(record: Record, row: Row) -> bool:

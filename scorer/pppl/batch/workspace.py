@@ -31,9 +31,7 @@ class Workspace:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise PpplError(
-                f"Another job is writing {self.output}. Wait for it, or choose another -o."
-            ) from None
+            raise PpplError(f"Another job is writing {self.output}. Wait for it, or choose another -o.") from None
         self._progress = self.folder / progress
         try:
             yield

@@ -59,9 +59,7 @@ class GoogleCheckpoint(Checkpoint):
         try:
             import tensorflow
         except ImportError:
-            raise PpplError(
-                "Reading a TensorFlow checkpoint needs the tf extra: pip install '.[tf]'."
-            ) from None
+            raise PpplError("Reading a TensorFlow checkpoint needs the tf extra: pip install '.[tf]'.") from None
         reader = tensorflow.train.load_checkpoint(str(self._prefix))
 
         def read(name: str) -> torch.Tensor:

@@ -17,6 +17,7 @@ from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.reports.sheets import Result, Share, Sheet
 from pppl.reports.summary import Tally
+from pppl.scoring.pipeline import Pipeline
 from pppl.tasks import compare as task
 from pppl.tasks.statistics import ranks, spearman
 
@@ -27,9 +28,7 @@ _MOVERS = 10
 def compare(
     file: File = None,
     text: Texts = None,
-    model: Annotated[
-        list[str] | None, typer.Option("--model", "-m", help=f"{MODEL_HELP} Repeatable.")
-    ] = None,
+    model: Annotated[list[str] | None, typer.Option("--model", "-m", help=f"{MODEL_HELP} Repeatable.")] = None,
     *,
     out: Output,
     options: Options,
@@ -42,9 +41,7 @@ def compare(
     scorers = [open_scorer(name, load, None) for name in model or ["auto"]]
     view, tally = _View(task.sides(scorers, options.masking)), Tally()
     with source.open() as table, Bar() as bar:
-        on_work = bar.watch(
-            source.work(lambda text: sum(s.scorer.estimate(text, options) for s in view.sides))
-        )
+        on_work = bar.watch(source.work(lambda text: sum(s.scorer.estimate(text, options) for s in view.sides)))
         rows, ahead = tee(table.rows)
         comparisons = task.compare(scorers, (row.usable for row in ahead), on_work=on_work, **vars(options))
 
@@ -63,7 +60,7 @@ def compare(
 
 
 class _View:
-    def __init__(self, sides: Sequence[task.Side]) -> None:
+    def __init__(self, sides: Sequence[task.Side[Pipeline]]) -> None:
         self.sides = sides
         self._one_model = sides[0].scorer is sides[1].scorer
         self._names = [side.masking if self._one_model else side.scorer.name.split("/")[-1] for side in sides]
@@ -72,9 +69,7 @@ class _View:
     def remember(self, comparison: task.Comparison) -> None:
         if not comparison.error:
             models = tuple(score.model for score in comparison.scores)
-            self._seen[models].append(
-                (comparison.text, [score.ppl or math.inf for score in comparison.scores])
-            )
+            self._seen[models].append((comparison.text, [score.ppl or math.inf for score in comparison.scores]))
 
     def flat(self, results: Iterable[tuple[Row, task.Comparison]]) -> Sheet:
         rows = [
@@ -101,12 +96,8 @@ class _View:
             ratios = [None if first is None or other is None else first - other for other in others]
             rows.append([word.word, *word.logprobs, *ratios])
             if self._one_model:
-                pieces = [
-                    token for token in comparison.scores[0].tokens if word.start <= token.start < word.end
-                ]
-                rows[-1].append(
-                    "  ".join(f"{t.token} {Share(t.prob).shown}" for t in pieces if len(pieces) > 1)
-                )
+                pieces = [token for token in comparison.scores[0].tokens if word.start <= token.start < word.end]
+                rows[-1].append("  ".join(f"{t.token} {Share(t.prob).shown}" for t in pieces if len(pieces) > 1))
         ratio_names = [f"{self._names[0]} − {name}" for name in self._names[1:]]
         extra = ["given away", "pieces, each with the others in view"] if self._one_model else ratio_names
         totals = "; ".join(
@@ -114,9 +105,7 @@ class _View:
             f"{score.bits_per_character:.2f} bits a character"
             for name, side, score in zip(self._names, self.sides, comparison.scores, strict=True)
         )
-        return Sheet(
-            ["word", *(f"ln P {name}" for name in self._names), *extra], rows, comparison.text, totals
-        )
+        return Sheet(["word", *(f"ln P {name}" for name in self._names), *extra], rows, comparison.text, totals)
 
     def rankings(self) -> Iterator[Sheet]:
         for models, seen in self._seen.items():

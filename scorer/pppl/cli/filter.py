@@ -35,9 +35,7 @@ def filter(
             counts = filter_by_report(scores, path, output, reading, rule)
         else:
             run: ScoreRows = OnRay(cluster, load) if cluster.ray else score_rows
-            job = Job(
-                open_scorer(model, load, None), path, output, options, reading, False, restart, run, bar.watch
-            )
+            job = Job(open_scorer(model, load, None), path, output, options, reading, False, restart, run, bar.watch)
             counts = filter_by_job(job, rule)
     dropped = "".join(f"; {count:,} {fate}" for fate, count in counts.items() if fate != "kept")
     say(f"Kept {counts['kept']:,} of {counted(counts.total(), 'row')}{dropped}.")

@@ -1,12 +1,13 @@
 """The commands, and the one place where errors become messages."""
 
-import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import typer
 
 from pppl.batch.distributed import LOCAL
-from pppl.cli import compare, filter, score
+from pppl.cli import compare, filter, score, serve
 from pppl.cli.declaring import with_flags
 from pppl.cli.feedback import say
 from pppl.errors import PpplError
@@ -21,28 +22,29 @@ app = typer.Typer(
 )
 for command in score.score, compare.compare, filter.filter:
     app.command()(with_flags(command))
+app.command()(with_flags(serve.serve, environment="PPPL_"))
 
 
 def _with_ray_address(words: list[str]) -> list[str]:
     """Typer has no options whose value is optional, as that of `--ray [ADDRESS]` is."""
     return [
-        f"--ray={LOCAL}"
-        if word == "--ray" and ":" not in following and following not in ("auto", LOCAL)
-        else word
+        f"--ray={LOCAL}" if word == "--ray" and ":" not in following and following not in ("auto", LOCAL) else word
         for word, following in zip(words, [*words[1:], ""], strict=False)
     ]
 
 
-def main(words: list[str] | None = None) -> None:
+@contextmanager
+def reporting_errors() -> Iterator[None]:
     try:
+        yield
+    except (PpplError, OSError, MemoryError) as error:
+        message = "Out of memory." if isinstance(error, MemoryError) else str(error)
+        if isinstance(error, OSError) and error.strerror:
+            message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+        say(f"pppl: {message}", "red")
+        sys.exit(2)
+
+
+def main(words: list[str] | None = None) -> None:
+    with reporting_errors():
         app(_with_ray_address(sys.argv[1:] if words is None else words), prog_name="pppl")
-    except PpplError as error:
-        say(f"pppl: {error}", "red")
-    except MemoryError:
-        say("pppl: Out of memory.", "red")
-    except OSError as error:
-        say(
-            f"pppl: {f'{os.fspath(error.filename)}: ' if error.filename else ''}{error.strerror or error}.",
-            "red",
-        )
-    sys.exit(2)

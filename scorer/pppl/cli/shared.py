@@ -21,12 +21,8 @@ from pppl.reports import Format, format_of
 from pppl.reports.sheets import Result
 
 MODEL_HELP = "auto, zh, en, multilingual, a hub name or a folder."
-File = Annotated[
-    Path | None, typer.Argument(metavar="FILE", help="Text, TSV, CSV or JSON Lines; - is standard input.")
-]
-Texts = Annotated[
-    list[str] | None, typer.Option("--text", "-t", help="A text, instead of a file. Repeatable.")
-]
+File = Annotated[Path | None, typer.Argument(metavar="FILE", help="Text, TSV, CSV or JSON Lines; - is standard input.")]
+Texts = Annotated[list[str] | None, typer.Option("--text", "-t", help="A text, instead of a file. Repeatable.")]
 Model = Annotated[str, typer.Option("--model", "-m", help=MODEL_HELP)]
 Restart = Annotated[bool, typer.Option("--restart", help="Throw away unfinished work on this output.")]
 

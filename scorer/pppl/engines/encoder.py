@@ -69,7 +69,7 @@ def _projections(weights: EncoderWeights, layer: str, heads: int) -> list[tuple[
 
 def _split(rows: Tensor, sizes: list[int]) -> Sequence[Tensor]:
     """Leaves out the spare rows at the end."""
-    return rows[: sum(sizes)].split(sizes)
+    return rows[: sum(sizes)].split_with_sizes(sizes)
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
@@ -90,9 +90,7 @@ class Layer:
         attended = projected.new_empty(rows.shape)
         sizes = [block.copies * block.length for block in blocks]
         attended[sum(sizes) :] = 0
-        for block, inputs, outputs in zip(
-            blocks, _split(projected, sizes), _split(attended, sizes), strict=True
-        ):
+        for block, inputs, outputs in zip(blocks, _split(projected, sizes), _split(attended, sizes), strict=True):
             parts = inputs.view(block.copies, block.length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
             by_head = outputs.view(block.copies, block.length, self._heads, -1).transpose(1, 2)
             by_head.copy_(_attend(*parts))
@@ -128,9 +126,7 @@ class LastLayer:
             strict=True,
         ):
             seen = inputs.view(block.copies, 1, block.length, width)
-            mixed.append(
-                _attend(query.view(block.copies, 1, -1, width), seen, seen).reshape(-1, heads, width)
-            )
+            mixed.append(_attend(query.view(block.copies, 1, -1, width), seen, seen).reshape(-1, heads, width))
         attended = (torch.cat(mixed).transpose(0, 1) @ self._value).transpose(0, 1).flatten(1)
         return self._feed_forward(read, attended + self._value_bias)
 
@@ -163,13 +159,9 @@ class TunedEncoder(NeuralEngine):
         ids, positions = map(self.tensor, np.divmod(keys, len(self._positions)))
         copies = self.tensor(np.pad(inverse, (0, hardware.spare_rows(len(inverse)))))
         read_rows = self.tensor(batch.read_rows)
-        distinct = self._embedding_norm(
-            F.embedding(ids, self._words) + F.embedding(positions, self._positions)
-        )
+        distinct = self._embedding_norm(F.embedding(ids, self._words) + F.embedding(positions, self._positions))
         first, *others = self._layers
-        rows = first(
-            distinct.index_select(0, copies), first.project(distinct).index_select(0, copies), batch.blocks
-        )
+        rows = first(distinct.index_select(0, copies), first.project(distinct).index_select(0, copies), batch.blocks)
         for layer in others:
             rows = layer(rows, layer.project(rows), batch.blocks)
         return self._last(rows, read_rows, batch.blocks)

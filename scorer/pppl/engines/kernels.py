@@ -38,9 +38,7 @@ class PackedLinear(Linear):
     """oneDNN on weights laid out once, with GELU applied before results leave the registers."""
 
     def _prepare(self, weight: Tensor) -> Tensor:
-        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(
-            weight.to(self.dtype).contiguous(), _TYPICAL_ROWS
-        )
+        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.to(self.dtype).contiguous(), _TYPICAL_ROWS)
         return packed
 
     def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
@@ -79,7 +77,5 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision) -> Li
     if weight.is_cuda:
         return Linear(weight, bias, torch.float16 if precision == "half" else torch.float32)
     if precision == "half":
-        return (
-            PackedLinear(weight, bias, torch.bfloat16) if hardware.has_bf16() else RoundedLinear(weight, bias)
-        )
+        return PackedLinear(weight, bias, torch.bfloat16) if hardware.has_bf16() else RoundedLinear(weight, bias)
     return PackedLinear(weight, bias) if hardware.prefers_onednn() else Linear(weight, bias)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pppl.engines import hardware
+from pppl.engines import hardware, heap
 from pppl.engines.base import Pass, Reading
 from pppl.engines.packing import shape, split_evenly
 from pppl.errors import PpplError
@@ -23,6 +23,7 @@ class NeuralEngine(ABC):
         self.device = device
         self.off_cpu = device.type != "cpu"
         self.batch_rows = hardware.batch_rows(device)
+        heap.keep_freed_memory()
         self.stride = _BATCHES_PER_STRIDE * self.batch_rows
 
     @abstractmethod
@@ -40,6 +41,7 @@ class NeuralEngine(ABC):
         return torch.from_numpy(array).to(self.device, non_blocking=True)
 
     def run(self, passes: Sequence[Pass]) -> list[Reading]:
+        heap.release_holes()
         order = sorted(range(len(passes)), key=lambda index: shape(passes[index]))
         while True:
             try:

@@ -50,8 +50,9 @@ def pack(passes: Sequence[Pass], mask_id: int) -> Batch:
     starts = lengths.cumsum() - lengths
 
     def rows(positions: list[Sequence[int]]) -> Ints:
-        within = np.fromiter(chain.from_iterable(positions), np.int64)
-        return within + starts.repeat([len(some) for some in positions])
+        within: Ints = np.fromiter(chain.from_iterable(positions), np.int64)
+        within += starts.repeat([len(some) for some in positions])
+        return within
 
     ids = np.concatenate([one.ids for one in passes])
     ids[rows([one.hide for one in passes])] = mask_id

@@ -47,7 +47,7 @@ class _Kernel(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = self._linear(inputs.reshape(-1, inputs.shape[-1]))
-        return outputs.float().unflatten(0, inputs.shape[:-1])
+        return outputs.float().reshape(*inputs.shape[:-1], -1)
 
 
 class StockEngine(NeuralEngine):
@@ -61,9 +61,7 @@ class StockEngine(NeuralEngine):
     def _speed_up(self, precision: Precision) -> None:
         """Cuts off the head and swaps the multiplies, each only if the model's output bears it out."""
         ids = torch.arange(5, 9, device=self.device)[None]
-        inputs = {"input_ids": ids} | (
-            {"decoder_input_ids": ids} if self._model.config.is_encoder_decoder else {}
-        )
+        inputs = {"input_ids": ids} | ({"decoder_input_ids": ids} if self._model.config.is_encoder_decoder else {})
         expected = self._model(**inputs).logits
 
         def swap(changes: dict[str, nn.Module], head: nn.Module, exact: bool) -> bool:
@@ -81,9 +79,7 @@ class StockEngine(NeuralEngine):
             return works
 
         decoder = self._model.get_output_embeddings()
-        layers = {
-            name: layer for name, layer in self._model.named_modules() if type(layer) in (nn.Linear, Conv1D)
-        }
+        layers = {name: layer for name, layer in self._model.named_modules() if type(layer) in (nn.Linear, Conv1D)}
         for name in [name for name, layer in layers.items() if layer is decoder]:
             head = _Kernel(layers.pop(name), "fp32")
             if swap({name: nn.Identity()}, head, exact=True):

@@ -1,7 +1,6 @@
 """Pseudo-log-likelihood: the sum over tokens of ln P(token | the rest, with that token masked)."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,11 +13,12 @@ from pppl.masked.maskings import MASKINGS
 from pppl.options import LoadOptions, Options, Precision
 from pppl.scoring.model import Placed
 from pppl.scoring.passages import Passage
-from pppl.scoring.pretrained import PretrainedScorer, with_precision
+from pppl.scoring.pretrained import USUAL_WINDOW, PretrainedScorer, with_precision
 from pppl.scoring.windows import windows
 from pppl.text.characters import UNIT
 
 _PROBES = ("The children went to the park with their mother .", "我们今天在学校学习中文。")
+_USUAL_SENTENCE = 24
 _TRAINED_HEAD = 0.4  # Trained heads reproduce 86 to 100% of unmasked tokens, and random ones none.
 
 
@@ -26,11 +26,10 @@ def settle_masked(options: Options, device: torch.device) -> Options:
     return with_precision(options, device)
 
 
-def estimate_masked(text: str, options: Options) -> float:
+def estimate_masked(text: str, options: Options, longest: int = USUAL_WINDOW) -> float:
     tokens = len(UNIT.findall(text))
-    seen = min(
-        tokens + 2 + len(options.context) // 3, options.window or 512, 64 if options.sentences else 512
-    )
+    length = min(tokens, _USUAL_SENTENCE) if options.sentences else tokens
+    seen = min(length + 2 + len(options.context) // 4, options.window or longest, longest)
     return tokens * min(seen, options.passes or seen)
 
 
@@ -48,9 +47,7 @@ class MaskedScorer(PretrainedScorer):
     def open_engine(self, precision: Precision) -> Engine:
         engine: Engine
         if encoder.supports(config := self.checkpoint.config):
-            engine = encoder.TunedEncoder(
-                self.checkpoint.tensors(), config, self.mask_id, self.device, precision
-            )
+            engine = encoder.TunedEncoder(self.checkpoint.tensors(), config, self.mask_id, self.device, precision)
         else:
             from pppl.engines.stock import StockMasked  # Importing transformers' models takes seconds.
 
@@ -68,9 +65,7 @@ class MaskedScorer(PretrainedScorer):
         for text in _PROBES:
             known = [token for token in self.tokenizer.encode(text).ids if token != self.tokenizer.unknown_id]
             if ids := known[: self.window(Options()) - len(before) - len(after)]:
-                probes.append(
-                    Pass(self.framed(ids), range(len(before), len(before) + len(ids)), distributions=True)
-                )
+                probes.append(Pass(self.framed(ids), range(len(before), len(before) + len(ids)), distributions=True))
         return max(
             float(np.mean(np.argmax(np.asarray(reading.distributions), 1) == probe.ids[list(probe.read)]))
             for probe, reading in zip(probes, engine.run(probes), strict=True)
@@ -98,4 +93,4 @@ class MaskedScorer(PretrainedScorer):
         return {"masking": options.masking, **super().settings(options), "passes": options.passes or "all"}
 
     def estimate(self, text: str, options: Options) -> float:
-        return estimate_masked(text, options)
+        return estimate_masked(text, options, self.window(options))

@@ -28,15 +28,11 @@ _EXTENSIONS |= {"txt": "table", "ndjson": "jsonl", "htm": "html"}
 
 def format_of(output: Path) -> Format:
     if (found := _EXTENSIONS.get(extension(output))) is None:
-        raise PpplError(
-            f"Cannot tell the format of {output}. End it in .{', .'.join(_EXTENSIONS)}, or pass --format."
-        )
+        raise PpplError(f"Cannot tell the format of {output}. End it in .{', .'.join(_EXTENSIONS)}, or pass --format.")
     return found
 
 
-def write_report(
-    format: Format, records: Iterable[Record], stream: IO[bytes], columns: Columns = None
-) -> None:
+def write_report(format: Format, records: Iterable[Record], stream: IO[bytes], columns: Columns = None) -> None:
     if format not in _WRITERS:
         raise PpplError(f"format must be one of {', '.join(_WRITERS)}, not {format!r}.")
     module, name = _WRITERS[format].split(".")

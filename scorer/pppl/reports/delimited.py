@@ -55,9 +55,7 @@ def write_cells(rows: Iterable[Sequence[Any]], stream: IO[bytes], format: str) -
             stream.write(("\t".join([on_one_line(_cell(value)) for value in row]) + "\n").encode())
     else:
         stream.write(codecs.BOM_UTF8)  # Without it Excel reads Chinese as a legacy encoding.
-        csv.writer(codecs.getwriter("utf-8")(stream)).writerows(
-            [_cell(value) for value in row] for row in rows
-        )
+        csv.writer(codecs.getwriter("utf-8")(stream)).writerows([_cell(value) for value in row] for row in rows)
 
 
 def _rows(records: Iterable[Record], columns: Columns) -> Iterator[Sequence[Any]]:

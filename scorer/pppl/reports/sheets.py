@@ -21,7 +21,7 @@ class Share(float):
 
     @property
     def shown(self) -> str:
-        return f"{self:.1%}" if self >= 0.001 or self == 0 else f"{100 * self:.1g}%"
+        return f"{self:.1%}" if self >= 0.001 or not self else f"{100 * self:.1g}%"
 
 
 def _shown(value: Any) -> str:
@@ -75,14 +75,10 @@ class Result:
         if format == "json" and isinstance(self.document, dict):
             write_document(self.document, stream)
         elif format in ("json", "jsonl"):
-            write_report(
-                format, [self.document] if isinstance(self.document, dict) else self.document, stream
-            )
+            write_report(format, [self.document] if isinstance(self.document, dict) else self.document, stream)
         elif format in ("tsv", "csv"):
             flat = self.flat()
-            rows = (
-                [float(v) if isinstance(v, Share) else v for v in row] for row in [flat.header, *flat.rows]
-            )
+            rows = ([float(v) if isinstance(v, Share) else v for v in row] for row in [flat.header, *flat.rows])
             write_cells(rows, stream, format)
         elif format == "html":
             from pppl.reports.page import TEMPLATES

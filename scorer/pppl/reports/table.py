@@ -38,10 +38,7 @@ def console_on(stream: IO[bytes]) -> Console:
 
 def shaded(record: Record) -> Text:
     return Text.assemble(
-        *(
-            (printable(part.text), _STYLES[part.shade] + " underline" * part.unknown)
-            for part in stretches(record)
-        )
+        *((printable(part.text), _STYLES[part.shade] + " underline" * part.unknown) for part in stretches(record))
     )
 
 
@@ -66,9 +63,5 @@ def write_table(records: Iterable[Record], stream: IO[bytes], columns: Columns =
         )
         console.print(line, soft_wrap=True)
     if count and console.is_terminal:
-        keys = [
-            part
-            for label, style in zip(_LEGEND, _STYLES, strict=True)
-            for part in (" ", (f" {label} ", style))
-        ]
+        keys = [part for label, style in zip(_LEGEND, _STYLES, strict=True) for part in (" ", (f" {label} ", style))]
         console.print(Text.assemble(("\nprobability:", "dim"), *keys))

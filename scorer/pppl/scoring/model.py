@@ -121,9 +121,7 @@ class ModelScorer(Pipeline):
                     start + offset,
                     end + offset,
                     unknown,
-                    None
-                    if distributions is None
-                    else Distribution(distributions[row], self.tokenizer.vocabulary),
+                    None if distributions is None else Distribution(distributions[row], self.tokenizer.vocabulary),
                 )
         return [scores[index] for index in passage.chosen]
 

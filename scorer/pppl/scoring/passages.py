@@ -65,9 +65,7 @@ def passages(tokenizer: Tokenizer, query: Query, options: Options, context: str)
     seen = tokenizer.encode(context, segmented=options.segmented) if context else None
     for start, end in sentence_spans(text) if options.sentences else [trim(text, 0, len(text))]:
         stretch = text[start:end]
-        tokens = tokenizer.encode(
-            stretch, segmented=options.segmented, after_space=needs_space(context, stretch)
-        )
+        tokens = tokenizer.encode(stretch, segmented=options.segmented, after_space=needs_space(context, stretch))
         chosen = range(len(tokens.ids)) if query.span is None else _overlapping(tokens, query.span, start)
         if chosen:
             yield Passage(seen, tokens, start, chosen)

@@ -113,9 +113,7 @@ class Pipeline(ABC):
             raise PpplError("score_many takes many texts. For one, call score.")
         return self._scores(texts, self.settle(Options.of(options)), on_work)
 
-    def _scores(
-        self, texts: Iterable[str | Query], options: Options, on_work: OnWork | None
-    ) -> Iterator[Score]:
+    def _scores(self, texts: Iterable[str | Query], options: Options, on_work: OnWork | None) -> Iterator[Score]:
         memory = _Memory()
 
         def finish(chunk: _Chunk, readings: dict[Engine, Iterator[Reading]]) -> Iterator[Score]:
@@ -163,9 +161,7 @@ class Pipeline(ABC):
         if chunk.queries:
             yield chunk
 
-    def _run(
-        self, chunk: _Chunk, options: Options, on_work: OnWork | None
-    ) -> dict[Engine, Iterator[Reading]]:
+    def _run(self, chunk: _Chunk, options: Options, on_work: OnWork | None) -> dict[Engine, Iterator[Reading]]:
         work = sum(self.estimate(query.text, options) for query in chunk.queries) if on_work else 0.0
 
         def on_rows(rows: float) -> None:

@@ -16,7 +16,7 @@ from pppl.scoring.model import ModelScorer
 from pppl.text.subwords import SubwordTokenizer
 from pppl.types import Ints
 
-_USUAL_WINDOW = 512
+USUAL_WINDOW = 512
 
 
 def with_precision(options: Options, device: torch.device) -> Options:
@@ -34,7 +34,7 @@ class PretrainedScorer(ModelScorer):
         super().__init__(checkpoint.name, checkpoint.revision, checkpoint.tokenizer(load.lowercase), share)
         self.checkpoint = checkpoint
         self.device = hardware.open_device(load)
-        positions = config.get("max_position_embeddings") or config.get("n_positions") or _USUAL_WINDOW
+        positions = config.get("max_position_embeddings") or config.get("n_positions") or USUAL_WINDOW
         stated = checkpoint.tokenizer_config.get("model_max_length") or positions
         self._longest = int(min(positions - encoder.first_position(config), stated))
 

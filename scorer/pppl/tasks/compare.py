@@ -4,15 +4,17 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import tee
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pppl.errors import PpplError
 from pppl.options import Masking
 from pppl.types import OnWork, Record, Score, Scorer, finite
 
+AnyScorer = TypeVar("AnyScorer", bound=Scorer)
 
-class Side(NamedTuple):
-    scorer: Scorer
+
+class Side(NamedTuple, Generic[AnyScorer]):
+    scorer: AnyScorer
     masking: Masking
 
 
@@ -40,20 +42,16 @@ class Comparison:
     def to_dict(self) -> Record:
         scores = [score.to_dict() for score in self.scores]
         words = [word._asdict() | {"logprobs": list(map(finite, word.logprobs))} for word in self.words]
-        return {"text": self.text, "scores": scores, "words": words} | (
-            {"error": self.error} if self.error else {}
-        )
+        return {"text": self.text, "scores": scores, "words": words} | ({"error": self.error} if self.error else {})
 
 
-def sides(scorers: Sequence[Scorer], masking: Masking = "token") -> list[Side]:
+def sides(scorers: Sequence[AnyScorer], masking: Masking = "token") -> list[Side[AnyScorer]]:
     """One model is compared under two maskings. Several each score words, which all of them share."""
     by_word: Masking = "word" if masking == "token" else masking
     if len(scorers) > 1:
         return [Side(scorer, by_word if scorer.maskable else "token") for scorer in scorers]
     if not scorers[0].maskable:
-        raise PpplError(
-            f"{scorers[0].name} has no maskings to compare. Give a second model to compare it with."
-        )
+        raise PpplError(f"{scorers[0].name} has no maskings to compare. Give a second model to compare it with.")
     return [Side(scorers[0], "token"), Side(scorers[0], by_word)]
 
 
@@ -73,9 +71,7 @@ def align(scores: Sequence[Score]) -> list[AlignedWord]:
     if any(score.error for score in scores):
         return []
     spans: list[list[int]] = []
-    for start, end in sorted(
-        (part.start, part.end) for score in scores for part in score.words or score.tokens
-    ):
+    for start, end in sorted((part.start, part.end) for score in scores for part in score.words or score.tokens):
         if spans and (start < spans[-1][1] or start == spans[-1][0]):
             spans[-1][1] = max(end, spans[-1][1])
         else:

@@ -25,9 +25,7 @@ class SubwordTokenizer:
         self._size = size
         self._wordpiece = isinstance(backend.model, models.WordPiece)
         self._control = {
-            token.content: index
-            for index, token in backend.get_added_tokens_decoder().items()
-            if token.special
+            token.content: index for index, token in backend.get_added_tokens_decoder().items() if token.special
         }
         unknown = getattr(backend.model, "unk_token", None) or "<unk>"
         self.unknown_id: int | None = self._control.get(unknown)

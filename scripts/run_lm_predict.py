@@ -1,0 +1,70 @@
+#!/usr/bin/env python3
+"""Takes the flags of xu-song/bert-as-language-model's script, and writes its test_results.json."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from pppl import Options, PpplError
+from pppl.batch.lines import Lines, open_bytes
+from pppl.batch.records import score_rows
+from pppl.batch.rows import Row
+from pppl.checkpoints.google import GoogleCheckpoint, find_prefix
+from pppl.cli.main import reporting_errors
+from pppl.files import writing
+from pppl.loading import find_checkpoint, from_checkpoint
+from pppl.options import LoadOptions
+from pppl.reports import write_report
+from pppl.types import Record
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("true", "t", "1", "false", "f", "0"):
+        raise ValueError(text)
+    return text.lower() in ("true", "t", "1")
+
+
+def parse(words: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--input_file", type=Path, required=True, help="one text a line")
+    add("--output_dir", type=Path, required=True)
+    add("--init_checkpoint", required=True, help="a hub name, a model folder or a bert_model.ckpt prefix")
+    add("--vocab_file", type=Path, help="for a TensorFlow checkpoint; by default the vocab.txt beside it")
+    add("--bert_config_file", type=Path, help="likewise, bert_config.json")
+    add("--max_seq_length", type=int, default=128, help="the window; longer texts are not cut off")
+    add("--do_lower_case", type=boolean, nargs="?", const=True, default=True)
+    add("--nodo_lower_case", dest="do_lower_case", action="store_false")
+    add("--predict_batch_size", type=int, help="has no effect: batches are sized for the machine")
+    add("--no-check-head", dest="check_head", action="store_false", help="accept an untrained head")
+    return parser.parse_args(words)
+
+
+def main(words: list[str] | None = None) -> int:
+    given = parse(words)
+    name, failures = given.init_checkpoint, []
+    if prefix := find_prefix(Path(name)):
+        checkpoint = GoogleCheckpoint(name, prefix, given.bert_config_file, given.vocab_file)
+    load = LoadOptions(lowercase=given.do_lower_case, check_head=given.check_head)
+    scorer = from_checkpoint(checkpoint if prefix else find_checkpoint(name), load, "fp32")
+    if not scorer.maskable:
+        raise PpplError(f"{name} is not a masked language model. Score it with pppl score.")
+
+    def entries(lines: Lines) -> Iterator[Record]:
+        rows = (Row(line.number, line.raw, error=line.problem) for line in lines)
+        for record in score_rows(scorer, rows, Options(window=given.max_seq_length)):
+            if "error" in record and record["text"].strip():
+                failures.append(f"Line {record['line']}: {record['error']}")
+            tokens = [{"token": token["token"], "prob": token["prob"]} for token in record["tokens"]]
+            yield {"tokens": tokens, "ppl": record["ppl"]}
+
+    with open_bytes(given.input_file) as source, writing(given.output_dir / "test_results.json") as output:
+        write_report("json", entries(Lines(source, str(given.input_file), "utf-8")), output)
+    print(*failures, sep="\n", end="\n" * bool(failures), file=sys.stderr)
+    return int(bool(failures))
+
+
+if __name__ == "__main__":
+    with reporting_errors():
+        sys.exit(main())

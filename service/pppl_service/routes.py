@@ -1,0 +1,118 @@
+"""The API. A route parses, calls the library, and answers."""
+
+import io
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from pppl.batch.rows import InputOptions, read_table
+from pppl.options import Options
+from pppl.reports import write_report
+from pppl.tasks import compare as comparing
+from pppl_service import schemas
+from pppl_service.errors import Refusal, invalid, json_response
+from pppl_service.executing import Service
+
+_MAX_FILE_ROWS = 20_000
+_MAX_FILE_COLUMNS = 200
+_FAILURES = {
+    401: "The key is missing or wrong.",
+    413: "The body, the list or the work is past its limit.",
+    422: "The request is not valid.",
+    429: "The queue is full: see Retry-After.",
+    503: "The models are loading.",
+}
+router = APIRouter(
+    prefix="/v1",
+    responses={status: {"model": schemas.Failure, "description": text} for status, text in _FAILURES.items()},
+)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Serving = Annotated[Service, Depends(_service)]
+
+
+def _results(items: Any) -> dict[str, Any]:
+    return {"results": [item.to_dict() for item in items]}
+
+
+@router.post("/score", response_model=schemas.Scores)
+async def score(body: schemas.ScoreRequest, request: Request, service: Serving) -> Response:
+    """How natural each text is, token by token."""
+    texts, scorer = body.all_texts, service.models.get(body.model)
+    service.check_count(len(texts))
+    return await service.answer(
+        request,
+        lambda: [(scorer, texts, body.options)],
+        lambda queued: _results(queued(scorer).score_many(texts, **Options.within(body))),
+    )
+
+
+@router.post("/compare", response_model=schemas.Comparisons)
+async def compare(body: schemas.CompareRequest, request: Request, service: Serving) -> Response:
+    """Subword against word scores, or model against model, aligned word by word."""
+    texts, options = body.all_texts, Options.within(body)
+    scorers = [service.models.get(name) for name in body.models or ()] or [service.models.get(body.model)]
+    service.check_count(len(texts))
+    sides = comparing.sides(scorers, body.masking)
+    return await service.answer(
+        request,
+        lambda: [(scorer, texts, replace(body.options, masking=masking)) for scorer, masking in sides],
+        lambda queued: _results(comparing.compare(list(map(queued, scorers)), texts, **options)),
+    )
+
+
+@router.get("/models", response_model=schemas.ModelList)
+async def models(service: Serving) -> Response:
+    """The models that requests may name. The first is the default."""
+    listed = [
+        {"id": name, "name": scorer.name, "pseudo": scorer.pseudo, "maskable": scorer.maskable}
+        for name, scorer in service.models.all.items()
+    ]
+    return json_response({"models": listed})
+
+
+@router.post(
+    "/rows",
+    response_model=schemas.FileRows,
+    openapi_extra={"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}},
+)
+async def rows(
+    request: Request, name: str = "file.txt", column: str | None = None, encoding: str = "utf-8"
+) -> Response:
+    """Reads the file in the body as `pppl score` would. `name` only tells its format."""
+    stream = io.BytesIO(await request.body())
+
+    def read() -> Response:
+        table = read_table(stream, Path(name), InputOptions(column=column, encoding=encoding))
+        found = [] if len(table.columns or ()) > _MAX_FILE_COLUMNS else list(islice(table.rows, _MAX_FILE_ROWS + 1))
+        if len(found) > _MAX_FILE_ROWS or len(table.columns or ()) > _MAX_FILE_COLUMNS:
+            limits = f"{_MAX_FILE_ROWS:,} rows and {_MAX_FILE_COLUMNS} columns"
+            raise Refusal(413, "file_too_large", f"A file may hold {limits}. Score larger ones with pppl score.")
+        return json_response(
+            {"rows": [{key: getattr(row, key) for key in schemas.FileRow.model_fields} for row in found]}
+        )
+
+    return await run_in_threadpool(read)
+
+
+@router.post("/report", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def report(body: schemas.ReportRequest) -> Response:
+    """Records as the TSV or CSV report that `pppl score` writes."""
+    if len({name for record in body.records for name in record.fields}) > _MAX_FILE_COLUMNS:
+        raise Refusal(413, "file_too_large", f"A report may hold {_MAX_FILE_COLUMNS} columns of fields.")
+    stream = io.BytesIO()
+    try:
+        write_report(body.format, (record.model_dump(exclude_unset=True) for record in body.records), stream)
+    except (orjson.JSONEncodeError, ValueError):
+        raise invalid("The records hold values that no report can: send them as /v1/score gave them.") from None
+    return Response(stream.getvalue(), media_type="text/plain")

@@ -1,0 +1,153 @@
+"""One queue for all models: passes from waiting requests share batches, least work first."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+
+from pppl.engines.base import Engine, Pass, Reading
+from pppl.types import OnWork
+from pppl_service.errors import Refusal, internal
+from pppl_service.metrics import Metrics
+
+MAX_REQUESTS = 512  # Each holds a thread.
+_AGEING_TURN = 8
+_DEEP_QUEUE = 4
+
+
+class Abandoned(Exception):
+    """The client has gone."""
+
+
+@dataclass(eq=False)
+class Ticket:
+    """One request's place in the queue."""
+
+    work: float = 0
+    """Rows left, including those of passes not yet handed in."""
+    waiting_since: float = field(default_factory=time.monotonic)
+    abandoned: bool = False
+
+
+@dataclass(eq=False)
+class _Order:
+    ticket: Ticket
+    engine: Engine
+    passes: Sequence[Pass]
+    readings: list[Reading] = field(default_factory=list)
+    done: Future[list[Reading]] = field(default_factory=Future)
+
+
+class Scheduler:
+    def __init__(self, max_queue: int, metrics: Metrics) -> None:
+        self._max_queue = max_queue
+        self._metrics = metrics
+        self._tickets: set[Ticket] = set()
+        self._orders: list[_Order] = []
+        self._changed = threading.Condition()
+        self._rows_per_second = 1000.0
+        self._stopped = False
+        self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
+        metrics.queued_requests.set_function(lambda: len(self._tickets))
+        metrics.queued_rows.set_function(lambda: sum(ticket.work for ticket in list(self._tickets)))
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            self._changed.notify()
+        self._thread.join()
+
+    @contextmanager
+    def admitted(self, ticket: Ticket, work: float) -> Iterator[None]:
+        """A longer request counts only for this one's own length, since this one will overtake it."""
+        with self._changed:
+            ahead = sum(min(other.work, work) for other in self._tickets)
+            if ahead > self._max_queue + work or len(self._tickets) >= MAX_REQUESTS:
+                wait = str(math.ceil(max(1, (ahead - self._max_queue - work) / self._rows_per_second)))
+                raise Refusal(429, "overloaded", f"The queue is full. Try again in {wait} s.", {"Retry-After": wait})
+            ticket.work = work
+            self._tickets.add(ticket)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._tickets.remove(ticket)
+
+    def run(self, ticket: Ticket, engine: Engine, passes: Sequence[Pass], on_rows: OnWork) -> list[Reading]:
+        """With a ticket bound, a scorer's runner. Blocks until the passes are done."""
+        order = _Order(ticket, engine, passes)
+        with self._changed:
+            if self._stopped:
+                raise Abandoned
+            self._orders.append(order)
+            self._changed.notify()
+        return order.done.result()
+
+    def _work(self) -> None:
+        for turn in count(1):
+            with self._changed:
+                self._changed.wait_for(lambda: self._orders or self._stopped)
+                for order in [order for order in self._orders if order.ticket.abandoned or self._stopped]:
+                    self._close(order, Abandoned())
+                if self._stopped:
+                    return
+                batch = self._next_batch(ageing=turn % _AGEING_TURN == 0) if self._orders else {}
+            if batch:
+                self._run_batch(batch)
+
+    def _next_batch(self, ageing: bool) -> dict[_Order, Sequence[Pass]]:
+        """On an ageing turn, whoever has waited longest goes first, so that none starves."""
+        queue = sorted(self._orders, key=lambda order: order.ticket.waiting_since if ageing else order.ticket.work)
+        engine = queue[0].engine
+        # Small batches let a newcomer in sooner. In a deep queue throughput matters more.
+        budget = engine.stride // 4 if len(queue) >= _DEEP_QUEUE else engine.stride * 3 // 32
+        batch: dict[_Order, Sequence[Pass]] = {}
+        filled = 0
+        for order in queue:
+            start = stop = len(order.readings)
+            # A long text's copies do not ride along with another's: they would multiply its latency.
+            if order.engine is not engine or (batch and order.passes[start].rows > budget // 3):
+                continue
+            while stop < len(order.passes) and (not filled or filled + order.passes[stop].rows <= budget):
+                filled += order.passes[stop].rows
+                stop += 1
+            if stop > start:
+                batch[order] = order.passes[start:stop]
+        self._metrics.batch_fill.observe(min(1, filled / budget))
+        return batch
+
+    def _run_batch(self, batch: dict[_Order, Sequence[Pass]]) -> None:
+        passes, started = [one for some in batch.values() for one in some], time.monotonic()
+        try:
+            readings = iter(next(iter(batch)).engine.run(passes))
+        except Exception as error:
+            failure = internal(error)
+            with self._changed:
+                for order in batch:
+                    self._close(order, failure)
+            return
+        rows, now = sum(one.rows for one in passes), time.monotonic()
+        self._rows_per_second += (rows / max(now - started, 1e-6) - self._rows_per_second) / 8
+        self._metrics.rows.inc(rows)
+        self._metrics.tokens.inc(sum(len(one.read) for one in passes))
+        with self._changed:
+            for order, some in batch.items():
+                order.readings += [next(readings) for _ in some]
+                order.ticket.work = max(0, order.ticket.work - sum(one.rows for one in some))
+                order.ticket.waiting_since = now
+                if len(order.readings) == len(order.passes):
+                    self._close(order)
+
+    def _close(self, order: _Order, error: Exception | None = None) -> None:
+        self._orders.remove(order)
+        if error:
+            order.done.set_exception(error)
+        else:
+            order.done.set_result(order.readings)

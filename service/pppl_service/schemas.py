@@ -1,0 +1,150 @@
+"""Requests and answers. Requests inherit the library's options, so those are declared once."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pppl.errors import PpplError
+from pppl.options import Options, option
+
+_MAX_CONTEXT = 10_000
+
+
+def _with_examples(*examples: Any) -> ConfigDict:
+    return ConfigDict(extra="forbid", json_schema_extra={"examples": list(examples)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRequest(Options):
+    model: str | None = option(None, "One of /v1/models; by default the first.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.context) > _MAX_CONTEXT:
+            raise PpplError(f"context may hold {_MAX_CONTEXT:,} characters. Send only its end.")
+
+    @property
+    def options(self) -> Options:
+        return Options(**Options.within(self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreRequest(ModelRequest):
+    __pydantic_config__ = _with_examples(
+        {"text": "今天天气很好。"}, {"texts": ["The cat sat.", "Sat cat the."], "masking": "word"}
+    )
+
+    text: str | None = option(None, "One text.")
+    texts: list[str] | None = option(None, "Several texts, instead. One that cannot be scored fails alone.")
+
+    @property
+    def all_texts(self) -> list[str]:
+        if (self.text is None) == (self.texts is None):
+            raise PpplError('Give either "text" or "texts".')
+        return [self.text] if self.text is not None else self.texts or []
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareRequest(ScoreRequest):
+    __pydantic_config__ = _with_examples({"text": "The traveler lost the souvenir."})
+
+    models: list[str] | None = option(None, "Compare these models, instead of two maskings.", max_length=8)
+
+
+class Part(BaseModel):
+    prob: float
+    logprob: float | None = Field(description="Natural logarithm; null where the probability is 0.")
+    start: int = Field(description="In code points of the text as it was sent.")
+    end: int
+
+
+class Token(Part):
+    token: str
+    unknown: bool = Field(False, description="Outside the model's vocabulary.")
+
+
+class Word(Part):
+    word: str
+
+
+class Record(BaseModel):
+    text: str
+    tokens: list[Token] = []
+    logprob: float | None = Field(description="The sum over tokens. Rank alternatives by this.")
+    ppl: float | None = Field(description="exp(-logprob / length); null if infinite, or with an error.")
+    length: int
+    unknown: int
+    repetition: float = Field(description="Share of tokens that repeat an earlier stretch.")
+    words: list[Word] | None = None
+    word_ppl: float | None = None
+    model: str | None
+    signature: str | None = Field(description="Everything that changes the numbers.")
+    error: str | None = None
+
+
+class Scores(BaseModel):
+    results: list[Record]
+
+
+class AlignedWord(BaseModel):
+    word: str
+    start: int
+    end: int
+    logprobs: list[float | None]
+
+
+class Comparison(BaseModel):
+    text: str
+    scores: list[Record]
+    words: list[AlignedWord]
+    error: str | None = None
+
+
+class Comparisons(BaseModel):
+    results: list[Comparison]
+
+
+class FileRow(BaseModel):
+    line: int
+    text: str
+    fields: dict[str, Any]
+    error: str | None
+
+
+class FileRows(BaseModel):
+    rows: list[FileRow]
+
+
+class ReportRecord(Record):
+    line: int | None = Field(None, ge=1, le=2**53)
+    fields: dict[str, Any] = {}
+
+
+class ReportRequest(BaseModel):
+    format: Literal["tsv", "csv"] = "tsv"
+    records: list[ReportRecord] = Field(fail_fast=True)
+
+
+class Model(BaseModel):
+    id: str = Field(description="What a request calls it.")
+    name: str
+    pseudo: bool = Field(description="Whether its perplexities are pseudo-perplexities.")
+    maskable: bool = Field(description="Whether masking applies to it.")
+
+
+class ModelList(BaseModel):
+    models: list[Model]
+
+
+class Health(BaseModel):
+    status: Literal["ready"]
+
+
+class Problem(BaseModel):
+    code: str = Field(examples=["too_much_work"])
+    message: str = Field(description="What to change.")
+
+
+class Failure(BaseModel):
+    error: Problem

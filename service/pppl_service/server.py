@@ -1,0 +1,58 @@
+"""Binding, loading in the background, and draining."""
+
+import os
+import signal
+import socket
+import threading
+
+import uvicorn
+
+from pppl.errors import PpplError
+from pppl.options import LoadOptions
+from pppl_service.app import create_app
+from pppl_service.errors import log
+from pppl_service.executing import Service
+from pppl_service.settings import KEY_VARIABLE, Settings
+
+
+def _bind(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise PpplError(f"Cannot listen: {error.strerror}. Choose another --port or --host.") from None
+    # Connections inherit this. Without it, an answer's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(settings: Settings, load: LoadOptions) -> None:
+    key = os.environ.get(KEY_VARIABLE, "").strip() or None
+    if not (key or settings.on_loopback or settings.allow_no_key):
+        raise PpplError(
+            f"On {settings.host} anyone who can reach this machine could use the service. "
+            f"Set {KEY_VARIABLE}, or pass --allow-no-key."
+        )
+    service = Service(settings, load)
+    config = uvicorn.Config(
+        create_app(service, key), access_log=False, timeout_graceful_shutdown=settings.drain_seconds
+    )
+    server, failures = uvicorn.Server(config), []
+
+    def load_models() -> None:
+        try:
+            service.models.load()
+            log.info("Ready, with %s", ", ".join(service.models.all))
+        except Exception as error:
+            failures.append(error)
+            server.should_exit = True
+
+    with _bind(settings) as listener:
+        host, port = listener.getsockname()[:2]
+        log.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+        threading.Thread(target=load_models, name="loading", daemon=True).start()
+        # uvicorn raises the signal again after draining, and a drained stop is a clean one.
+        signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+        server.run([listener])
+    if failures:
+        raise failures[0]

@@ -1,0 +1,141 @@
+// What the controls do.
+
+import { call, inParts, request, session } from "./api.js";
+import { showTip } from "./tip.js";
+import { compareView, element, failureView, scoreView } from "./views.js";
+
+const MOST_SHOWN = 200;
+const VIEWS = { score: scoreView, compare: compareView };
+const $ = (id) => document.getElementById(id);
+const settings = () => ({ model: $("model").value || null });
+
+let running = new AbortController();
+let again = () => {};
+let report = { file: null, records: [] };
+
+function say(message, failed = false) {
+  $("status").textContent = message;
+  $("status").classList.toggle("failed", failed);
+}
+session.onWait = say;
+
+function fail(error) {
+  say(error instanceof TypeError ? "The service cannot be reached." : error.message, true);
+  $("key-form").hidden = error.code !== "unauthorized";
+}
+
+// Starting anything stops what was running, and the server drops its work too.
+async function start(task) {
+  running.abort();
+  const own = (running = new AbortController());
+  again = () => start(task);
+  $("results").replaceChildren();
+  showTip(null);
+  $("progress").removeAttribute("value");
+  $("progress").hidden = $("stop").hidden = false;
+  $("downloads").hidden = $("file-form").hidden = true;
+  say("Working…");
+  try {
+    say((await task(own.signal)) ?? "");
+  } catch (error) {
+    if (own === running) error.name === "AbortError" ? say("Stopped.") : fail(error);
+  }
+  if (own === running) $("progress").hidden = $("stop").hidden = true;
+}
+
+async function show(action, rows, signal, keep = () => {}) {
+  let count = 0;
+  for await (const { share, results } of inParts(action, rows, settings(), signal)) {
+    for (const [row, answer] of results) {
+      const result = row.error ? { ...answer, text: row.text, error: row.error } : answer;
+      keep(row, result);
+      if (++count <= MOST_SHOWN || !report.file) $("results").append((result.error ? failureView : VIEWS[action])(result));
+    }
+    $("progress").value = share;
+    say(`${count} of ${rows.length}`);
+  }
+}
+
+function runText(action) {
+  start(async (signal) => {
+    const lines = $("text").value.split("\n").filter((line) => line.trim());
+    report = { file: null, records: [] };
+    await show(action, lines.map((text) => ({ text })), signal);
+    return lines.length ? "" : "Type a sentence first, or try an example.";
+  });
+}
+
+function runFile(file, reading = {}) {
+  start(async (signal) => {
+    report = { file, records: [] };
+    const { rows } = await call(`rows?${new URLSearchParams({ name: file.name, ...reading })}`, file, signal).catch((error) => {
+      $("file-form").hidden = !/--column|--encoding/.test(error.message);
+      throw error;
+    });
+    await show("score", rows, signal, ({ line, fields }, record) => {
+      report.records.push({ text: record.text, line, ...record, fields });
+      $("downloads").hidden = false;
+    });
+    const failed = report.records.filter((record) => record.error).length;
+    return `${file.name}: ${rows.length} rows, ${failed} not scored.${rows.length > MOST_SHOWN ? ` The first ${MOST_SHOWN} are shown.` : ""}`;
+  });
+}
+
+async function download(format) {
+  const records = report.records.map(({ tokens, words, ...rest }) => rest);
+  const content =
+    format === "json"
+      ? new Blob([JSON.stringify(report.records, null, 2)])
+      : await (await request("report", { format, records })).blob();
+  const link = element("a");
+  link.href = URL.createObjectURL(content);
+  link.download = `${report.file.name.replace(/\.\w+$/, "")}.scores.${format}`;
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
+async function listModels() {
+  const { models } = await call("models");
+  $("model").replaceChildren(...models.map(({ id }) => new Option(id)));
+}
+
+function onSubmit(id, handle) {
+  $(id).addEventListener("submit", (event) => {
+    event.preventDefault();
+    handle(event.submitter?.value);
+  });
+}
+
+onSubmit("form", (action) => runText(action || "score"));
+onSubmit("file-form", () => runFile(report.file, { encoding: $("encoding").value, ...($("column").value && { column: $("column").value }) }));
+onSubmit("key-form", () => {
+  session.key = $("key").value.trim();
+  $("key-form").hidden = true;
+  say("");
+  listModels().then(again, fail);
+});
+$("text").addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) runText("score");
+});
+$("examples").addEventListener("click", ({ target: { dataset } }) => {
+  if (!dataset.text) return;
+  $("text").value = dataset.text;
+  runText(dataset.action);
+});
+$("stop").addEventListener("click", () => running.abort());
+$("downloads").addEventListener("click", ({ target }) => target.value && download(target.value).catch(fail));
+$("choose").addEventListener("click", () => $("file").click());
+$("file").addEventListener("change", ({ target }) => {
+  if (target.files.length) runFile(target.files[0]);
+  target.value = "";
+});
+for (const kind of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(kind, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dropping", kind === "dragover");
+    if (kind === "drop") runFile(event.dataTransfer.files[0]);
+  });
+}
+
+listModels().then(() => $("stop").hidden && !$("results").children.length && say(""), fail);

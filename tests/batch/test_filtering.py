@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+import pppl
+
+TEXTS = ["the cat sat", "=a dog", "今天很好", "on a mat, playing", "the dog ran . " * 3, "unhappy books"]
+
+
+@pytest.fixture
+def source(tmp_path):
+    lines = ["Title;\r\n", "id;text\r\n", *(f'{n};"{text}"\r\n' for n, text in enumerate(TEXTS)), "9;\r\n"]
+    (tmp_path / "in.csv").write_bytes("".join(lines).encode("utf-16"))
+    return tmp_path / "in.csv"
+
+
+def test_kept_rows_are_the_inputs_own_bytes(bert, source, tmp_path):
+    counts = pppl.filter_file(bert, source, tmp_path / "out.csv", best=50)
+    ranked = sorted((score for score in bert.score_many(TEXTS) if not score.repetition), key=lambda score: score.ppl)
+    best = {score.text for score in ranked[:3]}
+    rows = "".join(f'{n};"{text}"\r\n' for n, text in enumerate(TEXTS) if text in best)
+    assert (tmp_path / "out.csv").read_bytes() == f"Title;\r\nid;text\r\n{rows}".encode("utf-16")
+    assert counts == {"kept": 3, "repetitive": 1, "failed": 1, "not fluent enough": 2}
+
+
+@pytest.mark.parametrize("report", ["r.json", "r.jsonl.gz", "r.tsv", "r.csv"])
+def test_a_report_can_stand_in_for_the_model(bert, command, source, tmp_path, report):
+    limit = sorted(score.ppl for score in bert.score_many(TEXTS))[3] * 1.0001
+    pppl.score_file(bert, source, tmp_path / report)
+    assert pppl.filter_file(bert, source, tmp_path / "scored.csv", max_ppl=limit, keep_repetitive=True)["kept"] == 4
+    words = ["--scores", tmp_path / report, "--max-ppl", limit, "--keep-repetitive"]
+    assert command("filter", source, "-o", tmp_path / "reused.csv", *words).status == 1
+    assert (tmp_path / "reused.csv").read_bytes() == (tmp_path / "scored.csv").read_bytes()
+
+
+def test_best_is_taken_for_each_model_and_ties_do_not_overshoot(tmp_path):
+    rows = [
+        ("a", "zh", 1),
+        ("b", "zh", 2),
+        ("c", "en", 50),
+        ("d", "en", 50),
+        ("e", "en", 50),
+        ("f", "en", None),
+    ]
+    (tmp_path / "in.txt").write_text("".join(f"{text}\n" for text, *_ in rows))
+    report = [{"text": text, "model": model, "ppl": ppl, "repetition": 0} for text, model, ppl in rows]
+    (tmp_path / "r.json").write_text(json.dumps(report))
+    pppl.filter_file(tmp_path / "r.json", tmp_path / "in.txt", tmp_path / "out.txt", best=50)
+    assert (tmp_path / "out.txt").read_text() == "a\nc\nd\n"
+
+
+def test_another_files_report_is_refused(bert, source, tmp_path):
+    (tmp_path / "other.txt").write_text("the cat sat\nsomething else\n")
+    pppl.score_file(bert, tmp_path / "other.txt", tmp_path / "r.json")
+    with pytest.raises(pppl.PpplError, match="line 4"):
+        pppl.filter_file(tmp_path / "r.json", source, tmp_path / "out.csv", best=50)
+    assert not (tmp_path / "out.csv").exists()

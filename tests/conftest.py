@@ -1,0 +1,56 @@
+import functools
+from typing import NamedTuple
+
+import hypothesis
+import pytest
+
+import pppl
+from pppl.cli.main import main
+from tests import tiny
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def folder_of(tmp_path_factory):
+    """The folder of a tiny model, by the name of its maker in `tiny`."""
+    return functools.cache(lambda kind: getattr(tiny, kind)(tmp_path_factory.mktemp(kind)))
+
+
+@pytest.fixture(scope="session")
+def tiny_model(folder_of):
+    return functools.cache(lambda kind: pppl.load(folder_of(kind), check_head=False))
+
+
+@pytest.fixture(scope="session")
+def bert(tiny_model):
+    return tiny_model("bert")
+
+
+@pytest.fixture(scope="session")
+def bert_flags(folder_of):
+    return ["-m", str(folder_of("bert")), "--no-check-head"]
+
+
+@pytest.fixture(scope="session")
+def real():
+    """A pretrained model from the hub."""
+    return functools.lru_cache(4)(pppl.load)
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def command(capfd):
+    def run(*words):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(word) for word in words])
+        return Ran(stop.value.code, *capfd.readouterr())
+
+    return run

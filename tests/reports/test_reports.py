@@ -1,0 +1,62 @@
+import csv
+import io
+import json
+import math
+
+import pytest
+
+from pppl import Score, TokenScore
+from pppl.reports import write_report
+from pppl.reports.summary import Summary
+
+
+def record(text, logprob=-1.0, model="m", repetition=0.0, **fields):
+    score = Score(text, [TokenScore(text, logprob, 0, len(text))], None, repetition, model, model)
+    return score.to_dict() | {"fields": fields}
+
+
+def written(format, records):
+    stream = io.BytesIO()
+    write_report(format, iter(records), stream)
+    return stream.getvalue().decode("utf-8-sig")
+
+
+@pytest.mark.parametrize("records", [[], [record("今天"), record("b", -math.inf)]])
+def test_json_is_strict_indented_and_unescaped(records):
+    assert written("json", records) == json.dumps(records, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+@pytest.mark.parametrize(("format", "dialect"), [("csv", {}), ("tsv", {"delimiter": "\t", "quoting": csv.QUOTE_NONE})])
+def test_cells_never_become_formulas_and_numbers_stay_numbers(format, dialect):
+    records = [record("=1+1", n="-5", ppl="@x"), record(' "+cmd', -math.inf, late={"a": [1]})]
+    first, second = csv.DictReader(io.StringIO(written(format, records)), **dialect)
+    assert [first[key] for key in ("text", "logprob", "n", "input_ppl")] == ["'=1+1", "-1.0", "-5", "'@x"]
+    assert [second[key] for key in ("text", "ppl", "late")] == ["' \"+cmd", "inf", '{"a":[1]}']
+
+
+def test_a_tsv_record_is_one_line():
+    assert [line.count("\t") for line in written("tsv", [record("a\tb\nc")]).splitlines()] == [10, 10]
+
+
+def test_the_table_neutralises_escapes_and_marks_repetition():
+    table = written("table", [record("\x1b[2J[bold]x\u202e", repetition=0.5), record("b", -math.inf)])
+    assert "\x1b" not in table and "\u202e" not in table
+    assert "[bold]x" in table and "50% repetition" in table and " inf " in table
+
+
+def test_the_page_escapes_text_and_never_ranks_repetition_best():
+    page = written("html", [record("<script>alert(1)</script>"), record("copied", -0.01, repetition=0.6)])
+    assert "<script>" not in page and "&lt;script&gt;" in page
+    assert "copied" not in page.split("Most natural")[1].split("All rows")[0]
+
+
+def test_the_page_stays_small_for_many_rows():
+    page = written("html", (record(f"row {n}", -1 - n / 5000) for n in range(30_000)))
+    assert len(page) < 300_000
+    assert "row 29999" in page
+
+
+def test_corpus_perplexity_pools_tokens_within_a_model():
+    summary = Summary()
+    list(summary.counting([record("a", -1), record("b", -5), record("c", -9, model="other")]))
+    assert [totals.ppl for totals in summary.models.values()] == pytest.approx([math.exp(3), math.exp(9)])

@@ -1,0 +1,152 @@
+import json
+
+import pytest
+
+from pppl_service import schemas
+
+JSON = {"Content-Type": "application/json"}
+
+
+def refusal(response):
+    assert list(response.json()) == ["error"] and list(response.json()["error"]) == ["code", "message"]
+    return response.status_code, response.json()["error"]["code"]
+
+
+@pytest.mark.parametrize("options", [{}, {"masking": "word", "segmented": True}, {"context": "a dog", "window": 6}])
+def test_the_numbers_are_the_librarys(client, bert, options):
+    text = "the cats sat 今天 很好"
+    (record,) = client.post("/v1/score", json={"text": text, **options}).json()["results"]
+    expected = bert.score(text, **options).to_dict()
+    assert (list(record), record["signature"]) == (list(expected), expected["signature"])
+    assert record["ppl"] == pytest.approx(expected["ppl"], rel=1e-4)
+    assert schemas.Record(**record).model_dump(exclude_unset=True) == record
+
+
+def test_one_bad_text_fails_alone(client):
+    body = json.dumps({"texts": ["the cat", "", "a\ud800", "a dog"]})
+    results = client.post("/v1/score", content=body, headers=JSON).json()["results"]
+    assert ["error" in record for record in results] == [False, True, True, False]
+
+
+def test_compare_aligns_words(client):
+    answer = client.post("/v1/compare", json={"text": "unhappy cats"}).json()
+    assert [word.word for word in schemas.Comparisons(**answer).results[0].words] == ["unhappy", "cats"]
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        ("{}", '"text" or "texts"'),
+        ('{"text": "a", "texts": []}', '"text" or "texts"'),
+        ('{"text": 3}', "text: "),
+        ('{"text": "a", "maskng": "word"}', "maskng: No such field"),
+        ('{"text": "a", "masking": "x"}', "'whole-word'"),
+        ('{"text": "a", "window": 1}', "window"),
+        ('{"text": "a", "context": "\\ud800"}', "context"),
+        ("{oops", "not JSON"),
+        ("[]", "JSON object"),
+        pytest.param("[" * 200_000, "nested", id="deep"),
+        (b"\xff\xfe\xfd", "UTF-8"),
+    ],
+)
+def test_a_bad_request_says_what_to_change(client, body, says):
+    response = client.post("/v1/score", content=body, headers=JSON)
+    assert refusal(response) == (422, "invalid_request")
+    assert says in response.json()["error"]["message"]
+
+
+def test_wrong_routes_and_methods_have_the_same_shape(client):
+    assert refusal(client.get("/v1/nothing")) == (404, "not_found")
+    assert refusal(client.get("/v1/score")) == (405, "method_not_allowed")
+
+
+def test_only_listed_models_can_be_named(client, folder_of):
+    for name in str(folder_of("roberta")), "en", "google-bert/bert-base-uncased":
+        assert refusal(client.post("/v1/score", json={"text": "a", "model": name})) == (422, "unknown_model")
+    assert [model["id"] for model in client.get("/v1/models").json()["models"]] == [str(folder_of("bert"))]
+
+
+def test_limits_are_enforced(client_with):
+    client = client_with(max_body=2000, max_texts=3, max_work=500)
+    assert refusal(client.post("/v1/score", json={"text": "a" * 3000})) == (413, "body_too_large")
+    assert refusal(client.post("/v1/score", content=iter([b" " * 1500] * 2), headers=JSON)) == (
+        413,
+        "body_too_large",
+    )
+    assert refusal(client.post("/v1/score", json={"texts": list("abcd")})) == (413, "too_many_texts")
+    assert refusal(client.post("/v1/score", json={"text": "a " * 30})) == (413, "too_much_work")
+    assert client.post("/v1/score", json={"text": "a " * 20}).status_code == 200
+    assert refusal(client.post("/v1/compare", json={"text": "a " * 20})) == (413, "too_much_work")
+
+
+def test_health_tells_loading_from_ready(client_with):
+    client = client_with(loaded=False)
+    assert refusal(client.get("/health")) == refusal(client.post("/v1/score", json={"text": "a"})) == (503, "loading")
+    client.app.state.service.models.load()
+    assert client.get("/health").json() == {"status": "ready"}
+
+
+def test_a_key_guards_the_api_and_metrics_but_not_health(client_with):
+    client = client_with(key="sesame")
+    for headers in {}, {"Authorization": "Bearer wrong"}, {"Authorization": "sesame"}:
+        assert refusal(client.post("/v1/score", json={"text": "a"}, headers=headers)) == (401, "unauthorized")
+    assert [client.get(path).status_code for path in ("/metrics", "/health", "/")] == [401, 200, 200]
+    assert client.get("/v1/models", headers={"Authorization": "Bearer sesame"}).status_code == 200
+
+
+def test_a_foreign_host_is_refused_unless_allowed(client_with):
+    client = client_with(allowed_host=["Scores.example"])
+    hosts = ["other.example", "localhost.other.example", "scores.example:443", "[::1]:8000", "127.0.0.1:8000"]
+    assert [client.get("/health", headers={"Host": host}).status_code for host in hosts] == [
+        403,
+        403,
+        200,
+        200,
+        200,
+    ]
+
+
+def test_cors_is_off_unless_asked_for(client_with):
+    origin = {"Origin": "https://app.example"}
+    assert "access-control-allow-origin" not in client_with().get("/health", headers=origin).headers
+    assert (
+        "access-control-allow-origin"
+        in client_with(cors_origin=["https://app.example"]).get("/health", headers=origin).headers
+    )
+
+
+def test_a_failed_batch_fails_only_its_own_request_and_logs_no_text(client, monkeypatch, caplog):
+    engine, text = client.app.state.service.models.get(None).engine("fp32"), "private words"
+
+    def broken(passes):
+        raise RuntimeError(text)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(engine, "run", broken)
+        assert refusal(client.post("/v1/score", json={"text": text})) == (500, "internal_error")
+    assert client.post("/v1/score", json={"text": text}).status_code == 200
+    assert "RuntimeError" in caplog.text and text not in caplog.text
+
+
+def test_metrics_count_tokens_batches_and_latency(client):
+    client.post("/v1/score", json={"text": "the cat sat"})
+    lines = client.get("/metrics").text.splitlines()
+    latency = 'pppl_request_seconds_count{route="/v1/score",status="200"} 1.0'
+    assert {"pppl_tokens_total 3.0", "pppl_queue_rows 0.0", "pppl_batch_fill_count 1.0", latency} <= set(lines)
+
+
+def test_an_uploaded_file_is_read_by_the_librarys_reader(client):
+    content = "Title\nid\tText\n007\t今天\n".encode("utf-16")
+    assert client.post("/v1/rows?name=a.tsv", content=content).json()["rows"] == [
+        {"line": 3, "text": "今天", "fields": {"id": "007"}, "error": None}
+    ]
+    assert refusal(client.post("/v1/rows?name=a.tsv", content="a\tb\n")) == (422, "invalid_request")
+    assert refusal(client.post("/v1/rows", content="a\n" * 30_000)) == (413, "file_too_large")
+
+
+def test_the_openapi_examples_work(client):
+    document = client.get("/openapi.json").json()
+    for route in "score", "compare":
+        schema = document["components"]["schemas"][f"{route.title()}Request"]
+        assert schema["properties"]["context"]["description"]
+        assert {client.post(f"/v1/{route}", json=example).status_code for example in schema["examples"]} == {200}

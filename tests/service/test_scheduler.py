@@ -1,0 +1,87 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from pppl.engines.base import Pass, Reading
+from pppl_service.errors import Refusal
+from pppl_service.metrics import Metrics
+from pppl_service.scheduler import Abandoned, Scheduler, Ticket
+
+
+class Recording:
+    """An engine that notes whose passes each batch holds, and waits to be let go."""
+
+    stride = 4096
+
+    def __init__(self):
+        self.batches, self.go = [], threading.Event()
+
+    def run(self, passes):
+        self.batches.append([int(one.ids[0]) for one in passes])
+        assert self.go.wait(30)
+        return [Reading(one.ids[:1]) for one in passes]
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
+
+
+@pytest.fixture
+def queue():
+    scheduler, engine = Scheduler(1000, Metrics()), Recording()
+    scheduler.start()
+    with ThreadPoolExecutor(64) as pool:
+
+        def submit(name, copies, length):
+            ticket, waiting = Ticket(copies * length), len(scheduler._orders)
+            future = pool.submit(scheduler.run, ticket, engine, [Pass(np.full(length, name), [0])] * copies, print)
+            until(lambda: len(scheduler._orders) > waiting and engine.batches)
+            return ticket, future
+
+        yield engine, submit
+        engine.go.set()
+    scheduler.stop()
+
+
+def test_short_requests_overtake_a_long_one_and_share_a_batch(queue):
+    engine, submit = queue
+    futures = [submit(*request)[1] for request in [(1, 300, 302), (2, 4, 12), (3, 2, 12)]]
+    engine.go.set()
+    assert [{reading.logprobs[0] for reading in future.result()} for future in futures] == [{1}, {2}, {3}]
+    assert engine.batches[:3] == [[1], [3, 3, 2, 2, 2, 2], [1]]
+
+
+def test_a_long_request_is_not_starved(queue):
+    engine, submit = queue
+    futures = [submit(2, 1, 10)[1], submit(1, 300, 400)[1], *(submit(2, 10, 100)[1] for _ in range(40))]
+    engine.go.set()
+    [future.result() for future in futures]
+    assert any(1 in batch for batch in engine.batches[1:20])
+    assert any(2 in batch for batch in engine.batches[20:])
+
+
+def test_abandoned_work_is_dropped(queue):
+    engine, submit = queue
+    ticket, future = submit(1, 300, 302)
+    ticket.abandoned = True
+    engine.go.set()
+    with pytest.raises(Abandoned):
+        future.result()
+    assert len(engine.batches) == 1
+
+
+def test_admission_counts_the_work_that_a_request_would_wait_for():
+    scheduler = Scheduler(1000, Metrics())
+    with scheduler.admitted(Ticket(), 90_000), scheduler.admitted(Ticket(), 90_000):
+        with pytest.raises(Refusal) as refused, scheduler.admitted(Ticket(), 90_000):
+            pass
+        with scheduler.admitted(Ticket(), 120):
+            assert (refused.value.status, int(refused.value.headers["Retry-After"]) > 1) == (429, True)
+    with scheduler.admitted(Ticket(), 90_000):
+        pass

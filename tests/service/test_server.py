@@ -1,0 +1,70 @@
+import re
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import httpx2
+import pytest
+
+
+def metric(address, name):
+    return float(re.search(rf"^{name} (\S+)", httpx2.get(f"{address}/metrics").text, re.M)[1])
+
+
+def wait_for_queue(address, requests):
+    deadline = time.monotonic() + 60
+    while metric(address, "pppl_queue_requests") != requests:
+        assert time.monotonic() < deadline
+
+
+def test_work_stops_on_disconnect_and_sigterm_drains(serving, bert_flags):
+    with serving(*bert_flags, PPPL_MAX_WORK="9000000") as (process, address), ThreadPoolExecutor() as pool:
+        with socket.create_connection(("127.0.0.1", httpx2.URL(address).port)) as client:
+            body = b'{"text": "%s"}' % (b"the cat " * 50_000)
+            head = b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+            client.sendall(head + b"Content-Length: %d\r\n\r\n" % len(body) + body)
+            wait_for_queue(address, 1)
+        wait_for_queue(address, 0)
+        assert metric(address, "pppl_tokens_total") < 50_000
+
+        answer = pool.submit(httpx2.post, f"{address}/v1/score", json={"text": "a dog " * 5000}, timeout=120)
+        wait_for_queue(address, 1)
+        process.terminate()
+        assert answer.result().json()["results"][0]["length"] == 10_000
+        assert process.wait(60) == 0
+        assert "dog" not in process.stderr.read()
+
+
+def test_binding_beyond_loopback_needs_a_key_or_a_flag(command, monkeypatch):
+    monkeypatch.delenv("PPPL_API_KEY", raising=False)
+    status, _, err = command("serve", "--host", "0.0.0.0")
+    assert (status, "--allow-no-key" in err) == (2, True)
+
+
+def test_a_port_in_use_gets_a_message(command):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        status, _, err = command("serve", "--port", taken.getsockname()[1])
+    assert (status, "--port" in err) == (2, True)
+
+
+def test_a_model_that_cannot_load_stops_the_service(tmp_path):
+    words = [sys.executable, "-m", "pppl", "serve", "--port", "0", "-m", tmp_path]
+    ran = subprocess.run(words, capture_output=True, text=True, timeout=120)
+    assert (ran.returncode, "config.json" in ran.stderr, "Traceback" in ran.stderr) == (2, True, False)
+
+
+@pytest.mark.extra
+def test_schemathesis_finds_no_server_error(serving, bert_flags, tmp_path):
+    checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
+    with serving(*bert_flags) as (_, address):
+        words = ["run", f"{address}/openapi.json", "--checks", checks, "--max-examples", "60", "--seed", "0"]
+        ran = subprocess.run(
+            [Path(sys.executable).with_name("schemathesis"), *words],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+    assert ran.returncode == 0, ran.stdout
