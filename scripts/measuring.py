@@ -1,13 +1,18 @@
 """What the benchmarks and evaluations share: data, timing and printing."""
 
 import argparse
+import json
 import random
+import socket
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 RESULTS = Path(__file__).parent.parent / "results"
 PPPL = [sys.executable, "-m", "pppl"]
@@ -62,3 +67,30 @@ def run_measured(command: Sequence[str | Path]) -> tuple[float, float]:
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "".join("| " + " | ".join(map(str, line)) + " |\n" for line in lines)
+
+
+@contextmanager
+def serving(command: Sequence[str | Path]) -> Iterator[str]:
+    """Runs a server whose command ends with its port, and gives its address once it is healthy."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([*command, str(port)], stderr=subprocess.DEVNULL) as process:
+        try:
+            while process.poll() is None:
+                with suppress(OSError):
+                    urlopen(f"http://127.0.0.1:{port}/health").close()
+                    break
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+def call(url: str, body: object = None) -> tuple[int, bytes]:
+    """The standard library's client, which takes little of the CPU that the server needs."""
+    data = None if body is None else json.dumps(body).encode()
+    try:
+        with urlopen(Request(url, data, {"Content-Type": "application/json"})) as answer:
+            return answer.status, answer.read()
+    except HTTPError as refusal:
+        return refusal.code, refusal.read()

@@ -86,3 +86,19 @@ def stock(folder, auto_class=transformers.AutoModelForMaskedLM):
 
 def logprobs(score):
     return [token.logprob for token in score.tokens]
+
+
+def gpt2(folder):
+    tokenizer = byte_level(transformers.GPT2Tokenizer, ["<|endoftext|>"])
+    shape = {"n_embd": 32, "n_head": 4, "n_layer": 2, "n_positions": LONGEST, "bos_token_id": 0, "eos_token_id": 0}
+    return save(
+        folder, transformers.GPT2LMHeadModel, transformers.GPT2Config(vocab_size=len(tokenizer), **shape), tokenizer
+    )
+
+
+def gemma2(folder):
+    """Its logits are capped after the head, so the head cannot be run apart."""
+    tokenizer = byte_level(transformers.GPT2Tokenizer, ["<|endoftext|>"])
+    shape = SHAPE | {"num_key_value_heads": 2, "head_dim": 8, "final_logit_softcapping": 2.0, "bos_token_id": 0}
+    config = transformers.Gemma2Config(vocab_size=len(tokenizer), max_position_embeddings=LONGEST, **shape)
+    return save(folder, transformers.Gemma2ForCausalLM, config, tokenizer)

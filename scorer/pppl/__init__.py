@@ -6,6 +6,7 @@ from pppl.errors import PpplError
 from pppl.loading import load
 from pppl.options import Options
 from pppl.tasks.compare import compare
+from pppl.tasks.predicting import generate, suggest
 from pppl.types import Distribution, Query, Score, Scorer, TokenScore, WordScore
 
 __all__ = [
@@ -19,6 +20,8 @@ __all__ = [
     "WordScore",
     "compare",
     "filter_file",
+    "generate",
     "load",
     "score_file",
+    "suggest",
 ]

@@ -36,7 +36,7 @@ class AutoScorer(Pipeline):
             return self._models[language]
 
     def plan(self, query: Query, options: Options) -> Plan:
-        check_text(query.text)
+        check_text(query.text, may_be_empty=query.blank)
         return self._model_for(query.text).plan(query, options)
 
     def for_group(self, texts: Iterable[str]) -> Pipeline:

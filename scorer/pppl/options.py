@@ -88,11 +88,17 @@ class Options(OptionSet):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoadOptions(OptionSet):
-    """How a model is loaded."""
+class DeviceOptions(OptionSet):
+    """Where the model runs."""
 
     device: Device = option("auto", "Where the model runs; auto takes a GPU if there is one.")
     threads: int | None = option(None, "CPU threads; by default one per core.", ge=1, le=4096)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions(DeviceOptions):
+    """How a model is loaded."""
+
     check_head: bool = option(
         True,
         "Refuse a model whose language-model head looks untrained.",

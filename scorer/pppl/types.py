@@ -176,6 +176,8 @@ class Query:
     """Score only the tokens that overlap these characters. The rest of the text is context."""
     distributions: bool = False
     """Keep each scored position's whole distribution: 4 bytes per vocabulary entry and token."""
+    blank: bool = False
+    """Put one token in the place of `span`. Only that token's distribution means anything."""
 
 
 class Scorer(Protocol):
@@ -194,6 +196,9 @@ class Scorer(Protocol):
         self, texts: Iterable[str | Query], *, on_work: OnWork | None = None, **options: Any
     ) -> Iterator[Score]:
         """Lazy, in order and in bounded memory. `on_work` hears of progress, in units of `estimate`."""
+
+    def continuation(self, text: str, choose: Callable[[Distribution], int], limit: int, options: Options) -> str:
+        """`text` and up to `limit` more tokens, whose ids `choose` picks. Only for left-to-right models."""
 
     def for_group(self, texts: Iterable[str]) -> "Scorer":
         """The one model that scores all of these texts, so that their scores can be compared."""

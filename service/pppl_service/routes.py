@@ -14,6 +14,7 @@ from pppl.batch.rows import InputOptions, read_table
 from pppl.options import Options
 from pppl.reports import write_report
 from pppl.tasks import compare as comparing
+from pppl.tasks import predicting
 from pppl_service import schemas
 from pppl_service.errors import Refusal, invalid, json_response
 from pppl_service.executing import Service
@@ -68,6 +69,17 @@ async def compare(body: schemas.CompareRequest, request: Request, service: Servi
         request,
         lambda: [(scorer, texts, replace(body.options, masking=masking)) for scorer, masking in sides],
         lambda queued: _results(comparing.compare(list(map(queued, scorers)), texts, **options)),
+    )
+
+
+@router.post("/suggest", response_model=schemas.Blanks)
+async def suggest(body: schemas.SuggestRequest, request: Request, service: Serving) -> Response:
+    """The likeliest tokens for each blank, or to come next."""
+    scorer, options = service.models.get(body.model), Options.within(body) | predicting.SuggestOptions.within(body)
+    return await service.answer(
+        request,
+        lambda: [(scorer, predicting.blank_queries(scorer, body.text, body.span), body.options)],
+        lambda queued: _results(predicting.suggest(queued(scorer), body.text, body.span, **options)),
     )
 
 

@@ -1,12 +1,13 @@
 """Requests and answers. Requests inherit the library's options, so those are declared once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from pppl.errors import PpplError
 from pppl.options import Options, option
+from pppl.tasks.predicting import SuggestOptions
 
 _MAX_CONTEXT = 10_000
 
@@ -50,6 +51,16 @@ class CompareRequest(ScoreRequest):
     __pydantic_config__ = _with_examples({"text": "The traveler lost the souvenir."})
 
     models: list[str] | None = option(None, "Compare these models, instead of two maskings.", max_length=8)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuggestRequest(ModelRequest, SuggestOptions):
+    __pydantic_config__ = _with_examples({"text": "The cat sat on the ___."}, {"text": "今天很好。", "span": [3, 4]})
+
+    text: str = field(
+        metadata={"description": "With ___ for each blank, or a text for a left-to-right model to continue."}
+    )
+    span: tuple[int, int] | None = option(None, "Code points to treat as the blank, instead of ___.")
 
 
 class Part(BaseModel):
@@ -103,6 +114,24 @@ class Comparison(BaseModel):
 
 class Comparisons(BaseModel):
     results: list[Comparison]
+
+
+class Suggestion(BaseModel):
+    token: str
+    prob: float
+
+
+class Blank(BaseModel):
+    text: str
+    start: int
+    end: int
+    suggestions: list[Suggestion]
+    entropy: float = Field(description="Of the whole distribution, in nats.")
+    model: str
+
+
+class Blanks(BaseModel):
+    results: list[Blank]
 
 
 class FileRow(BaseModel):

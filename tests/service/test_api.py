@@ -146,7 +146,7 @@ def test_an_uploaded_file_is_read_by_the_librarys_reader(client):
 
 def test_the_openapi_examples_work(client):
     document = client.get("/openapi.json").json()
-    for route in "score", "compare":
+    for route in "score", "compare", "suggest":
         schema = document["components"]["schemas"][f"{route.title()}Request"]
         assert schema["properties"]["context"]["description"]
         assert {client.post(f"/v1/{route}", json=example).status_code for example in schema["examples"]} == {200}

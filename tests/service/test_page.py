@@ -102,3 +102,10 @@ def test_the_page_asks_for_a_key(browser, serving, bert_flags):
         page.press("#key", "Enter")
         submit(page, "the cat", "Score")
         assert page.locator(".token").count() == 2
+
+
+def test_clicking_a_token_shows_what_the_model_expected(page):
+    submit(page, "😀 The capital of France is Rome.", "Score")
+    page.locator(".token", has_text="Rome").click()
+    page.get_by_text("The model expected").wait_for()
+    assert "paris" in page.inner_text("#tip")

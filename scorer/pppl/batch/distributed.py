@@ -57,6 +57,7 @@ def _connected(address: str) -> Iterator[Any]:
     if address == LOCAL:
         # Read when Ray is imported. The second makes it use loopback on every system.
         os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     try:
         import ray
         import ray.data

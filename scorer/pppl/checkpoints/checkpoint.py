@@ -1,7 +1,5 @@
 """A pretrained model's files: its configuration, tokenizer and weights. Its code is never run."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -13,21 +11,9 @@ from safetensors import safe_open
 
 from pppl.checkpoints import hub
 from pppl.engines.weights import StoredTensors
-from pppl.errors import PpplError, first_line
+from pppl.errors import PpplError
 from pppl.files import digest
 from pppl.text.subwords import SubwordTokenizer
-
-
-@contextmanager
-def loading(name: str) -> Iterator[None]:
-    """Names the model in whatever goes wrong. Damaged files raise all kinds of errors in the libraries."""
-    try:
-        yield
-    except PpplError as error:
-        raise PpplError(f"Cannot use {name}. {error}") from error
-    except Exception as error:
-        cause = f"{type(error).__name__}: {first_line(error)}"
-        raise PpplError(f"Cannot use {name}. Its files are damaged or not supported ({cause}).") from error
 
 
 def wordpiece_tokenizer(vocabulary: Path, lowercase: bool) -> tokenizers.Tokenizer:
@@ -78,6 +64,11 @@ class Checkpoint:
         """The text of `mask_token` or the like, where the files name it."""
         token = self.tokenizer_config.get(role)
         return token["content"] if isinstance(token, dict) else token
+
+    def token_id(self, role: str) -> int | None:
+        """`eos_token_id` or the like. Where the configuration lists several, the first."""
+        token = self.config.get(role)
+        return token[0] if isinstance(token, list) else token
 
     def tokenizer(self, lowercase: bool | None) -> SubwordTokenizer:
         return SubwordTokenizer(self._backend(), self.config["vocab_size"], lowercase)

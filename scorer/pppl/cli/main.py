@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import typer
 
 from pppl.batch.distributed import LOCAL
-from pppl.cli import compare, filter, score, serve
+from pppl.cli import compare, filter, predict, score, serve, train
 from pppl.cli.declaring import with_flags
 from pppl.cli.feedback import say
 from pppl.errors import PpplError
@@ -20,9 +20,13 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in score.score, compare.compare, filter.filter:
+for command in score.score, compare.compare, filter.filter, predict.suggest, predict.generate:
     app.command()(with_flags(command))
 app.command()(with_flags(serve.serve, environment="PPPL_"))
+training = typer.Typer(help="Make a model from your own text.", no_args_is_help=True)
+for trainer in train.ngram, train.char:
+    training.command()(with_flags(trainer))
+app.add_typer(training, name="train")
 
 
 def _with_ray_address(words: list[str]) -> list[str]:

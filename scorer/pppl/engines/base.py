@@ -1,6 +1,7 @@
 """What an engine is asked, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple, Protocol
 
 from pppl.types import Floats, Ints
@@ -29,6 +30,15 @@ class Reading(NamedTuple):
     logprobs: Floats
     """One for each position read."""
     distributions: Floats | None = None
+
+
+def readings(passes: Sequence[Pass], logprobs: Floats, distributions: Callable[[slice], Floats]) -> list[Reading]:
+    """Cuts the results for all positions read into one reading for each pass."""
+    parts = starmap(slice, pairwise(accumulate((len(one.read) for one in passes), initial=0)))
+    return [
+        Reading(logprobs[part], distributions(part) if one.distributions else None)
+        for one, part in zip(passes, parts, strict=True)
+    ]
 
 
 class Engine(Protocol):

@@ -3,10 +3,10 @@
 import torch
 
 from pppl.errors import PpplError
-from pppl.options import LoadOptions, Precision
+from pppl.options import DeviceOptions, Precision
 
 
-def open_device(options: LoadOptions) -> torch.device:
+def open_device(options: DeviceOptions) -> torch.device:
     if options.threads:
         torch.set_num_threads(options.threads)
     if options.device != "cpu" and torch.cuda.is_available():

@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pppl.engines import hardware, heap
-from pppl.engines.base import Pass, Reading
+from pppl.engines.base import Pass, Reading, readings
 from pppl.engines.packing import shape, split_evenly
 from pppl.errors import PpplError
 from pppl.types import Ints
@@ -33,6 +32,9 @@ class NeuralEngine(ABC):
     @abstractmethod
     def logits(self, states: Tensor) -> Tensor: ...
 
+    def logprobs(self, states: Tensor) -> Tensor:
+        return self.logits(states).log_softmax(-1, dtype=torch.float32)
+
     def batches(self, passes: Sequence[Pass]) -> Iterable[Sequence[Pass]]:
         """`passes` come sorted by length."""
         return split_evenly(passes, self.batch_rows)
@@ -45,31 +47,27 @@ class NeuralEngine(ABC):
         order = sorted(range(len(passes)), key=lambda index: shape(passes[index]))
         while True:
             try:
-                readings = self._run_sorted([passes[index] for index in order])
+                in_order = self._run_sorted([passes[index] for index in order])
             except torch.OutOfMemoryError:
                 if self.batch_rows <= _SMALLEST_BATCH:
                     raise PpplError("The GPU is out of memory. Try --window or --device cpu.") from None
                 self.batch_rows //= 2
             else:
-                return [readings[place] for place in np.argsort(order)]
+                return [in_order[place] for place in np.argsort(order)]
 
     @torch.inference_mode()
     def _run_sorted(self, passes: Sequence[Pass]) -> list[Reading]:
-        counts = [len(one.read) for one in passes]
         targets = self.tensor(np.concatenate([one.ids[list(one.read)] for one in passes]))
         keep = any(one.distributions for one in passes)
         picked, kept, done = [], [], 0
         for states in self._gathered_states(passes):
-            logprobs = self.logits(states).log_softmax(-1, dtype=torch.float32)
+            logprobs = self.logprobs(states)
             picked.append(logprobs.gather(1, targets[done : done + len(states), None]))
             kept += [logprobs] if keep else []
             done += len(states)
         values = torch.cat(picked).flatten().cpu().numpy()
         whole = torch.cat(kept).cpu().numpy() if keep else values
-        return [
-            Reading(values[stop - count : stop], whole[stop - count : stop] if one.distributions else None)
-            for one, count, stop in zip(passes, counts, accumulate(counts), strict=True)
-        ]
+        return readings(passes, values, whole.__getitem__)
 
     def _gathered_states(self, passes: Sequence[Pass]) -> Iterator[Tensor]:
         """Enough rows at a time to amortise the projection's weights, and few enough to bound logits."""

@@ -45,20 +45,43 @@ class Batch:
     blocks: list[Block]
 
 
+def _rows(positions: Sequence[Sequence[int]], starts: Ints) -> Ints:
+    """Positions within passes that begin at `starts`, as indices into their flat array."""
+    rows: Ints = np.fromiter(chain.from_iterable(positions), np.int64)
+    rows += starts.repeat([len(some) for some in positions])
+    return rows
+
+
 def pack(passes: Sequence[Pass], mask_id: int) -> Batch:
     lengths = np.array([len(one.ids) for one in passes])
     starts = lengths.cumsum() - lengths
-
-    def rows(positions: list[Sequence[int]]) -> Ints:
-        within: Ints = np.fromiter(chain.from_iterable(positions), np.int64)
-        within += starts.repeat([len(some) for some in positions])
-        return within
-
     ids = np.concatenate([one.ids for one in passes])
-    ids[rows([one.hide for one in passes])] = mask_id
+    ids[_rows([one.hide for one in passes], starts)] = mask_id
     return Batch(
         ids,
         np.arange(len(ids)) - starts.repeat(lengths),
-        rows([one.read for one in passes]),
+        _rows([one.read for one in passes], starts),
         [Block(len(list(same)), *key) for key, same in groupby(passes, shape)],
     )
+
+
+def padded(sequences: Sequence[Ints]) -> Ints:
+    """A matrix, filled with zeros on the right."""
+    matrix = np.zeros((len(sequences), max(map(len, sequences))), np.int64)
+    for row, sequence in zip(matrix, sequences, strict=True):
+        row[: len(sequence)] = sequence
+    return matrix
+
+
+def rows_before_reads(passes: Sequence[Pass], width: int) -> Ints:
+    """In a flattened matrix of this width, the rows that predict the positions being read."""
+    return _rows([one.read for one in passes], np.arange(len(passes)) * width - 1)
+
+
+def histories(passes: Sequence[Pass], memory: int, start_id: int) -> tuple[Ints, Ints]:
+    """For each position read, the `memory` tokens before it, and its own."""
+    opening = np.full(memory, start_id)
+    stream = np.concatenate([part for one in passes for part in (opening, one.ids)])
+    lengths = np.array([len(one.ids) for one in passes])
+    reads = _rows([one.read for one in passes], (lengths + memory).cumsum() - lengths)
+    return stream[reads[:, None] + np.arange(-memory, 0)], stream[reads]

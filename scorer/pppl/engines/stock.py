@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import transformers
 from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from pppl.engines.base import Pass
@@ -85,6 +86,10 @@ class StockEngine(NeuralEngine):
             if swap({name: nn.Identity()}, head, exact=True):
                 self._head = head
         kernels: dict[str, nn.Module] = {name: _Kernel(layer, precision) for name, layer in layers.items()}
+        # The same function as GPT-2's, which spells it out in seven passes over the activations.
+        kernels |= {
+            name: nn.GELU("tanh") for name, part in self._model.named_modules() if type(part) is NewGELUActivation
+        }
         if not swap(kernels, self._head, exact=precision == "fp32") and precision != "fp32":
             raise PpplError("This model runs only at --precision fp32.")
 

@@ -75,7 +75,7 @@ class MaskedScorer(PretrainedScorer):
         before, after = self.tokenizer.frame
         capacity = self.window(options) - len(before) - len(after)
         ids = passage.ids
-        for seen, scored in windows(passage, capacity, behind=capacity // 8 + 1, ahead=capacity // 8 + 1):
+        for seen, scored in windows(passage, capacity):
             copy = self.framed(ids[seen.start : seen.stop])
             shift = seen.start - len(before)
             words = passage.words_in(scored) if self.has_words(options) else [scored]

@@ -5,17 +5,19 @@ import math
 import threading
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from pppl.engines.base import Engine, Pass, Reading
 from pppl.errors import PpplError, TextError
-from pppl.options import Options, Precision
+from pppl.options import Options, Precision, flag
 from pppl.scoring.passages import Passage, check_text, passages
 from pppl.scoring.pipeline import Pipeline, Plan
+from pppl.text.characters import trim
 from pppl.text.repetition import repetition
 from pppl.text.tokens import Tokenizer
-from pppl.types import Distribution, Query, Score, TokenScore, WordScore
+from pppl.types import Distribution, Query, Score, TokenScore, Vocabulary, WordScore
 
 
 class Placed(NamedTuple):
@@ -26,6 +28,9 @@ class Placed(NamedTuple):
 
 
 class ModelScorer(Pipeline):
+    stop_id: int | None = None
+    """The token with which the model ends a text."""
+
     def __init__(self, name: str, revision: str, tokenizer: Tokenizer, unknown_logprob: float) -> None:
         """An unknown token is charged `unknown_logprob` on top of what the engine gives it."""
         self.name = name
@@ -53,6 +58,10 @@ class ModelScorer(Pipeline):
     def preceding(self, options: Options) -> str:
         return options.context
 
+    def ending(self, options: Options) -> int | None:
+        """A token to score after the text."""
+        return None
+
     def engine(self, precision: Precision | None) -> Engine:
         precision = precision or "fp32"
         with self._building:
@@ -60,8 +69,16 @@ class ModelScorer(Pipeline):
                 self._engines[precision] = self.build_engine(precision)
             return self._engines[precision]
 
-    def refuse(self, option: str, reason: str) -> PpplError:
-        return PpplError(f"{option} does not apply to {self.name}: {reason}. Leave it out.")
+    def refuse_options(self, options: Options, reason: str, *names: str) -> None:
+        for name in names:
+            if getattr(options, name) != getattr(Options, name):
+                raise PpplError(f"{flag(name)} does not apply to {self.name}: {reason}. Leave it out.")
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """The end of the text is something to predict, as other control tokens are not."""
+        whole = self.tokenizer.vocabulary
+        return replace(whole, control=[token for token in whole.control if token != self.stop_id])
 
     def signature(self, options: Options) -> str:
         return self._signature(self.settle(options))
@@ -75,10 +92,10 @@ class ModelScorer(Pipeline):
         return "|".join(parts)
 
     def plan(self, query: Query, options: Options) -> Plan:
-        check_text(query.text)
+        check_text(query.text, may_be_empty=query.blank)
         parts = [
             (passage, list(self.passes(passage, options)))
-            for passage in passages(self.tokenizer, query, options, self.preceding(options))
+            for passage in passages(self.tokenizer, query, options, self.preceding(options), self.ending(options))
         ]
         runs = [run for _, placed in parts for run, _ in placed]
         if not runs:
@@ -121,12 +138,12 @@ class ModelScorer(Pipeline):
                     start + offset,
                     end + offset,
                     unknown,
-                    None if distributions is None else Distribution(distributions[row], self.tokenizer.vocabulary),
+                    None if distributions is None else Distribution(distributions[row], self.vocabulary),
                 )
         return [scores[index] for index in passage.chosen]
 
 
 def _word_score(text: str, pieces: Sequence[TokenScore]) -> WordScore:
-    start, end = pieces[0].start, pieces[-1].end
+    start, end = trim(text, pieces[0].start, pieces[-1].end)
     logprob = math.fsum([piece.logprob for piece in pieces])
     return WordScore(text[start:end] or pieces[0].token, logprob, start, end)

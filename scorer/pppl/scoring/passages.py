@@ -51,24 +51,47 @@ class Passage:
         return list(map(range, [part.start, *inner], [*inner, part.stop]))
 
 
-def check_text(text: str) -> None:
+def check_text(text: str, may_be_empty: bool = False) -> None:
     if len(text) > MAX_CHARACTERS:
         raise TextError(f"The text is over the limit of {MAX_CHARACTERS:,} characters. Split it.")
     if not text.isascii() and (found := SURROGATE.search(text)):
         raise TextError(f"The text is not valid Unicode: character {found.start()} is a lone surrogate.")
-    if not VISIBLE.search(text):
+    if not may_be_empty and not VISIBLE.search(text):
         raise TextError("The text is empty.")
 
 
-def passages(tokenizer: Tokenizer, query: Query, options: Options, context: str) -> Iterator[Passage]:
+def passages(
+    tokenizer: Tokenizer, query: Query, options: Options, context: str = "", ending: int | None = None
+) -> Iterator[Passage]:
+    """`ending` is a token to score after each passage."""
     text, context = query.text, context.strip()
+    if query.blank and query.span:
+        yield _around_blank(tokenizer, text, query.span, options, context)
+        return
+    if tokenizer.scores_spaces and needs_space(context, text.strip()):
+        context += " "
     seen = tokenizer.encode(context, segmented=options.segmented) if context else None
     for start, end in sentence_spans(text) if options.sentences else [trim(text, 0, len(text))]:
         stretch = text[start:end]
         tokens = tokenizer.encode(stretch, segmented=options.segmented, after_space=needs_space(context, stretch))
+        if ending is not None:
+            tokens = tokens.followed_by(_single("", ending, "</s>"))
         chosen = range(len(tokens.ids)) if query.span is None else _overlapping(tokens, query.span, start)
         if chosen:
             yield Passage(seen, tokens, start, chosen)
+
+
+def _single(text: str, token: int, label: str) -> Tokens:
+    return Tokens(text, [token], [label], [(0, len(text))], [None])
+
+
+def _around_blank(tokenizer: Tokenizer, text: str, span: Span, options: Options, context: str) -> Passage:
+    before, after = text[: span[0]].lstrip(), text[span[1] :].rstrip()
+    before = context + " " * needs_space(context, before or "a") + before
+    left = tokenizer.encode(before if tokenizer.scores_spaces else before.rstrip(), segmented=options.segmented)
+    # Any known token will do, since the model does not see the one that it predicts.
+    blank = _single(text[slice(*span)], next(iter(tokenizer.vocabulary.words.values())), "___")
+    return Passage(left, blank.followed_by(tokenizer.encode(after, segmented=options.segmented)), span[0], range(1))
 
 
 def _overlapping(tokens: Tokens, span: Span, offset: int) -> range:

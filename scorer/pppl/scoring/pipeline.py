@@ -13,7 +13,7 @@ from pppl.engines.base import Engine, Pass, Reading
 from pppl.engines.packing import split_evenly
 from pppl.errors import PpplError, TextError
 from pppl.options import Options
-from pppl.types import OnWork, Query, Score
+from pppl.types import Distribution, OnWork, Query, Score
 
 Runner = Callable[[Engine, Sequence[Pass], OnWork], list[Reading]]
 """Gets passes through an engine, telling a callback how many rows are done."""
@@ -93,6 +93,9 @@ class Pipeline(ABC):
 
     @abstractmethod
     def estimate(self, text: str, options: Options) -> float: ...
+
+    def continuation(self, text: str, choose: Callable[[Distribution], int], limit: int, options: Options) -> str:
+        raise PpplError(f"{self.name} does not continue text. Use a GPT-style model, or one from pppl train.")
 
     def for_group(self, texts: Iterable[str]) -> "Pipeline":
         return self

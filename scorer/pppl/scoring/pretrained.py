@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from pppl.checkpoints.checkpoint import Checkpoint, loading
+from pppl.checkpoints.checkpoint import Checkpoint
 from pppl.engines import encoder, hardware
 from pppl.engines.base import Engine
+from pppl.errors import loading
 from pppl.options import LoadOptions, Options, Precision
 from pppl.scoring.model import ModelScorer
 from pppl.text.subwords import SubwordTokenizer

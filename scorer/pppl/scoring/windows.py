@@ -12,8 +12,8 @@ class Window(NamedTuple):
     scored: range
 
 
-def windows(passage: Passage, capacity: int, behind: int, ahead: int) -> Iterator[Window]:
-    """Scores each token once, with about `behind` and `ahead` tokens of context or more.
+def windows(passage: Passage, capacity: int) -> Iterator[Window]:
+    """Scores each token once, with about an eighth of a window of context on each side, or more.
 
     Edges fall between words, unless a word is longer than a whole window.
     """
@@ -21,7 +21,7 @@ def windows(passage: Passage, capacity: int, behind: int, ahead: int) -> Iterato
     if length <= capacity:
         yield Window(range(length), wanted)
         return
-    cuts = passage.cuts
+    cuts, margin = passage.cuts, capacity // 8 + 1
 
     def cut_at_or_before(position: int) -> int:
         return cuts[bisect_right(cuts, max(0, position)) - 1]
@@ -29,10 +29,10 @@ def windows(passage: Passage, capacity: int, behind: int, ahead: int) -> Iterato
     start = wanted.start
     while start < wanted.stop:
         word_end = cuts[bisect_right(cuts, start)]
-        left = max(0, min(start - behind, length - capacity), word_end - capacity)
+        left = max(0, min(start - margin, length - capacity), word_end - capacity)
         left = min(start, cuts[bisect_left(cuts, left)])
         least = min(word_end, left + capacity)
         right = max(least, cut_at_or_before(left + capacity))
-        stop = min(wanted.stop, right if right == length else max(least, cut_at_or_before(right - ahead)))
+        stop = min(wanted.stop, right if right == length else max(least, cut_at_or_before(right - margin)))
         yield Window(range(left, right), range(start, stop))
         start = stop

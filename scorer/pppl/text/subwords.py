@@ -19,6 +19,8 @@ _MARKS = regex.compile(r"\p{M}+")
 class SubwordTokenizer:
     """Never changed once built, which is what makes it safe to share between threads."""
 
+    scores_spaces = False
+
     def __init__(self, backend: tokenizers.Tokenizer, size: int, lowercase: bool | None = None) -> None:
         """`size` is the model's count of token ids, which may exceed the tokenizer's."""
         self._backend = backend

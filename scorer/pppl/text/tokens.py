@@ -24,9 +24,16 @@ class Tokens:
     ids: Sequence[int]
     labels: Sequence[str]
     spans: Sequence[Span]
-    pretokens: Sequence[int | None]
-    """Which of the tokenizer's own words each token belongs to."""
+    pretokens: Sequence[int | None] | None
+    """Which of the tokenizer's own words each token belongs to; None if each token is a word."""
     segmented: bool = False
+
+    def followed_by(self, other: "Tokens") -> "Tokens":
+        shift = len(self.text)
+        pretokens = None if self.pretokens is None else [*self.pretokens, *(other.pretokens or other.ids)]
+        spans = [*self.spans, *((start + shift, end + shift) for start, end in other.spans)]
+        ids, labels = [*self.ids, *other.ids], [*self.labels, *other.labels]
+        return Tokens(self.text + other.text, ids, labels, spans, pretokens, self.segmented)
 
     @cached_property
     def words(self) -> list[range]:
@@ -40,12 +47,16 @@ class Tokens:
 
     def _starts_word(self, index: int) -> bool:
         (previous_start, previous_end), (start, end) = self.spans[index - 1], self.spans[index]
+        if self.pretokens is None:
+            return True
         if start < previous_end:
             return False  # Pieces of one character.
         if previous_start == previous_end:
             return start == len(self.text)  # A bare word-start marker belongs to what follows.
         left, right = self.text[previous_end - 1], self.text[start : start + 1]
-        if start == end or any(map(str.isspace, self.text[previous_end:start])):
+        if left.isspace():
+            return False  # A character model's space belongs to the word that follows.
+        if start == end or any(map(str.isspace, self.text[previous_end : start + 1])):
             return True
         if self.segmented:
             return self._is_outer_punctuation(start, 1) or self._is_outer_punctuation(previous_end - 1, -1)
@@ -64,6 +75,8 @@ class Tokens:
 
 class Tokenizer(Protocol):
     unknown_id: int | None
+    scores_spaces: bool
+    """Whether a space is a token, rather than part of the next one."""
 
     @property
     def vocabulary(self) -> Vocabulary: ...

@@ -2,7 +2,7 @@
 
 import { call, inParts, request, session } from "./api.js";
 import { showTip } from "./tip.js";
-import { compareView, element, failureView, scoreView } from "./views.js";
+import { compareView, element, failureView, percent, scoreView } from "./views.js";
 
 const MOST_SHOWN = 200;
 const VIEWS = { score: scoreView, compare: compareView };
@@ -94,6 +94,16 @@ async function download(format) {
   URL.revokeObjectURL(link.href);
 }
 
+async function showExpected(token) {
+  const { text, model, start, end } = token.place;
+  token.place = null;
+  const { results } = await call("suggest", { text, model, span: [start, end], count: 5 });
+  const expected = results[0].suggestions.map(({ token, prob }) => `${percent(prob)}\u2003${token}`);
+  token.dataset.tip += `\nThe model expected:\n${expected.join("\n")}`;
+  token.setAttribute("aria-label", token.dataset.tip);
+  if (token === document.activeElement) showTip(token);
+}
+
 async function listModels() {
   const { models } = await call("models");
   $("model").replaceChildren(...models.map(({ id }) => new Option(id)));
@@ -122,6 +132,7 @@ $("examples").addEventListener("click", ({ target: { dataset } }) => {
   $("text").value = dataset.text;
   runText(dataset.action);
 });
+$("results").addEventListener("click", ({ target }) => target.place && showExpected(target).catch(fail));
 $("stop").addEventListener("click", () => running.abort());
 $("downloads").addEventListener("click", ({ target }) => target.value && download(target.value).catch(fail));
 $("choose").addEventListener("click", () => $("file").click());

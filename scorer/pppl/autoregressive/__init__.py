@@ -1,0 +1,1 @@
+"""Pretrained models that write from left to right."""

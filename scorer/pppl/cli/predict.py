@@ -1,0 +1,56 @@
+"""`pppl suggest` and `pppl generate`"""
+
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from pppl.cli.shared import Model, Output
+from pppl.loading import open_scorer
+from pppl.options import LoadOptions, Options
+from pppl.reports.sheets import Result, Share, Sheet
+from pppl.reports.table import printable
+from pppl.tasks import predicting
+
+
+def suggest(
+    text: Annotated[str, typer.Option("--text", "-t", help="A text with `___` in it, or one to continue.")],
+    model: Model = "auto",
+    *,
+    shaping: predicting.SuggestOptions,
+    out: Output,
+    options: Options,
+    load: LoadOptions,
+) -> None:
+    """List the likeliest tokens for a blank, or to come next."""
+    out.check()
+    blanks = predicting.suggest(open_scorer(model, load, None), text, **vars(shaping), **vars(options))
+    rows = [[*blank.span, token, prob, blank.entropy] for blank in blanks for token, prob in blank.tokens]
+    sheets = [
+        Sheet(
+            ["token", "probability"],
+            [[token if token.strip() else repr(token), Share(prob)] for token, prob in blank.tokens],
+            f"{text[: blank.span[0]]}[?]{text[blank.span[1] :]}",
+            f"entropy {blank.entropy:.2f} nats",
+        )
+        for blank in blanks
+    ]
+    flat = Sheet(["start", "end", "token", "prob", "entropy"], rows)
+    out.write(Result([blank.to_dict() for blank in blanks], lambda: flat, lambda: sheets))
+
+
+def generate(
+    text: Annotated[str, typer.Option("--text", "-t", help="How the text begins.")] = "",
+    model: Annotated[str, typer.Option("--model", "-m", help="A left-to-right model.")] = "openai-community/gpt2",
+    *,
+    sampling: predicting.GenerateOptions,
+    out: Output,
+    load: LoadOptions,
+) -> None:
+    """Sample a continuation from a left-to-right model."""
+    out.check()
+    scorer = open_scorer(model, load, None)
+    record = {"prompt": text, "text": predicting.generate(scorer, text, **vars(sampling)), "model": scorer.name}
+    sheet = Sheet(list(record), [list(record.values())])
+    lines = [Text(printable(line)) for line in record["text"].split("\n")]
+    out.write(Result([record], lambda: sheet, lambda: [sheet], lambda: lines))

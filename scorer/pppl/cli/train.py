@@ -1,0 +1,91 @@
+"""`pppl train`"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pppl.batch.rows import InputOptions
+from pppl.cli.feedback import Bar, counted, say
+from pppl.options import DeviceOptions
+from pppl.reports.shading import rounded
+from pppl.training.corpus import Corpus
+from pppl.training.options import CharOptions, Destination, NgramOptions, Schedule
+
+if TYPE_CHECKING:
+    from pppl.training.loop import Lesson, Outcome
+
+CorpusFile = Annotated[Path, typer.Argument(metavar="CORPUS", help="Any file that `pppl score` reads.")]
+Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, which `-m` then opens.")]
+
+
+def ngram(
+    corpus: CorpusFile, output: Folder, *, options: NgramOptions, destination: Destination, reading: InputOptions
+) -> int:
+    """Count an n-gram model."""
+    from pppl.training.ngram import train_ngram
+
+    texts = Corpus(corpus, reading)
+    with Bar() as bar:
+        on_work = bar.watch(None)
+
+        def counting() -> Iterator[str]:
+            for number, text in enumerate(texts):
+                if on_work and number % 10_000 == 0:
+                    on_work(1)
+                yield text
+
+        tokens, types = train_ngram(counting(), output, options, destination.overwrite)
+    say(f"Wrote {output}: {counted(tokens, 'token')}, {types:,} of them different.")
+    return _status(texts)
+
+
+def char(
+    corpus: CorpusFile,
+    output: Folder,
+    *,
+    options: CharOptions,
+    schedule: Schedule,
+    destination: Destination,
+    reading: InputOptions,
+    machine: DeviceOptions,
+) -> int:
+    """Train a character MLP."""
+    from pppl.engines.hardware import open_device
+    from pppl.training.char import CharLesson
+
+    return _run(CharLesson(options, open_device(machine)), Corpus(corpus, reading), output, schedule, destination)
+
+
+def _run(lesson: "Lesson", corpus: Corpus, output: Path, schedule: Schedule, destination: Destination) -> int:
+    from pppl.training.loop import train
+
+    validation = list(Corpus(schedule.validation, corpus.reading)) if schedule.validation else None
+    with Bar() as bar:
+        on_work = None
+        started = False
+
+        def on_step(outcome: "Outcome") -> None:
+            nonlocal on_work, started
+            if not started:
+                resumed = f" Resuming at step {outcome.step}." * bool(outcome.step)
+                say(f"Validation perplexity before: {rounded(outcome.before)}.{resumed}")
+                on_work, started = bar.watch([outcome.steps - outcome.step]), True
+                return
+            if outcome.best_step == outcome.step:
+                say(f"step {outcome.step} of {outcome.steps}: {outcome.after:,.3f}", "dim")
+            if on_work:
+                on_work(1)
+
+        outcome = train(lesson, list(corpus), output, schedule, destination, validation, on_step)
+    say(f"Validation perplexity after: {outcome.after:,.3f}, at step {outcome.best_step}. Wrote {output}.")
+    if not outcome.best_step:
+        say("Training never improved on the start. Try more text, or a lower --learning-rate.", "red")
+    return _status(corpus)
+
+
+def _status(corpus: Corpus) -> int:
+    if corpus.skipped:
+        say(f"Left out {counted(corpus.skipped, 'row')} that could not be read. The first: {corpus.first_error}", "red")
+    return int(corpus.skipped > 0)

@@ -1,0 +1,81 @@
+"""A corpus as texts, and as one stream of token ids."""
+
+import random
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pppl.batch.rows import InputOptions, open_table
+from pppl.errors import PpplError
+from pppl.text.characters import VISIBLE
+from pppl.text.plain import CONTROL, END, START, UNKNOWN, Splitter
+from pppl.types import Ints
+
+_FEWEST_TO_SHUFFLE = 5
+
+
+@dataclass
+class Corpus:
+    """Can be gone through more than once. Rows that cannot be read are left out, and noted."""
+
+    path: Path
+    reading: InputOptions
+    skipped: int = 0
+    first_error: str | None = None
+
+    def __iter__(self) -> Iterator[str]:
+        self.skipped, found = 0, False
+        with open_table(self.path, self.reading) as table:
+            for row in table.rows:
+                if row.error:
+                    self.skipped += 1
+                    self.first_error = self.first_error or row.error
+                elif VISIBLE.search(row.text):
+                    found = True
+                    yield row.text.strip()
+        if not found:
+            raise PpplError(f"The corpus has no text. {self.first_error or ''}".strip())
+
+
+def hold_out(texts: list[str], share: float, most: int, seed: int) -> tuple[list[str], list[str]]:
+    """Texts to train on, and at most `most` to validate on. No text is on both sides."""
+    distinct = list(dict.fromkeys(texts))
+    if len(distinct) >= _FEWEST_TO_SHUFFLE:
+        held = random.Random(seed).sample(distinct, min(most, max(1, round(share * len(distinct)))))
+        unseen = set(held)
+        return [text for text in texts if text not in unseen], held
+    cuts = {text: len(text) - max(1, round(share * len(text))) for text in distinct}
+    if not (kept := [text[: cuts[text]] for text in texts if cuts[text]]):
+        raise PpplError("The corpus is too small to hold any of it out for validation.")
+    return kept, [text[cut:] for text, cut in cuts.items()]
+
+
+class Encoder(dict[str, int]):
+    """Maps pieces of text to ids, giving each new label the next one until it is closed."""
+
+    def __init__(self, splitter: Splitter, segmented: bool, boundaries: bool) -> None:
+        self._splitter, self._segmented, self._ending = splitter, segmented, [END] * boundaries
+        self._ids: dict[str, int] = {}
+        self.closed = False
+
+    def __missing__(self, piece: str) -> int:
+        label = self._splitter.label(piece)
+        new = UNKNOWN if self.closed else len(CONTROL) + len(self._ids)
+        self[piece] = self._ids.get(label, new) if self.closed else self._ids.setdefault(label, new)
+        return self[piece]
+
+    @property
+    def labels(self) -> list[str]:
+        return [*CONTROL, *self._ids]
+
+    def stream(self, texts: Iterable[str], memory: int) -> Ints:
+        """The texts end to end, each after `memory` start tokens."""
+        ids, opening = array("q"), [START] * memory
+        for text in texts:
+            ids.fromlist(
+                [*opening, *map(self.__getitem__, self._splitter.pieces(text, self._segmented)), *self._ending]
+            )
+        return np.frombuffer(ids, np.int64)

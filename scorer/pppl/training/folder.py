@@ -1,0 +1,47 @@
+"""A model's folder appears whole or not at all, and replaces nothing unasked."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pppl.batch.workspace import Workspace
+from pppl.checkpoints import hub, trained
+from pppl.errors import PpplError
+
+CHECKPOINT = "checkpoint.pt"
+
+
+def _check(output: Path, overwrite: bool) -> None:
+    if output.exists() and not output.is_dir():
+        raise PpplError(f"{output} is a file. Give -o a folder.")
+    names = [path.name for path in output.iterdir()] if output.exists() else []
+    of_a_model = hub.matching(names, *trained.FILES, *hub.SETTINGS, *hub.TOKENIZERS, *hub.WEIGHTS)
+    if names and (set(names) != set(of_a_model) or not {trained.MANIFEST, "config.json"} & set(names)):
+        raise PpplError(f"{output} holds files that are not a model's. Choose another -o.")
+    if names and not overwrite:
+        raise PpplError(f"{output} already holds a model. Choose another -o, or pass --overwrite.")
+
+
+@contextmanager
+def new_folder(output: Path, overwrite: bool) -> Iterator[tuple[Path, Workspace]]:
+    """Gives a draft folder, which takes `output`'s place when the block ends well."""
+    _check(output, overwrite)
+    workspace = Workspace(output)
+    with workspace.held(CHECKPOINT):
+        draft, replaced = workspace.folder / "draft", workspace.folder / "replaced"
+        for leftover in draft, replaced:
+            shutil.rmtree(leftover, ignore_errors=True)
+        draft.mkdir()
+        yield draft, workspace
+        for path in draft.iterdir():
+            path.chmod(draft.stat().st_mode & 0o666)  # safetensors makes its files private.
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+        _check(output, overwrite)
+        target = output.resolve()
+        if target.exists():
+            target.rename(replaced)
+        draft.rename(target)
+        workspace.finish()

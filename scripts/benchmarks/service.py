@@ -1,0 +1,98 @@
+"""A real server under load from this process: throughput, latency and overload."""
+
+import re
+import statistics
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import cycle
+
+import numpy as np
+
+import pppl
+from scripts.measuring import PPPL, arguments, call, interleaved, machine, seconds, sentences, serving
+
+SHORT = "The small dog ran across the road this morning."
+
+
+def score(address: str, text: str) -> int:
+    return call(f"{address}/v1/score", {"text": text})[0]
+
+
+def clients(address: str, texts: list[str]) -> None:
+    with ThreadPoolExecutor(16) as pool:
+        assert set(pool.map(partial(score, address), texts)) == {200}
+
+
+def metric(address: str, name: str) -> float:
+    return float(re.findall(rf"^{name} (\S+)", call(f"{address}/metrics")[1].decode(), re.M)[0])
+
+
+def short_latency(address: str) -> float:
+    times = []
+    for pause in np.linspace(0.05, 0.25, 25):
+        time.sleep(pause)
+        times.append(seconds(partial(score, address, SHORT)))
+    return 1000 * statistics.median(times)
+
+
+def throughput(address: str, texts: list[str]) -> float:
+    scorer = pppl.load("en")
+    contenders = {"service": partial(clients, address, texts), "library": lambda: list(scorer.score_many(texts))}
+    times = interleaved(contenders, rounds=3)
+    with serving([sys.executable, "-m", "scripts.benchmarks.peer_service"]) as peer:
+        peers = seconds(partial(clients, peer, texts))
+    print(
+        f"16 clients: {len(texts) / times['service']:.1f} sentences/s, {times['library'] / times['service']:.1%} "
+        f"of scoring them in one call, {peers / times['service']:.2f}x minicons behind FastAPI"
+    )
+    return len(texts) / times["service"]
+
+
+def latency(address: str, texts: list[str]) -> None:
+    idle, tokens = short_latency(address), pppl.load("en").score(paragraph := " ".join(texts), passes=1).tokens
+    with ThreadPoolExecutor() as pool:
+        long = pool.submit(seconds, partial(score, address, paragraph[: tokens[299].end]))
+        busy = short_latency(address)
+    print(
+        f"10 tokens: {idle:.0f} ms idle, {busy:.0f} ms ({busy / idle:.1f}x) beside 300 tokens, which took {long.result():.0f} s"
+    )
+
+
+def overload(address: str, texts: list[str], rate: float, duration: float) -> None:
+    health, memory, answers, started = [], [], [], time.monotonic()
+    with ThreadPoolExecutor(1000) as pool:
+        for number, text in zip(range(int(rate * duration)), cycle(texts), strict=False):
+            time.sleep(max(0, started + number / rate - time.monotonic()))
+            answers.append(pool.submit(score, address, text))
+            if number % 8 == 0:
+                health.append(pool.submit(seconds, partial(call, f"{address}/health")))
+            if number % int(rate * duration / 6) == 0:
+                memory.append(f"{metric(address, 'process_resident_memory_bytes') / 1e9:.2f}")
+        after = 1000 * seconds(partial(score, address, SHORT))
+    drained = time.monotonic() - started - duration
+    p99 = 1000 * np.percentile([future.result() for future in health], 99)
+    print(f"{rate:.0f} requests/s for {duration:.0f} s: {dict(Counter(answer.result() for answer in answers))}")
+    print(f"/health p99 {p99:.0f} ms; memory {' '.join(memory)} GB")
+    print(
+        f"10 tokens: {after:.0f} ms as the load stops, {short_latency(address):.0f} ms once drained after {drained:.0f} s"
+    )
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--overload-seconds", type=float, default=120)
+    given = parser.parse_args()
+    print(machine())
+    texts = sentences(given.data, "en", "report")
+    with serving([*PPPL, "serve", "-m", "en", "--port"]) as address:
+        capacity = throughput(address, texts[:80])
+        latency(address, texts[:40])
+        if given.overload_seconds:
+            overload(address, texts, 10 * capacity, given.overload_seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import pppl
+from pppl.training import loop
+from pppl.training.char import CharLesson
+from pppl.training.corpus import hold_out
+from pppl.training.options import CharOptions, Schedule
+from tests import textbook
+
+STORED = Path(__file__).parents[1] / "data/format1"
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    (tmp_path / "corpus.tsv").write_text("id\ttext\n" + "".join(f"1\t{text}\n" for text in textbook.WORDS), "utf-8")
+    return tmp_path / "corpus.tsv"
+
+
+def test_the_textbook_character_mlp(command, tmp_path):
+    training, validation = textbook.characters()
+    (tmp_path / "train.txt").write_text(training, "utf-8")
+    (tmp_path / "valid.txt").write_text(validation, "utf-8")
+    flags = (
+        "--context 4 --embedding 8 --hidden 64 --learning-rate 0.01 --steps 500 --batch 1000 --no-boundaries".split()
+    )
+    ran = command(
+        "train", "char", tmp_path / "train.txt", "-o", tmp_path / "m", "--validation", tmp_path / "valid.txt", *flags
+    )
+    assert (ran.status, "before" in ran.err, "after" in ran.err) == (0, True, True)
+    scorer = pppl.load(tmp_path / "m")
+    assert scorer.score(pppl.Query(validation, (4, len(validation)))).ppl <= 1.26
+    known, unknown = scorer.score(pppl.Query("e€", distributions=True)).tokens
+    assert len(known.distribution.top(100)) == 19
+    assert unknown.unknown and unknown.logprob < unknown.distribution.top(100)[-1][1] - 4
+
+
+def test_interrupted_training_resumes_to_the_same_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_SAVE_SECONDS", 0)
+    steps = []
+
+    def train(name, stop_at=None, seed=0):
+        def on_step(outcome):
+            steps.append(outcome.step)
+            if outcome.step == stop_at:
+                raise KeyboardInterrupt
+
+        lesson = CharLesson(CharOptions(hidden=16), torch.device("cpu"))
+        loop.train(lesson, textbook.WORDS, tmp_path / name, Schedule(steps=20, batch=32, seed=seed), on_step=on_step)
+        return (tmp_path / name / "weights.safetensors").read_bytes()
+
+    with pytest.raises(KeyboardInterrupt):
+        train("resumed", stop_at=9)
+    assert not (tmp_path / "resumed").exists()
+    with pytest.raises(pppl.PpplError, match="another seed"):
+        train("resumed", seed=1)
+    steps.clear()
+    assert train("resumed") == train("unbroken") != train("other", seed=1)
+    assert steps[0] == 9
+
+
+def test_no_text_is_both_trained_and_validated_on():
+    training, validation = hold_out([f"text {n % 50}" for n in range(200)], 0.1, 1000, seed=0)
+    assert (len(training), len(validation), set(training) & set(validation)) == (180, 5, set())
+
+
+def test_a_model_is_never_overwritten_unasked(command, corpus, tmp_path):
+    words = ["train", "ngram", corpus, "-o", tmp_path / "m"]
+    assert command(*words).status == 0
+    status, _, err = command(*words, "--order", "3")
+    assert (status, "--overwrite" in err) == (2, True)
+    assert command(*words, "--order", "3", "--overwrite").status == 0
+    assert "order:3" in pppl.load(tmp_path / "m").score("el gato").signature
+    (tmp_path / "m/notes.md").touch()
+    assert command(*words, "--overwrite").status == 2
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["corpus.tsv", "m"]
+
+
+@pytest.mark.parametrize("kind", ["ngram", "char"])
+def test_an_empty_corpus_is_an_error(command, tmp_path, kind):
+    (tmp_path / "empty.txt").write_text("\n \u200b\n", "utf-8")
+    status, _, err = command("train", kind, tmp_path / "empty.txt", "-o", tmp_path / "m")
+    assert (status, "no text" in err, (tmp_path / "m").exists()) == (2, True, False)
+
+
+@pytest.mark.parametrize("name", ["pppl.json", "vocabulary.json", "weights.safetensors"])
+def test_a_damaged_folder_gets_a_clear_error(tmp_path, name):
+    folder = shutil.copytree(STORED / "ngram", tmp_path / "m")
+    os.truncate(folder / name, 30)
+    with pytest.raises(pppl.PpplError, match="damaged"):
+        pppl.load(folder)
+
+
+def test_a_newer_folder_gets_a_clear_error(tmp_path):
+    manifest = shutil.copytree(STORED / "ngram", tmp_path / "m") / "pppl.json"
+    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
+    with pytest.raises(pppl.PpplError, match="Upgrade pppl"):
+        pppl.load(tmp_path / "m")
+
+
+@pytest.mark.parametrize(("kind", "logprob"), json.loads((STORED / "expected.json").read_text()).items())
+def test_folders_of_format_1_still_open_and_score_the_same(kind, logprob):
+    assert pppl.load(STORED / kind).score("el gato come tacos").logprob == pytest.approx(logprob, abs=1e-3)
