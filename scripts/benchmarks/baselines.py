@@ -50,9 +50,7 @@ def against_nltk(data: Path, folder: Path) -> None:
     known = [score.text for score in ours.score_many(held_out) if not score.unknown]
     grams = [gram for text in known for gram in ngrams(padded_words(text), 3)]
     our_ppl = math.exp(-sum(score.logprob for score in ours.score_many(known)) / len(grams))
-    print(
-        f"Trigram perplexity on {len(known)} held-out sentences of known words: {our_ppl:.3f}, nltk {peer.perplexity(grams):.3f}"
-    )
+    print(f"Perplexity of {len(known)} held-out sentences: {our_ppl:.3f}, nltk {peer.perplexity(grams):.3f}")
     times = interleaved({"pppl": lambda: list(ours.score_many(known)), "nltk": partial(peer.perplexity, grams)}, 3)
     print(f"Scoring: {len(grams) / times['pppl']:,.0f} tokens/s, {times['nltk'] / times['pppl']:.0f}x nltk")
     for name, texts in {"1,000 sentences": corpus, "a million tokens": zipf_corpus(1_000_000)}.items():

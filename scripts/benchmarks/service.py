@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import cycle
@@ -40,7 +41,10 @@ def short_latency(address: str) -> float:
 
 def throughput(address: str, texts: list[str]) -> float:
     scorer = pppl.load("en")
-    contenders = {"service": partial(clients, address, texts), "library": lambda: list(scorer.score_many(texts))}
+    contenders: dict[str, Callable[[], object]] = {
+        "service": partial(clients, address, texts),
+        "library": lambda: list(scorer.score_many(texts)),
+    }
     times = interleaved(contenders, rounds=3)
     with serving([sys.executable, "-m", "scripts.benchmarks.peer_service"]) as peer:
         peers = seconds(partial(clients, peer, texts))
@@ -56,9 +60,8 @@ def latency(address: str, texts: list[str]) -> None:
     with ThreadPoolExecutor() as pool:
         long = pool.submit(seconds, partial(score, address, paragraph[: tokens[299].end]))
         busy = short_latency(address)
-    print(
-        f"10 tokens: {idle:.0f} ms idle, {busy:.0f} ms ({busy / idle:.1f}x) beside 300 tokens, which took {long.result():.0f} s"
-    )
+    print(f"10 tokens: {idle:.0f} ms idle, {busy:.0f} ms ({busy / idle:.1f}x) beside 300 tokens")
+    print(f"300 tokens: {long.result():.0f} s")
 
 
 def overload(address: str, texts: list[str], rate: float, duration: float) -> None:
@@ -76,9 +79,7 @@ def overload(address: str, texts: list[str], rate: float, duration: float) -> No
     p99 = 1000 * np.percentile([future.result() for future in health], 99)
     print(f"{rate:.0f} requests/s for {duration:.0f} s: {dict(Counter(answer.result() for answer in answers))}")
     print(f"/health p99 {p99:.0f} ms; memory {' '.join(memory)} GB")
-    print(
-        f"10 tokens: {after:.0f} ms as the load stops, {short_latency(address):.0f} ms once drained after {drained:.0f} s"
-    )
+    print(f"10 tokens: {after:.0f} ms as the load stops, {short_latency(address):.0f} ms {drained:.0f} s later")
 
 
 def main() -> None:

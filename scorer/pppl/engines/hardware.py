@@ -30,14 +30,20 @@ def has_bf16() -> bool:
     return prefers_onednn() and _has("avx512_bf16")
 
 
-def has_int8() -> bool:
-    return _has("avx2")
+def has_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and _has("avx2")
 
 
-def fast_precision(device: torch.device) -> Precision:
+def largest_int8_weight() -> int:
+    """Without VNNI, two products are summed in 16 bits, which 8-bit weights would saturate."""
+    return 127 if prefers_onednn() and _has("avx512_vnni") else 63
+
+
+def fast_precision(device: torch.device, int8: bool) -> Precision:
+    """`int8` says whether the engine can use it."""
     if device.type == "cuda" or has_bf16():
         return "half"
-    return "int8" if has_int8() else "fp32"
+    return "int8" if int8 and has_int8(device) else "fp32"
 
 
 def batch_rows(device: torch.device) -> int:

@@ -7,10 +7,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pppl.engines import hardware
-from pppl.errors import PpplError
 from pppl.options import Precision
 
-_TYPICAL_ROWS = 1024  # oneDNN lays weights out for a batch size, but takes any.
+TYPICAL_ROWS = 1024  # oneDNN lays weights out for a batch size, but takes any.
+SMOOTHING = 0.5
+"""How much of the activations' outliers moves into the weights (Xiao et al. 2023, SmoothQuant)."""
 
 # By default oneDNN and torch each keep 1,024 compiled kernels, of up to a megabyte each.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
@@ -31,20 +32,20 @@ class Linear(nn.Module):
 
     def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
         outputs = F.linear(inputs.to(self.dtype), self.weight, self.bias)
-        return _gelu(outputs) if gelu else outputs
+        return gelu_in_place(outputs) if gelu else outputs
 
 
 class PackedLinear(Linear):
     """oneDNN on weights laid out once, with GELU applied before results leave the registers."""
 
     def _prepare(self, weight: Tensor) -> Tensor:
-        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.to(self.dtype).contiguous(), _TYPICAL_ROWS)
+        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.to(self.dtype).contiguous(), TYPICAL_ROWS)
         return packed
 
     def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
         after, variant = ("gelu", "none") if gelu else ("none", "")
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
-            _padded(inputs.to(self.dtype)), self.weight, self.bias, after, [], variant
+            padded_rows(inputs.to(self.dtype)), self.weight, self.bias, after, [], variant
         )
         return outputs[: len(inputs)]
 
@@ -59,12 +60,57 @@ class RoundedLinear(Linear):
         return super().forward(inputs.bfloat16(), gelu).bfloat16().float()
 
 
-def _padded(rows: Tensor) -> Tensor:
+class Int8Linear(Linear):
+    """oneDNN's int8 multiply. Every row has its own scale, so texts cannot affect each other.
+
+    Its first call runs in fp32 and calibrates it, so that call must be on fixed text.
+    """
+
+    _packed: Tensor | None = None
+
+    def _calibrate(self, inputs: Tensor) -> None:
+        # A few of BERT's channels are always far larger than the rest, and would use up the 8 bits.
+        spread = inputs.abs().amax(0)
+        spread = spread.clamp(min=spread.median().clamp(min=1e-3))
+        reach = self.weight.abs().amax(0).clamp(min=1e-5)
+        self._shrink = reach ** (1 - SMOOTHING) / spread**SMOOTHING if SMOOTHING else torch.ones_like(spread)
+        weight = self.weight / self._shrink
+        self._scales = weight.abs().amax(1).clamp(min=1e-12) / hardware.largest_int8_weight()
+        whole = (weight / self._scales[:, None]).round()
+        rounded = whole * self._scales[:, None]
+        # Rounding the weights shifts each output's mean, which the bias can take back.
+        self.bias += (weight - rounded) @ (inputs.mean(0) * self._shrink)
+        self._sums = rounded.sum(1)
+        self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
+        self._packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), [TYPICAL_ROWS, weight.shape[1]])
+        del self.weight
+
+    def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
+        if self._packed is None:
+            outputs = F.linear(inputs, self.weight, self.bias)
+            self._calibrate(inputs)
+        else:
+            outputs = self._multiply(padded_rows(inputs))[: len(inputs)]
+        return gelu_in_place(outputs) if gelu else outputs
+
+    def _multiply(self, inputs: Tensor) -> Tensor:
+        rows = inputs * self._shrink
+        low = rows.amin(1, keepdim=True)
+        step = (rows.amax(1, keepdim=True) - low).clamp_(min=1e-12) / 255
+        # Converting truncates, so add a half. Converting to uint8 is several times faster by way of int16.
+        whole = rows.sub_(low - step / 2).div_(step).to(torch.int16).to(torch.uint8)
+        outputs: Tensor = torch.ops.onednn.qlinear_pointwise(
+            whole, 1.0, 0, self._packed, self._scales, self._zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return torch.addcmul(self.bias, outputs, step, out=outputs).addcmul_(low, self._sums)
+
+
+def padded_rows(rows: Tensor) -> Tensor:
     spare = hardware.spare_rows(len(rows))
     return F.pad(rows, (0, 0, 0, spare)) if spare else rows
 
 
-def _gelu(values: Tensor) -> Tensor:
+def gelu_in_place(values: Tensor) -> Tensor:
     activated: Tensor = torch.ops.aten.gelu_(values)
     return activated
 
@@ -73,7 +119,7 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision) -> Li
     """The fastest layer at this precision on the weights' device. `weight` is outputs by inputs."""
     bias = weight.new_zeros(len(weight)) if bias is None else bias
     if precision == "int8":
-        raise PpplError("int8 needs an x86 CPU with AVX2. Use --precision half or fp32.")
+        return Int8Linear(weight, bias)
     if weight.is_cuda:
         return Linear(weight, bias, torch.float16 if precision == "half" else torch.float32)
     if precision == "half":

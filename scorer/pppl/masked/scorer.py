@@ -1,6 +1,7 @@
 """Pseudo-log-likelihood: the sum over tokens of ln P(token | the rest, with that token masked)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from pppl.engines import encoder
 from pppl.engines.base import Engine, Pass
 from pppl.errors import PpplError
 from pppl.masked.maskings import MASKINGS
+from pppl.masked.sharing import share_passes
 from pppl.options import LoadOptions, Options, Precision
 from pppl.scoring.model import Placed
 from pppl.scoring.passages import Passage
@@ -18,12 +20,21 @@ from pppl.scoring.windows import windows
 from pppl.text.characters import UNIT
 
 _PROBES = ("The children went to the park with their mother .", "我们今天在学校学习中文。")
+_CALIBRATION = (
+    *_PROBES,
+    "On 3 May, the committee (led by Dr. Okafor) said that it wouldn't approve the $40 million plan.",
+    "thanks so much, I really love this place! Can you call me back tomorrow?",
+    "这座桥建于1957年，全长约一千六百米，是连接两岸的主要通道。",
+    "他问：“你为什么不早点告诉我？”可是没有人回答。",
+)
+FAST_PASSES = 12
 _USUAL_SENTENCE = 24
 _TRAINED_HEAD = 0.4  # Trained heads reproduce 86 to 100% of unmasked tokens, and random ones none.
 
 
-def settle_masked(options: Options, device: torch.device) -> Options:
-    return with_precision(options, device)
+def settle_masked(options: Options, device: torch.device, tuned: bool = True) -> Options:
+    passes = options.passes or (FAST_PASSES if options.fast else None)
+    return replace(with_precision(options, device, int8=tuned), passes=passes)
 
 
 def estimate_masked(text: str, options: Options, longest: int = USUAL_WINDOW) -> float:
@@ -52,6 +63,8 @@ class MaskedScorer(PretrainedScorer):
             from pppl.engines.stock import StockMasked  # Importing transformers' models takes seconds.
 
             engine = StockMasked(self.checkpoint.folder, self.mask_id, self.device, precision)
+        if precision == "int8":
+            engine.run([probe._replace(hide=probe.read[2::8]) for probe in self._probes(_CALIBRATION)])
         if self._check_head and (share := self._reproduced_share(engine)) < _TRAINED_HEAD:
             raise PpplError(
                 f"Its language-model head looks untrained: it reproduces {share:.0%} of unmasked tokens, so "
@@ -59,13 +72,17 @@ class MaskedScorer(PretrainedScorer):
             )
         return engine
 
-    def _reproduced_share(self, engine: Engine) -> float:
-        before, after = self.tokenizer.frame
-        probes = []
-        for text in _PROBES:
+    def _probes(self, texts: Sequence[str]) -> list[Pass]:
+        """Unmasked passes over as much of these texts as the model can read."""
+        first, probes = len(self.tokenizer.frame[0]), []
+        for text in texts:
             known = [token for token in self.tokenizer.encode(text).ids if token != self.tokenizer.unknown_id]
-            if ids := known[: self.window(Options()) - len(before) - len(after)]:
-                probes.append(Pass(self.framed(ids), range(len(before), len(before) + len(ids)), distributions=True))
+            if ids := known[: self.window(Options()) - len(self.framed([]))]:
+                probes.append(Pass(self.framed(ids), range(first, first + len(ids)), distributions=True))
+        return probes
+
+    def _reproduced_share(self, engine: Engine) -> float:
+        probes = self._probes(_PROBES)
         return max(
             float(np.mean(np.argmax(np.asarray(reading.distributions), 1) == probe.ids[list(probe.read)]))
             for probe, reading in zip(probes, engine.run(probes), strict=True)
@@ -79,15 +96,16 @@ class MaskedScorer(PretrainedScorer):
             copy = self.framed(ids[seen.start : seen.stop])
             shift = seen.start - len(before)
             words = passage.words_in(scored) if self.has_words(options) else [scored]
-            for word in words:
-                for hide, read in MASKINGS[options.masking](range(word.start - shift, word.stop - shift)):
-                    yield Placed(Pass(copy, read, hide), shift)
+            masking = MASKINGS[options.masking]
+            masks = [mask for word in words for mask in masking(range(word.start - shift, word.stop - shift))]
+            for hide, read in share_passes(masks, copy.tolist(), options.passes) if options.passes else masks:
+                yield Placed(Pass(copy, read, hide), shift)
 
     def has_words(self, options: Options) -> bool:
         return options.masking != "token"
 
     def settle(self, options: Options) -> Options:
-        return settle_masked(options, self.device)
+        return settle_masked(options, self.device, encoder.supports(self.checkpoint.config))
 
     def settings(self, options: Options) -> dict[str, object]:
         return {"masking": options.masking, **super().settings(options), "passes": options.passes or "all"}

@@ -11,7 +11,7 @@ import torch
 from pppl.checkpoints.checkpoint import Checkpoint
 from pppl.engines import encoder, hardware
 from pppl.engines.base import Engine
-from pppl.errors import loading
+from pppl.errors import PpplError, loading
 from pppl.options import LoadOptions, Options, Precision
 from pppl.scoring.model import ModelScorer
 from pppl.text.subwords import SubwordTokenizer
@@ -20,8 +20,10 @@ from pppl.types import Ints
 USUAL_WINDOW = 512
 
 
-def with_precision(options: Options, device: torch.device) -> Options:
-    precision = options.precision or (hardware.fast_precision(device) if options.fast else "fp32")
+def with_precision(options: Options, device: torch.device, int8: bool = False) -> Options:
+    precision = options.precision or (hardware.fast_precision(device, int8) if options.fast else "fp32")
+    if precision == "int8" and not (int8 and hardware.has_int8(device)):
+        raise PpplError("int8 needs a BERT- or RoBERTa-type model on a CPU with AVX2. Use --precision half or fp32.")
     return replace(options, fast=False, precision=precision)
 
 
