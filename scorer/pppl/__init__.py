@@ -5,8 +5,11 @@ from pppl.batch.job import score_file
 from pppl.errors import PpplError
 from pppl.loading import load
 from pppl.options import Options
+from pppl.tasks.check import check
 from pppl.tasks.compare import compare
+from pppl.tasks.pairs import pairs
 from pppl.tasks.predicting import generate, suggest
+from pppl.tasks.rank import Weights, fit_weights, rank
 from pppl.types import Distribution, Query, Score, Scorer, TokenScore, WordScore
 
 __all__ = [
@@ -17,11 +20,16 @@ __all__ = [
     "Score",
     "Scorer",
     "TokenScore",
+    "Weights",
     "WordScore",
+    "check",
     "compare",
     "filter_file",
+    "fit_weights",
     "generate",
     "load",
+    "pairs",
+    "rank",
     "score_file",
     "suggest",
 ]

@@ -28,6 +28,7 @@ _FAMILIES = {
     "seq2seq": "autoregressive.seq2seq.Seq2SeqScorer",
     "ngram": "baselines.ngram.NgramScorer",
     "char": "baselines.char_mlp.CharScorer",
+    "embedding": "baselines.embedding.EmbeddingScorer",
 }
 
 

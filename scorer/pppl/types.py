@@ -28,6 +28,11 @@ def perplexity(logprob: float, count: int) -> float:
         return math.inf
 
 
+def writable(text: str) -> str:
+    """Lone surrogates could not be written to any report."""
+    return text.encode(errors="replace").decode()
+
+
 def finite(value: float | None) -> float | None:
     """Strict JSON has no infinity."""
     return value if value is not None and math.isfinite(value) else None
@@ -117,8 +122,7 @@ class Score:
 
     @classmethod
     def failed(cls, text: str, error: str) -> "Score":
-        # Lone surrogates could not be written to any report.
-        return cls(text.encode(errors="replace").decode(), error=error)
+        return cls(writable(text), error=error)
 
     @cached_property
     def logprob(self) -> float:

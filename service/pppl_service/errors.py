@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from pppl.errors import PpplError
+from pppl.types import writable
 
 log = logging.getLogger("uvicorn.error")
 
@@ -26,7 +27,7 @@ class Refusal(PpplError):
 
     @property
     def response(self) -> Response:
-        message = str(self).encode(errors="replace").decode()[:1000]
+        message = writable(str(self))[:1000]
         return json_response({"error": {"code": self.code, "message": message}}, self.status, self.headers)
 
 

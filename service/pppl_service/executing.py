@@ -20,6 +20,8 @@ from pppl_service.settings import Settings
 
 Demand = tuple[Pipeline, Sequence[str | Query], Options]
 """Texts that a request will score. Its work is counted from these before any is done."""
+Queued = Callable[[Pipeline], Pipeline]
+"""Gives the same scorer, with its passes going through the queue."""
 _CLIENT_CLOSED = 499
 
 
@@ -61,9 +63,8 @@ class Service:
         self,
         request: Request,
         demands: Callable[[], Iterable[Demand]],
-        compute: Callable[[Callable[[Pipeline], Pipeline]], Any],
+        compute: Callable[[Queued], Any],
     ) -> Response:
-        """`compute` is given a function that puts a scorer in the queue, and returns the answer."""
         ticket = Ticket()
         runner = partial(self.scheduler.run, ticket)
 

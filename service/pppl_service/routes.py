@@ -1,6 +1,8 @@
 """The API. A route parses, calls the library, and answers."""
 
 import io
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -10,14 +12,18 @@ import orjson
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+import pppl
 from pppl.batch.rows import InputOptions, read_table
+from pppl.errors import TextError
 from pppl.options import Options
 from pppl.reports import write_report
 from pppl.tasks import compare as comparing
 from pppl.tasks import predicting
+from pppl.tasks.check import stretches
+from pppl.tasks.rank import ErrorRates, Group
 from pppl_service import schemas
 from pppl_service.errors import Refusal, invalid, json_response
-from pppl_service.executing import Service
+from pppl_service.executing import Demand, Queued, Service
 
 _MAX_FILE_ROWS = 20_000
 _MAX_FILE_COLUMNS = 200
@@ -81,6 +87,47 @@ async def suggest(body: schemas.SuggestRequest, request: Request, service: Servi
         lambda: [(scorer, predicting.blank_queries(scorer, body.text, body.span), body.options)],
         lambda queued: _results(predicting.suggest(queued(scorer), body.text, body.span, **options)),
     )
+
+
+@router.post("/check", response_model=schemas.Checks)
+async def check(body: schemas.CheckRequest, request: Request, service: Serving) -> Response:
+    """Likely typos, with corrections."""
+    texts, scorer = body.all_texts, service.models.get(body.model)
+    service.check_count(len(texts))
+
+    def demands() -> Iterator[Demand]:
+        for text in texts:
+            with suppress(TextError):
+                # Once to read it, and about as much again to confirm corrections.
+                yield from [(scorer, [stretch.current for stretch in stretches(text)], body.options)] * 2
+
+    return await service.answer(
+        request, demands, lambda queued: _results(pppl.check(queued(scorer), texts, **Options.within(body)))
+    )
+
+
+@router.post("/rank", response_model=schemas.Ranking)
+async def rank(body: schemas.RankRequest, request: Request, service: Serving) -> Response:
+    """Each group's candidates, best first, with word error rates where there are references."""
+    service.check_count(sum(len(group.candidates) for group in body.groups))
+    groups, scorer = [Group.of(group.model_dump()) for group in body.groups], service.models.get(body.model)
+
+    def demands() -> Iterator[Demand]:
+        for group in groups:
+            with suppress(TextError):
+                yield (
+                    scorer.for_group(group.texts),
+                    group.texts,
+                    replace(body.options, context=body.context + group.context),
+                )
+
+    def compute(queued: Queued) -> dict[str, Any]:
+        rates, ranked = ErrorRates(), list(pppl.rank(queued(scorer), groups, body.weights, **Options.within(body)))
+        for each in ranked:
+            rates.add(each)
+        return {"groups": [each.to_dict() for each in ranked], **rates.to_dict()}
+
+    return await service.answer(request, demands, compute)
 
 
 @router.get("/models", response_model=schemas.ModelList)

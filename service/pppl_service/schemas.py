@@ -1,13 +1,14 @@
 """Requests and answers. Requests inherit the library's options, so those are declared once."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from pppl.errors import PpplError
 from pppl.options import Options, option
 from pppl.tasks.predicting import SuggestOptions
+from pppl.tasks.rank import MOST_CANDIDATES, Weights
 
 _MAX_CONTEXT = 10_000
 
@@ -61,6 +62,38 @@ class SuggestRequest(ModelRequest, SuggestOptions):
         metadata={"description": "With ___ for each blank, or a text for a left-to-right model to continue."}
     )
     span: tuple[int, int] | None = option(None, "Code points to treat as the blank, instead of ___.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckRequest(ScoreRequest):
+    __pydantic_config__ = _with_examples({"texts": ["我们去公园散布吧。", "I recieved your letter."]})
+
+
+@dataclass(frozen=True)
+class SavedWeights(Weights):
+    __pydantic_config__ = ConfigDict(allow_inf_nan=False)  # And ignores the file's `format`.
+
+
+class GivenCandidate(BaseModel):
+    text: str
+    score: float | None = Field(None, description="The prior; higher is better.")
+
+
+class GivenGroup(BaseModel):
+    id: str | Annotated[int, Field(ge=-(2**53), le=2**53)] | None = None
+    candidates: list[str | GivenCandidate] = Field(max_length=MOST_CANDIDATES, fail_fast=True)
+    context: str = Field("", max_length=_MAX_CONTEXT)
+    reference: str | None = Field(None, max_length=_MAX_CONTEXT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankRequest(ModelRequest):
+    __pydantic_config__ = _with_examples(
+        {"groups": [{"id": 1, "candidates": ["wreck a nice beach", "recognize speech"]}]}
+    )
+
+    groups: Annotated[list[GivenGroup], Field(fail_fast=True)]
+    weights: SavedWeights | None = option(None, "As `pppl rank --save-weights` wrote them.")
 
 
 class Part(BaseModel):
@@ -132,6 +165,48 @@ class Blank(BaseModel):
 
 class Blanks(BaseModel):
     results: list[Blank]
+
+
+class Correction(BaseModel):
+    text: str
+    gain: float = Field(description="In the log-probability of the correction and its neighbours.")
+
+
+class Finding(BaseModel):
+    start: int
+    end: int
+    original: str
+    suggestions: list[Correction]
+
+
+class Checked(BaseModel):
+    text: str
+    corrected: str
+    findings: list[Finding]
+    error: str | None = None
+
+
+class Checks(BaseModel):
+    results: list[Checked]
+
+
+class RankedCandidate(GivenCandidate):
+    index: int = Field(description="Its place in the request, from 0.")
+    logprob: float | None
+    total: float | None
+    error: str | None = None
+
+
+class RankedGroup(BaseModel):
+    id: str | int | None
+    candidates: list[RankedCandidate] = Field(description="Best first.")
+
+
+class Ranking(BaseModel):
+    groups: list[RankedGroup]
+    wer_before: float | None
+    wer_after: float | None
+    wer_best: float | None
 
 
 class FileRow(BaseModel):

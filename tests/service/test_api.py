@@ -146,7 +146,20 @@ def test_an_uploaded_file_is_read_by_the_librarys_reader(client):
 
 def test_the_openapi_examples_work(client):
     document = client.get("/openapi.json").json()
-    for route in "score", "compare", "suggest":
+    for route in "score", "compare", "suggest", "check", "rank":
         schema = document["components"]["schemas"][f"{route.title()}Request"]
         assert schema["properties"]["context"]["description"]
         assert {client.post(f"/v1/{route}", json=example).status_code for example in schema["examples"]} == {200}
+
+
+def test_rank_and_check_answer_as_documented(client):
+    group = {"id": "g", "reference": "a", "candidates": [{"text": "the cat", "score": 1}, {"text": "a", "score": 0}]}
+    weights = {"format": 1, "prior": -1, "logprob": 0, "length": 0}
+    ranking = schemas.Ranking(**client.post("/v1/rank", json={"groups": [group], "weights": weights}).json())
+    assert ([each.text for each in ranking.groups[0].candidates], ranking.wer_before, ranking.wer_after) == (
+        ["a", "the cat"],
+        2,
+        0,
+    )
+    checks = schemas.Checks(**client.post("/v1/check", json={"texts": ["teh cat", ""]}).json())
+    assert [bool(result.error) for result in checks.results] == [False, True]

@@ -109,3 +109,10 @@ def test_clicking_a_token_shows_what_the_model_expected(page):
     page.locator(".token", has_text="Rome").click()
     page.get_by_text("The model expected").wait_for()
     assert "paris" in page.inner_text("#tip")
+
+
+def test_a_click_accepts_a_correction(page):
+    submit(page, "\n😀 I recieved your <b> leter yesterday.", "Proofread")
+    for name in "Replace leter with letter", "Replace recieved with received":
+        page.get_by_role("button", name=name).click()
+    assert page.input_value("#text") == "\n😀 I received your <b> letter yesterday."

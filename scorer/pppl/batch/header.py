@@ -10,6 +10,10 @@ from pppl.errors import PpplError
 _TITLE_ROWS = 10
 
 
+class UndecidedColumn(PpplError):
+    """Nothing says which column holds the text."""
+
+
 class Layout(NamedTuple):
     skipped: int
     """Rows before the data: a title and the header."""
@@ -46,7 +50,7 @@ def only_match(columns: Sequence[str], names: Sequence[str], source: str) -> int
 
 def undecided(columns: Sequence[str], source: str) -> PpplError:
     listed = ", ".join(f"{number} {column[:30]!r}" for number, column in enumerate(columns[:30], 1))
-    return PpplError(
+    return UndecidedColumn(
         f"Cannot tell which column of {source} holds the text. Its columns are: {listed}. "
         "Pick one with --column NAME or NUMBER, or read whole lines with --input-format txt."
     )

@@ -1,5 +1,7 @@
 """The commands, and the one place where errors become messages."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +9,7 @@ from contextlib import contextmanager
 import typer
 
 from pppl.batch.distributed import LOCAL
-from pppl.cli import compare, filter, predict, score, serve, train
+from pppl.cli import check, compare, filter, pairs, predict, rank, score, serve, train
 from pppl.cli.declaring import with_flags
 from pppl.cli.feedback import say
 from pppl.errors import PpplError
@@ -20,11 +22,20 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in score.score, compare.compare, filter.filter, predict.suggest, predict.generate:
+for command in (
+    score.score,
+    compare.compare,
+    filter.filter,
+    check.check,
+    rank.rank,
+    pairs.pairs,
+    predict.suggest,
+    predict.generate,
+):
     app.command()(with_flags(command))
 app.command()(with_flags(serve.serve, environment="PPPL_"))
 training = typer.Typer(help="Make a model from your own text.", no_args_is_help=True)
-for trainer in train.ngram, train.char:
+for trainer in train.ngram, train.char, train.embedding, train.adapt:
     training.command()(with_flags(trainer))
 app.add_typer(training, name="train")
 
@@ -50,5 +61,8 @@ def reporting_errors() -> Iterator[None]:
 
 
 def main(words: list[str] | None = None) -> None:
+    # Importing torch makes very many objects, and collecting among them slows both start and exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with reporting_errors():
         app(_with_ray_address(sys.argv[1:] if words is None else words), prog_name="pppl")

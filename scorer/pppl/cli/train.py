@@ -8,16 +8,17 @@ import typer
 
 from pppl.batch.rows import InputOptions
 from pppl.cli.feedback import Bar, counted, say
-from pppl.options import DeviceOptions
+from pppl.options import DeviceOptions, LoadOptions
 from pppl.reports.shading import rounded
 from pppl.training.corpus import Corpus
-from pppl.training.options import CharOptions, Destination, NgramOptions, Schedule
+from pppl.training.options import AdaptOptions, CharOptions, Destination, EmbeddingOptions, NgramOptions, Schedule
 
 if TYPE_CHECKING:
     from pppl.training.loop import Lesson, Outcome
 
 CorpusFile = Annotated[Path, typer.Argument(metavar="CORPUS", help="Any file that `pppl score` reads.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, which `-m` then opens.")]
+Base = Annotated[str, typer.Option("--model", "-m", help="zh, en or another BERT; auto goes by the corpus.")]
 
 
 def ngram(
@@ -58,10 +59,46 @@ def char(
     return _run(CharLesson(options, open_device(machine)), Corpus(corpus, reading), output, schedule, destination)
 
 
+def embedding(
+    corpus: CorpusFile,
+    output: Folder,
+    model: Base = "auto",
+    *,
+    options: EmbeddingOptions,
+    schedule: Schedule,
+    destination: Destination,
+    reading: InputOptions,
+    load: LoadOptions,
+) -> int:
+    """Train a small left-to-right model on BERT's frozen embeddings."""
+    from pppl.training.embedding import EmbeddingLesson
+
+    texts = Corpus(corpus, reading)
+    return _run(EmbeddingLesson(model, texts.texts, options, load), texts, output, schedule, destination)
+
+
+def adapt(
+    corpus: CorpusFile,
+    output: Folder,
+    model: Base = "auto",
+    *,
+    options: AdaptOptions,
+    schedule: Schedule,
+    destination: Destination,
+    reading: InputOptions,
+    load: LoadOptions,
+) -> int:
+    """Continue BERT's pretraining on your text, masking whole words."""
+    from pppl.training.adapt import AdaptLesson
+
+    texts = Corpus(corpus, reading)
+    return _run(AdaptLesson(model, texts.texts, options, load), texts, output, schedule, destination)
+
+
 def _run(lesson: "Lesson", corpus: Corpus, output: Path, schedule: Schedule, destination: Destination) -> int:
     from pppl.training.loop import train
 
-    validation = list(Corpus(schedule.validation, corpus.reading)) if schedule.validation else None
+    validation = Corpus(schedule.validation, corpus.reading).texts if schedule.validation else None
     with Bar() as bar:
         on_work = None
         started = False
@@ -78,7 +115,7 @@ def _run(lesson: "Lesson", corpus: Corpus, output: Path, schedule: Schedule, des
             if on_work:
                 on_work(1)
 
-        outcome = train(lesson, list(corpus), output, schedule, destination, validation, on_step)
+        outcome = train(lesson, corpus.texts, output, schedule, destination, validation, on_step)
     say(f"Validation perplexity after: {outcome.after:,.3f}, at step {outcome.best_step}. Wrote {output}.")
     if not outcome.best_step:
         say("Training never improved on the start. Try more text, or a lower --learning-rate.", "red")

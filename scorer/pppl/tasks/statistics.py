@@ -19,3 +19,29 @@ def spearman(first: Sequence[float], second: Sequence[float]) -> float | None:
     if len(set(first)) < 2 or len(set(second)) < 2:
         return None
     return float(np.corrcoef(ranks(first), ranks(second))[0, 1])
+
+
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+    """The 95% confidence interval of a share."""
+    z = 1.959964
+    if not trials:
+        return 0.0, 1.0
+    centre = (successes + z**2 / 2) / (trials + z**2)
+    half = z * (successes * (trials - successes) / trials + z**2 / 4) ** 0.5 / (trials + z**2)
+    return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def fit_logistic(rows: Floats, importance: Floats, penalty: float) -> Floats:
+    """Weights that minimise Σ importance · -ln sigmoid(row · weights), with ridge `penalty` on scaled columns."""
+    scale = np.sqrt(np.average(rows**2, 0, importance))
+    scale[scale == 0] = 1
+    rows, weights = rows / scale, np.zeros(rows.shape[1])
+    for _ in range(100):
+        miss = (1 - np.tanh(rows @ weights / 2)) / 2
+        gradient = penalty * weights - rows.T @ (importance * miss)
+        curvature = (rows.T * importance * miss * (1 - miss)) @ rows + penalty * np.eye(len(weights))
+        weights -= (step := np.linalg.solve(curvature, gradient))
+        if abs(step).max() < 1e-9:
+            break
+    fitted: Floats = weights / scale
+    return fitted

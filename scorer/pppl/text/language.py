@@ -8,6 +8,7 @@ from pppl.errors import TextError
 from pppl.text.characters import HAN
 
 Language = Literal["zh", "en"]
+NEITHER_LANGUAGE = "The text is neither Chinese nor English. Score it with -m multilingual."
 
 _LATIN_WORD = regex.compile(r"\p{Latin}+")
 _SYLLABLES = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}]+")
@@ -27,7 +28,7 @@ def is_chinese(text: str) -> bool:
 
 def language_of(text: str) -> Language:
     if not text.isascii() and _is_neither(text):
-        raise TextError("The text is neither Chinese nor English. Score it with -m multilingual.")
+        raise TextError(NEITHER_LANGUAGE)
     return "zh" if is_chinese(text) else "en"
 
 

@@ -60,6 +60,10 @@ class SubwordTokenizer:
     def _knows(self, text: str) -> bool:
         return self.unknown_id not in self._backend.encode(text, add_special_tokens=False).ids
 
+    def as_json(self) -> str:
+        definition: str = self._backend.to_str()
+        return definition
+
     def control_id(self, *names: str | None) -> int | None:
         """The id of the first of these control tokens that the vocabulary has."""
         return next((self._control[name] for name in names if name in self._control), None)

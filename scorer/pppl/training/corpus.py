@@ -4,6 +4,7 @@ import random
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,16 @@ _FEWEST_TO_SHUFFLE = 5
 
 @dataclass
 class Corpus:
-    """Can be gone through more than once. Rows that cannot be read are left out, and noted."""
+    """Rows that cannot be read are left out, and noted."""
 
     path: Path
     reading: InputOptions
     skipped: int = 0
     first_error: str | None = None
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return list(self)
 
     def __iter__(self) -> Iterator[str]:
         self.skipped, found = 0, False

@@ -2,12 +2,12 @@
 
 import { call, inParts, request, session } from "./api.js";
 import { showTip } from "./tip.js";
-import { compareView, element, failureView, percent, scoreView } from "./views.js";
+import { checkView, compareView, element, failureView, percent, scoreView } from "./views.js";
 
 const MOST_SHOWN = 200;
-const VIEWS = { score: scoreView, compare: compareView };
+const VIEWS = { score: scoreView, compare: compareView, check: (result, row) => checkView(result, (...change) => correctLine(row, ...change)) };
 const $ = (id) => document.getElementById(id);
-const settings = () => ({ model: $("model").value || null });
+const settings = () => ({ model: $("model").value || null, fast: $("fast").checked });
 
 let running = new AbortController();
 let again = () => {};
@@ -49,7 +49,7 @@ async function show(action, rows, signal, keep = () => {}) {
     for (const [row, answer] of results) {
       const result = row.error ? { ...answer, text: row.text, error: row.error } : answer;
       keep(row, result);
-      if (++count <= MOST_SHOWN || !report.file) $("results").append((result.error ? failureView : VIEWS[action])(result));
+      if (++count <= MOST_SHOWN || !report.file) $("results").append((result.error ? failureView : VIEWS[action])(result, row));
     }
     $("progress").value = share;
     say(`${count} of ${rows.length}`);
@@ -58,11 +58,19 @@ async function show(action, rows, signal, keep = () => {}) {
 
 function runText(action) {
   start(async (signal) => {
-    const lines = $("text").value.split("\n").filter((line) => line.trim());
+    const lines = $("text").value.split("\n").map((text, index) => ({ text, index })).filter(({ text }) => text.trim());
     report = { file: null, records: [] };
-    await show(action, lines.map((text) => ({ text })), signal);
+    await show(action, lines, signal);
     return lines.length ? "" : "Type a sentence first, or try an example.";
   });
+}
+
+// The text may have been edited since it was checked, and what was typed is never overwritten.
+function correctLine({ index }, before, after) {
+  const lines = $("text").value.split("\n"), at = lines[index] === before ? index : lines.indexOf(before);
+  showTip(null);
+  if (at < 0) return say("That line has changed. Proofread it again.", true);
+  $("text").value = lines.with(at, after).join("\n");
 }
 
 function runFile(file, reading = {}) {

@@ -95,3 +95,23 @@ export function compareView({ scores: [pieces, whole], words }) {
     helped.length ? table : element("div", "faint", "No word here is given away by its own pieces."),
   );
 }
+
+// `accept` is given the text before and after each correction that is clicked.
+export function checkView({ text, findings }, accept) {
+  const buttons = findings.map(({ original, suggestions: [best, ...others] }) => {
+    const button = element("button", "typo", original, element("span", "fix", best.text));
+    button.dataset.tip = `Click to accept ${best.text}${others.length ? `\nOr perhaps ${others.map((other) => other.text).join(", ")}` : ""}`;
+    button.setAttribute("aria-label", `Replace ${original} with ${best.text}`);
+    button.addEventListener("click", () => {
+      const before = current();
+      button.replaceWith(element("ins", "", best.text));
+      accept(before, current());
+      line.querySelector(".typo")?.focus();
+    });
+    return button;
+  });
+  const line = marked(text, findings, (finding) => buttons[findings.indexOf(finding)]);
+  const current = () => [...line.childNodes].map((node) => (node.firstChild ?? node).textContent).join("");
+  const count = `${findings.length || "no"} likely typo${findings.length === 1 ? "" : "s"}`;
+  return element("div", "card result", line, element("div", "figure faint", count));
+}

@@ -1,0 +1,87 @@
+"""`pppl check`"""
+
+from collections.abc import Iterable, Iterator
+from itertools import tee
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from pppl.batch.records import located
+from pppl.batch.rows import InputOptions, Row
+from pppl.cli.feedback import Bar, counted, report_failures, say
+from pppl.cli.shared import File, Model, Output, Source, Texts
+from pppl.loading import open_scorer
+from pppl.options import LoadOptions, Options
+from pppl.reports.sheets import Result, Sheet
+from pppl.reports.summary import Tally
+from pppl.reports.table import printable
+from pppl.tasks import check as task
+
+_SHOWN_AROUND = 24
+
+
+def check(
+    file: File = None,
+    text: Texts = None,
+    model: Model = "auto",
+    *,
+    out: Output,
+    options: Options,
+    reading: InputOptions,
+    load: LoadOptions,
+) -> int:
+    """Find likely typos, and propose corrections."""
+    source, tally, found = Source(file, text, reading), Tally(), 0
+    out.check(file)
+    scorer = open_scorer(model, load, None)
+    with source.open() as table, Bar() as bar:
+        rows, ahead = tee(table.rows)
+        checked = task.check(
+            scorer, (row.usable for row in ahead), on_work=bar.watch(source.work(len)), **vars(options)
+        )
+
+        def results() -> Iterator[tuple[Row, task.Checked]]:
+            nonlocal found
+            for row, result in bar.making_way(zip(rows, checked, strict=True), out.on_terminal):
+                tally.count(row.error or result.error)
+                found += len(result.findings)
+                yield row, result
+
+        records = (located(result.to_dict(), row) for row, result in results())
+        name = str(file or "text")
+        out.write(
+            Result(records, lambda: _sheet(results()), lambda: [_sheet(results())], lambda: _lint(name, results()))
+        )
+    say(f"{counted(found, 'likely typo')} in {counted(tally.rows - tally.failed, 'text')}.")
+    return report_failures(tally)
+
+
+def _around(text: str, finding: task.Finding) -> tuple[str, str]:
+    return text[max(0, finding.start - _SHOWN_AROUND) : finding.start], text[finding.end : finding.end + _SHOWN_AROUND]
+
+
+def _sheet(results: Iterable[tuple[Row, task.Checked]]) -> Sheet:
+    rows = [
+        [
+            row.line or number,
+            *finding[:3],
+            *finding.suggestions[0],
+            f"[{finding.original}]".join(_around(row.text, finding)),
+        ]
+        for number, (row, result) in enumerate(results, 1)
+        for finding in result.findings
+    ]
+    return Sheet(["line", "start", "end", "original", "suggestion", "gain", "where"], rows, "Likely typos")
+
+
+def _lint(name: str, results: Iterable[tuple[Row, task.Checked]]) -> Iterator[Text]:
+    for number, (row, result) in enumerate(results, 1):
+        place = printable(f"{name}:{row.line or number}:")
+        if error := row.error or result.error:
+            yield Text.assemble((place, "bold"), " ", (printable(error), "red"))
+        for finding in result.findings:
+            before, after = map(printable, _around(row.text, finding))
+            options = " or ".join(f"{each.text} (+{each.gain:.1f})" for each in finding.suggestions)
+            yield Text.assemble((f"{place}{finding.start + 1}:", "bold"), f" {finding.original} → ", (options, "green"))
+            yield Text.assemble("    ", before, (finding.original, "bold red"), after)
+            yield Text(" " * (4 + cell_len(before)) + "^" * cell_len(finding.original), "red")

@@ -1,0 +1,81 @@
+"""`pppl rank`"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pppl.batch import task_files
+from pppl.cli.feedback import Bar, report_failures, say
+from pppl.cli.shared import Model, Output
+from pppl.errors import PpplError
+from pppl.loading import open_scorer
+from pppl.options import LoadOptions, Options
+from pppl.reports.sheets import Result, Sheet
+from pppl.reports.summary import Tally
+from pppl.tasks import rank as task
+from pppl.types import Record
+
+_COLUMNS = ["text", "total", "logprob", "score"]
+
+
+def rank(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines with `id` and `candidates`.")],
+    model: Model = "auto",
+    fit: Annotated[Path | None, typer.Option(help="Learn the weights from these groups first.")] = None,
+    weights: Annotated[Path | None, typer.Option(help="Use weights that were saved.")] = None,
+    save_weights: Annotated[Path | None, typer.Option(help="Save the weights that --fit learns.")] = None,
+    encoding: Annotated[str, typer.Option(help="For files with no byte-order mark.")] = "utf-8",
+    *,
+    out: Output,
+    options: Options,
+    load: LoadOptions,
+) -> int:
+    """Order each group's candidates, and report word error rates where there are references."""
+    if (fit and weights) or (save_weights and not fit):
+        raise PpplError("Give either --weights, or --fit with an optional --save-weights.")
+    out.check(file, fit, weights, save_weights)
+    Output(output=save_weights, format="json").check(file, fit)
+    chosen = task_files.load_weights(weights) if weights else task.Weights()
+    entries = list(task_files.read_groups(file, encoding))
+    examples = list(task_files.read_groups(fit, encoding)) if fit else []
+    if problem := next((entry for entry in examples if isinstance(entry, str)), None):
+        raise PpplError(f"Cannot fit to {fit}. {problem}")
+    groups, tuning = ([entry for entry in some if isinstance(entry, task.Group)] for some in (entries, examples))
+    scorer, tally, rates = open_scorer(model, load, None), Tally(), task.ErrorRates()
+
+    with Bar() as bar:
+        on_work = bar.watch(scorer.estimate(text, options) for group in tuning + groups for text in group.texts)
+        if fit:
+            chosen = task.fit_weights(task.rank(scorer, tuning, on_work=on_work, **vars(options)))
+            say(f"Fitted weights: prior {chosen.prior:.4g}, logprob {chosen.logprob:.4g}, length {chosen.length:.4g}")
+        if save_weights:
+            task_files.save_weights(chosen, save_weights)
+        ranking = task.rank(scorer, groups, chosen, on_work=on_work, **vars(options))
+        records: list[Record] = []
+        for entry in entries:
+            if isinstance(entry, str):
+                tally.count(entry)
+                records.append({"id": None, "candidates": [], "error": entry})
+            else:
+                rates.add(ranked := next(ranking))
+                tally.count(ranked.error and f"Group {entry.id}: {ranked.error}")
+                records.append(ranked.to_dict())
+
+    def rows(record: Record) -> Iterator[list[object]]:
+        return ([place, *map(each.get, _COLUMNS)] for place, each in enumerate(record["candidates"], 1))
+
+    document = {"groups": records, **rates.to_dict(), "weights": vars(chosen)}
+    out.write(
+        Result(
+            records if out.chosen == "jsonl" else document,
+            lambda: Sheet(["id", "rank", *_COLUMNS], [[r["id"], *row] for r in records for row in rows(r)]),
+            lambda: (Sheet(["rank", *_COLUMNS], list(rows(r)), str(r["id"]), r.get("error", "")) for r in records),
+        )
+    )
+    if document["wer_before"] is not None:
+        say(
+            "Word error rate: {wer_before:.2%} before, {wer_after:.2%} after, {wer_best:.2%} at best".format(**document)
+        )
+    return report_failures(tally)

@@ -1,0 +1,89 @@
+"""English slips: a word that is spelled or sounds nearly like the right one."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import regex
+from jellyfish import metaphone
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from pppl.options import Masking
+from pppl.tasks.typos.slips import Slip, Suspect
+from pppl.types import Distribution, Span, TokenScore
+
+masking: Masking = "word"
+stretch = 300
+reach = 2
+weights: Mapping[str, float] = {
+    "gain": 1,
+    "confidence": 0,
+    "neighbours": 0.5,
+    "one edit": -3,
+    "two edits": -7,
+    "same sound": 2,
+    "apostrophe": -3,
+}
+
+# Not a part of an address, a path, a number or an identifier.
+_WORD = regex.compile(r"(?<![\w'’@/\\#.-])[A-Za-z]+(?:['’][a-z]+)?(?![\w@/\\]|[.'’-]\w)")
+_SENTENCE_START = regex.compile(r"(?r)(?:^|[.!?\n])[\s\"'“‘(]*\Z")
+_ENDING = regex.compile(r"(?:e?s|e?d|ing|ly|ers?|est|ness|ful|less|able|ish)$")
+_CONTRACTIONS = [
+    ("its", "it's"),
+    ("your", "you're"),
+    ("their", "they're"),
+    ("there", "they're"),
+    ("whose", "who's"),
+    ("were", "we're"),
+]
+_ALTERNATIVES = _CONTRACTIONS + [pair[::-1] for pair in _CONTRACTIONS]
+# British and American spellings are both right.
+_REGIONAL = regex.compile(
+    r"(?<=\w\wo)u(?=r)|(?<=\w{3}l)l(?=ed|ing|er)|(?<=\w{3}[iy])[sz](?=e|ing|ation)|(?<=\w{3}n)[cs](?=e)|(?<=\w\w[tb])(?:re|er)(?=s?$)"
+)
+
+
+def suspects(text: str, tokens: Sequence[TokenScore]) -> Iterator[Suspect]:
+    for word in _WORD.finditer(text):
+        is_name = word[0][0].isupper() and not _SENTENCE_START.search(text, 0, word.start())
+        pieces = [token for token in tokens if word.start() <= token.start < word.end()]
+        if pieces and len(word[0]) > 1 and word[0][1:].islower() and not is_name:
+            alone = pieces[0].distribution if len(pieces) == 1 else None
+            yield Suspect(word.span(), math.fsum(piece.logprob for piece in pieces), alone)
+
+
+def slips(text: str, span: Span, expected: Distribution) -> Iterator[Slip]:
+    source = text[slice(*span)]
+    written, known = source.lower().replace("’", "'"), expected.vocabulary.words
+
+    def slip(meant: str, *traits: str) -> Slip:
+        cased = meant.capitalize() if source[0].isupper() else meant
+        logprob = max(expected.logprob(meant), expected.logprob(cased))
+        return Slip(span, cased, logprob if logprob > -math.inf else None, traits)
+
+    yield from (slip(meant, "apostrophe") for one, meant in _ALTERNATIVES if one == written)
+    if "'" in written:
+        return
+    stem = _ENDING.sub("", written)
+    state = {
+        "a known word": written in known,
+        "a known stem": written not in known and len(stem) > 2 and (stem in known or f"{stem}e" in known),
+        "capitalised": source[0].isupper(),
+        "short": len(written) <= 3,
+    }
+    for meant, edits, _ in process.extract_iter(written, known.keys(), scorer=OSA.distance, score_cutoff=2):
+        if not (edits and meant.isascii() and meant.isalpha() and meant.islower()):
+            continue
+        same_sound = metaphone(meant) == metaphone(written)
+        if _REGIONAL.sub("", meant) == _REGIONAL.sub("", written) or (
+            edits == 2 and state["a known word"] and not same_sound
+        ):
+            continue
+        traits = state | {
+            "one edit" if edits == 1 else "two edits": True,
+            "same sound": same_sound,
+            "other ending": _ENDING.sub("", meant).rstrip("e") == stem.rstrip("e"),
+            "other first letter": meant[0] != written[0],
+        }
+        yield slip(meant, *(name for name, holds in traits.items() if holds))

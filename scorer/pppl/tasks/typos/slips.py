@@ -1,0 +1,43 @@
+"""What a language's rules say about one possible correction."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from pppl.options import Masking
+from pppl.types import Distribution, Span, TokenScore
+
+
+class Suspect(NamedTuple):
+    """A character or word that might be wrong."""
+
+    span: Span
+    logprob: float
+    expected: Distribution | None
+    """What the model expects in its place; None if it has several pieces, and that takes another pass."""
+
+
+class Slip(NamedTuple):
+    span: Span
+    replacement: str
+    logprob: float | None
+    """Of the replacement, in the suspect's place; None if it is not one token."""
+    traits: tuple[str, ...]
+    """Keys of the language's weights."""
+
+
+class Rules(Protocol):
+    masking: Masking
+    stretch: int
+    """Most characters that are read together."""
+    reach: int
+    """Tokens on each side that are scored again to confirm a correction."""
+    weights: Mapping[str, float]
+    """Evidence for a correction is their sum over its traits, and over three measures:
+
+    `gain`, how much likelier it is than what was written; `confidence`, its own log-probability; and
+    `neighbours`, how much likelier it makes the tokens around it. Evidence above zero is a finding.
+    """
+
+    def suspects(self, text: str, tokens: Sequence[TokenScore]) -> Iterable[Suspect]: ...
+
+    def slips(self, text: str, span: Span, expected: Distribution) -> Iterable[Slip]: ...

@@ -1,0 +1,66 @@
+"""What the two kinds of training that start from a masked model share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor
+
+from pppl.engines import encoder, hardware
+from pppl.engines.base import Pass
+from pppl.engines.packing import split_evenly
+from pppl.engines.stock import load_pretrained
+from pppl.errors import PpplError
+from pppl.loading import open_scorer
+from pppl.masked.scorer import MaskedScorer
+from pppl.options import LoadOptions, Options
+from pppl.scoring.passages import Passage, passages
+from pppl.text.language import language_of
+from pppl.training.loop import Lesson
+from pppl.types import Query
+
+WINDOW = 128
+"""Longer texts are trained on in overlapping windows of this many tokens."""
+_PART_ROWS = 1024
+
+
+class BertLesson(Lesson):
+    def __init__(self, model: str, texts: Sequence[str], load: LoadOptions) -> None:
+        scorer = open_scorer(language_of("\n".join(texts[:1000])) if model == "auto" else model, load, None)
+        if not isinstance(scorer, MaskedScorer) or not encoder.supports(scorer.checkpoint.config):
+            raise PpplError(f"{scorer.name} is not a BERT- or RoBERTa-type model. Use -m zh or -m en.")
+        self.base = scorer
+        self.window = min(WINDOW, scorer.window(Options()))
+
+    def pretrained(self) -> Any:
+        self.base.build_engine("fp32")  # Refuses a missing or untrained head.
+        return load_pretrained(transformers.AutoModelForMaskedLM, self.base.checkpoint.folder, self.base.device)
+
+    def passages(self, texts: Iterable[str], options: Options, ending: int | None = None) -> list[Passage]:
+        found = [each for text in texts for each in passages(self.base.tokenizer, Query(text), options, ending=ending)]
+        if not found:
+            raise PpplError(f"The text has nothing that {self.base.name} can read.")
+        return found
+
+    def summed_loss(self, passes: Sequence[Pass], logits: Callable[[Sequence[Pass]], Tensor]) -> Tensor:
+        """In parts of similar length, which pad little, and in bf16 where that is faster."""
+        device, losses = self.base.device, []
+        in_bf16 = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else hardware.has_bf16()
+        for part in split_evenly(sorted(passes, key=lambda one: one.rows), _PART_ROWS):
+            targets = torch.from_numpy(np.concatenate([one.ids[list(one.read)] for one in part])).to(device)
+            with torch.autocast(device.type, torch.bfloat16, enabled=in_bf16):
+                losses.append(torch.nn.functional.cross_entropy(logits(part).float(), targets, reduction="sum"))
+        return torch.stack(losses).sum()
+
+
+def fill_batch(draw: Callable[[], Pass], tokens: int) -> list[Pass]:
+    batch = [draw()]
+    while sum(one.rows for one in batch) < tokens:
+        batch.append(draw())
+    return batch
+
+
+def reads(passes: Iterable[Pass]) -> int:
+    return sum(len(one.read) for one in passes)

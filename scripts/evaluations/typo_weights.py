@@ -1,0 +1,102 @@
+"""Derives the weights in pppl/tasks/typos from the tuning data alone, and prints them."""
+
+import json
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+import pppl
+from pppl.tasks.check import rules_for
+from pppl.tasks.closing import with_full_stop
+from pppl.tasks.statistics import fit_logistic
+from pppl.tasks.typos.weighing import weigh
+from scripts.evaluations.typos import TUNING_LINES, learner_pairs, slipped
+from scripts.measuring import arguments, sentences
+
+# Lenient, so that the corrections gathered hold all that any sensible weights would confirm.
+_GATHERING = {
+    "zh": {
+        "gain": 1,
+        "same sound": -3,
+        "other tone": -3,
+        "near sound": -4,
+        "far sound": -6,
+        "unrelated": -9,
+        "similar shape": 3,
+    },
+    "en": {"gain": 1, "one edit": -3, "two edits": -7, "same sound": 2, "apostrophe": -3},
+}
+
+
+def tuning_sets(data: Path, language: str) -> dict[str, list[tuple[str, str]]]:
+    ordinary = sentences(data, language, "tune")
+    faulty = learner_pairs(data)[:TUNING_LINES] if language == "zh" else slipped(ordinary[500:], seed=1)
+    return {"faulty": faulty, "ordinary": [(text, text) for text in ordinary[: 200 if language == "zh" else 500]]}
+
+
+def gather(language: str, pairs: list[tuple[str, str]]) -> list[dict[str, Any]]:
+    scorer, rules, gathered = pppl.load(language), rules_for("好" if language == "zh" else "a"), []
+    for first in range(0, len(pairs), 8):
+        some = [(with_full_stop(written), with_full_stop(right)) for written, right in pairs[first : first + 8]]
+        with mock.patch.object(rules, "weights", _GATHERING[language]):
+            weighed = weigh(scorer, rules, [written for written, _ in some], {"precision": "half"})
+        for (written, right), corrections in zip(some, weighed, strict=True):
+            found = []
+            for (span, replacement, _, traits), measures, _ in corrections:
+                after = written[: span[0]] + replacement + written[span[1] :]
+                mends = after == right or (language == "zh" and right[slice(*span)] == replacement)
+                found.append(
+                    {"span": span, "to": replacement, "mends": mends, "terms": measures | dict.fromkeys(traits, 1)}
+                )
+            gathered.append({"written": written, "right": right, "corrections": found})
+    return gathered
+
+
+def fit(texts: list[dict[str, Any]]) -> dict[str, float]:
+    corrections = [correction for text in texts for correction in text["corrections"]]
+    names = ["any slip", *dict.fromkeys(name for correction in corrections for name in correction["terms"])]
+    rows = [
+        [(c["terms"] | {"any slip": 1}).get(name, 0) * (1 if c["mends"] else -1) for name in names] for c in corrections
+    ]
+    return dict(zip(names, fit_logistic(np.array(rows, float), np.ones(len(rows)), 1.0).tolist(), strict=True))
+
+
+def outcome(text: dict[str, Any], weights: dict[str, float], shift: float) -> str:
+    """After one round."""
+    best: dict[tuple[int, int], tuple[float, str]] = {}
+    for correction in text["corrections"]:
+        evidence = (
+            weights["any slip"] + shift + sum(weights.get(n, 0) * value for n, value in correction["terms"].items())
+        )
+        span = (correction["span"][0], correction["span"][1])
+        if evidence > best.get(span, (0, ""))[0]:
+            best[span] = evidence, correction["to"]
+    result: str = text["written"]
+    for (start, end), (_, replacement) in sorted(best.items(), reverse=True):
+        result = result[:start] + replacement + result[end:]
+    return result
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("cache", type=Path, help="folder that keeps what was gathered between runs")
+    given = parser.parse_args()
+    for language in "zh", "en":
+        if not (cache := given.cache / f"{language}.json").exists():
+            gathered = {name: gather(language, pairs) for name, pairs in tuning_sets(given.data, language).items()}
+            cache.write_text(json.dumps(gathered))
+        faulty, ordinary = json.loads(cache.read_text()).values()
+        weights = fit(faulty + ordinary)
+        print(language, {name: round(weight, 2) for name, weight in weights.items()})
+        for shift in -1, -0.5, 0, 0.5, 1:
+            results = [(text["written"], outcome(text, weights, shift), text["right"]) for text in faulty]
+            hits = sum(written != found == right for written, found, right in results)
+            f1 = 2 * hits / sum((written != found) + (written != right) for written, found, right in results)
+            alarms = sum(outcome(text, weights, shift) != text["written"] for text in ordinary) / len(ordinary)
+            print(f"  'any slip' {shift:+}: F1 {f1:.3f}, ordinary sentences flagged {alarms:.1%}")
+
+
+if __name__ == "__main__":
+    main()
