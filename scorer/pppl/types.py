@@ -208,7 +208,7 @@ class Scorer(Protocol):
         """The one model that scores all of these texts, so that their scores can be compared."""
 
     def settle(self, options: Options) -> Options:
-        """The options with `fast` replaced by what it picks on this machine."""
+        """The options with the precision that `fast` picks on this machine filled in. Refuses unfit ones."""
 
     def signature(self, options: Options) -> str:
         """Everything that changes the numbers."""

@@ -15,7 +15,7 @@ from scripts.evaluations.fast import errors, perplexities
 from scripts.measuring import PPPL, arguments, interleaved, machine, run_measured, seconds, sentences
 
 TIMED = {"en": 60, "zh": 14}
-COMPARED = {"en": 400, "zh": 100}
+COMPARED = {"en": 300, "zh": 120}
 
 
 def speed(label: str, model: str | Path, texts: list[str], device: str, sizes: tuple[int, ...]) -> None:

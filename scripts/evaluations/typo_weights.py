@@ -1,4 +1,7 @@
-"""Derives the weights in pppl/tasks/typos from the tuning data alone, and prints them."""
+"""Derives the weights in pppl/tasks/typos from the tuning data alone, and prints them.
+
+The weights in use have 0.5 added to `any slip`.
+"""
 
 import json
 from pathlib import Path
@@ -11,7 +14,7 @@ import pppl
 from pppl.tasks.check import rules_for
 from pppl.tasks.closing import with_full_stop
 from pppl.tasks.statistics import fit_logistic
-from pppl.tasks.typos.weighing import weigh
+from pppl.tasks.typos import weighing
 from scripts.evaluations.typos import TUNING_LINES, learner_pairs, slipped
 from scripts.measuring import arguments, sentences
 
@@ -40,8 +43,8 @@ def gather(language: str, pairs: list[tuple[str, str]]) -> list[dict[str, Any]]:
     scorer, rules, gathered = pppl.load(language), rules_for("好" if language == "zh" else "a"), []
     for first in range(0, len(pairs), 8):
         some = [(with_full_stop(written), with_full_stop(right)) for written, right in pairs[first : first + 8]]
-        with mock.patch.object(rules, "weights", _GATHERING[language]):
-            weighed = weigh(scorer, rules, [written for written, _ in some], {"precision": "half"})
+        with mock.patch.object(rules, "weights", _GATHERING[language]), mock.patch.object(weighing, "_HOPE", 2):
+            weighed = weighing.weigh(scorer, rules, [written for written, _ in some], {"precision": "half"})
         for (written, right), corrections in zip(some, weighed, strict=True):
             found = []
             for (span, replacement, _, traits), measures, _ in corrections:

@@ -39,6 +39,7 @@ def texts(rows):
         ("a.csv", CLEAN.replace("null,\n", "null")),
         ("a.tsv", CLEAN.replace(",", "\t").encode("utf-16")),
         ("a.tsv", ("\ufeff" + CLEAN.replace(",", "\t")).encode("utf-16-be")),
+        ("a.tsv", '"id"\t"text"\t"note"\n"007"\t"今天很好。"\t"NA"\n"1e5"\t"null"\t""\n'),
         ("a.jsonl", '{"id":"007","Text":"今天很好。","note":"NA"}\n\n{"id":"1e5","text":"null","note":""}'),
     ],
 )
@@ -99,6 +100,11 @@ def test_a_column_is_picked_by_name_or_number():
     assert [(row.text, row.fields) for row in read("a\tb\n", "a.tsv", column="2")] == [("b", {"column1": "a"})]
     with pytest.raises(PpplError, match="columns are"):
         read("id,body\n1,hi\n", column="3")
+
+
+def test_csv_named_tsv_is_not_scored_as_whole_lines():
+    with pytest.raises(PpplError, match="--input-format csv"):
+        read(CLEAN, "a.tsv")
 
 
 def test_a_doubtful_header_in_one_column_is_not_guessed():

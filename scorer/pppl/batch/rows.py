@@ -201,9 +201,21 @@ def _delimited(
         return (0 if at is None else rows[at].width), sum(row.width == usual > 1 for row in rows)
 
     def split(lines: Iterable[Line]) -> Iterator[cells.Cells]:
-        return _filled(cells.quoted(lines, delimiter) if kind == "csv" else cells.tab_separated(lines))
+        return _filled(cells.quoted(lines, delimiter) if kind == "csv" or quoted_header else cells.tab_separated(lines))
 
-    delimiter = declared or max(",;\t", key=fitness)
+    delimiter = declared or max("\t,;" if kind == "tsv" else ",;\t", key=fitness)
+    # A TSV whose header can be read only by CSV's rules was written by them.
+    quoted_header = (
+        kind == "tsv"
+        and options.header is not False
+        and fitness(delimiter)[0] > 0
+        and header.named_header(list(_filled(cells.tab_separated(body))), wanted) is None
+    )
+    if quoted_header and delimiter != "\t":
+        raise PpplError(
+            f"{source.name} seems to have a header separated by {delimiter!r}, not by tabs. "
+            "Pass --input-format csv, or --input-format txt if each line is a text."
+        )
     if not (first_rows := list(split(body))):
         return Table(iter(()), (), source.byte_order_mark, source.codec)
     layout = header.find_layout(first_rows, options.column, options.header, names, source.name)

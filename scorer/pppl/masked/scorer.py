@@ -27,21 +27,23 @@ _CALIBRATION = (
     "这座桥建于1957年，全长约一千六百米，是连接两岸的主要通道。",
     "他问：“你为什么不早点告诉我？”可是没有人回答。",
 )
-FAST_PASSES = 12
+SHORTEST_INT8 = 10
+_FAST_PASSES = 12
+_FAST_PASSES_BY_CHARACTER = 16  # Chinese perplexities lie close together, so a small error reorders them.
 _USUAL_SENTENCE = 24
 _TRAINED_HEAD = 0.4  # Trained heads reproduce 86 to 100% of unmasked tokens, and random ones none.
 
 
 def settle_masked(options: Options, device: torch.device, tuned: bool = True) -> Options:
-    passes = options.passes or (FAST_PASSES if options.fast else None)
-    return replace(with_precision(options, device, int8=tuned), passes=passes)
+    # The passes that `fast` takes depend on the model, not on the machine, so it stays set.
+    return replace(with_precision(options, device, int8=tuned), fast=options.fast)
 
 
 def estimate_masked(text: str, options: Options, longest: int = USUAL_WINDOW) -> float:
     tokens = len(UNIT.findall(text))
     length = min(tokens, _USUAL_SENTENCE) if options.sentences else tokens
     seen = min(length + 2 + len(options.context) // 4, options.window or longest, longest)
-    return tokens * min(seen, options.passes or seen)
+    return tokens * min(seen, options.passes or (_FAST_PASSES if options.fast else seen))
 
 
 class MaskedScorer(PretrainedScorer):
@@ -54,6 +56,12 @@ class MaskedScorer(PretrainedScorer):
             raise PpplError("Its tokenizer has no mask token.")
         self.mask_id = mask_id
         self._check_head = load.check_head
+        chinese = self.tokenizer.encode("喜欢").ids
+        by_character = len(chinese) == 2 and self.tokenizer.unknown_id not in chinese
+        self._fast_passes = _FAST_PASSES_BY_CHARACTER if by_character else _FAST_PASSES
+
+    def _pass_count(self, options: Options) -> int | None:
+        return options.passes or (self._fast_passes if options.fast else None)
 
     def open_engine(self, precision: Precision) -> Engine:
         engine: Engine
@@ -91,15 +99,20 @@ class MaskedScorer(PretrainedScorer):
     def passes(self, passage: Passage, options: Options) -> Iterator[Placed]:
         before, after = self.tokenizer.frame
         capacity = self.window(options) - len(before) - len(after)
-        ids = passage.ids
+        ids, count = passage.ids, self._pass_count(options)
         for seen, scored in windows(passage, capacity):
             copy = self.framed(ids[seen.start : seen.stop])
             shift = seen.start - len(before)
             words = passage.words_in(scored) if self.has_words(options) else [scored]
             masking = MASKINGS[options.masking]
             masks = [mask for word in words for mask in masking(range(word.start - shift, word.stop - shift))]
-            for hide, read in share_passes(masks, copy.tolist(), options.passes) if options.passes else masks:
+            for hide, read in share_passes(masks, copy.tolist(), count) if count else masks:
                 yield Placed(Pass(copy, read, hide), shift)
+
+    def engine_for(self, runs: Sequence[Pass], options: Options) -> Engine:
+        # int8's errors average out over a text's tokens. A short text has too few, and costs little anyway.
+        too_short = options.precision == "int8" and all(run.rows - 2 < SHORTEST_INT8 for run in runs)
+        return self.engine("fp32" if too_short else options.precision)
 
     def has_words(self, options: Options) -> bool:
         return options.masking != "token"
@@ -108,7 +121,7 @@ class MaskedScorer(PretrainedScorer):
         return settle_masked(options, self.device, encoder.supports(self.checkpoint.config))
 
     def settings(self, options: Options) -> dict[str, object]:
-        return {"masking": options.masking, **super().settings(options), "passes": options.passes or "all"}
+        return {"masking": options.masking, **super().settings(options), "passes": self._pass_count(options) or "all"}
 
     def estimate(self, text: str, options: Options) -> float:
         return estimate_masked(text, options, self.window(options))

@@ -69,6 +69,9 @@ class ModelScorer(Pipeline):
                 self._engines[precision] = self.build_engine(precision)
             return self._engines[precision]
 
+    def engine_for(self, runs: Sequence[Pass], options: Options) -> Engine:
+        return self.engine(options.precision)
+
     def refuse_options(self, options: Options, reason: str, *names: str) -> None:
         for name in names:
             if getattr(options, name) != getattr(Options, name):
@@ -102,7 +105,7 @@ class ModelScorer(Pipeline):
             raise TextError("The text has nothing that the model can read.")
         if query.distributions:
             runs = [run._replace(distributions=True) for run in runs]
-        return Plan(self.engine(options.precision), runs, partial(self._finish, query.text, parts, options))
+        return Plan(self.engine_for(runs, options), runs, partial(self._finish, query.text, parts, options))
 
     def _finish(
         self,

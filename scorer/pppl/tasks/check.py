@@ -21,7 +21,7 @@ from pppl.types import OnWork, Record, Scorer, Span, writable
 _TEXTS_AT_ONCE = _STRETCHES_AT_ONCE = 8
 _ROUNDS = 3
 _APART = 3  # Closer corrections may mend the same fault, so the weaker waits for the next round.
-_RUNNER_UP = 2.0
+_RUNNER_UP = 0.5
 _PAUSES = [regex.compile(pattern, regex.REVERSE) for pattern in (r"[，；：、,;:]\s*", r"\s+", r"(?s).")]
 
 

@@ -69,7 +69,7 @@ class Weights:
     """A candidate's total is prior × score + logprob × its log-probability + length × its words."""
 
     prior: float = 1.0
-    logprob: float = 0.2
+    logprob: float = 0.3
     length: float = 0.0
     fitted_with: str | None = None
     """The model and masking, for weights that suit no other."""

@@ -19,15 +19,22 @@ masking: Masking = "token"
 stretch = 96
 reach = 2
 weights: Mapping[str, float] = {
-    "gain": 1,
-    "confidence": 0,
-    "neighbours": 0.5,
-    "same sound": -3,
-    "other tone": -3,
-    "near sound": -4,
-    "far sound": -6,
-    "unrelated": -9,
-    "similar shape": 3,
+    "any slip": -1.63,
+    "gain": 0.25,
+    "confidence": 0.37,
+    "neighbours": 0.04,
+    "same sound": 0.65,
+    "other tone": 0.88,
+    "near sound": 0.38,
+    "far sound": -2.08,
+    "unrelated": -5.09,
+    "similar shape": 1.63,
+    "makes a word": 0.06,
+    "breaks a word": -0.67,
+    "in a name": -1.45,
+    "particle": 0.62,
+    "numeral": -3.37,
+    "opposite": 0.0,  # Not fitted: learners seldom make this slip.
 }
 
 _CANDIDATES = 30
@@ -35,6 +42,11 @@ _ALL_HAN = regex.compile(r"\p{Han}+")
 _NUMERALS = set("〇零一二三四五六七八九十百千万亿两壹贰叁肆伍陆柒捌玖拾佰仟")
 # One sentence seldom shows which of these was meant.
 _UNDECIDABLE = (set("他她它牠祂"), set("你妳您"), _NUMERALS)
+# A writer may reach for a word and get its opposite: 低考 for 高考.
+_OPPOSITES = [
+    set(pair)
+    for pair in "高低 大小 上下 左右 前后 内外 多少 长短 新旧 进出 开关 买卖 升降 增减 正负 强弱 快慢 冷热 轻重 深浅 远近".split()
+]
 _NAME_TAGS = ("nr", "ns", "nt", "nz")
 # Sounds that many accents merge.
 _MERGED = re.compile(r"(?<=^[zcs])h|(?<=n)g$")
@@ -104,11 +116,13 @@ def slips(text: str, span: Span, expected: Distribution) -> Iterator[Slip]:
         shape = _shapes().get(written, _Shape())
         if meant in shape.variants or any({written, meant} <= group for group in _UNDECIDABLE):
             continue
+        breaks, makes = _in_known_word(text, at), _in_known_word(text[:at] + meant + text[at + 1 :], at)
+        opposite = makes and not breaks and {written, meant} in _OPPOSITES
         traits = {
-            _sound(written, meant): True,
+            "opposite" if opposite else _sound(written, meant): True,
             "similar shape": _look_alike(shape, _shapes().get(meant, _Shape())),
-            "breaks a word": _in_known_word(text, at),
-            "makes a word": _in_known_word(text[:at] + meant + text[at + 1 :], at),
+            "breaks a word": breaks,
+            "makes a word": makes,
             "in a name": _tagged(text)[at][1].startswith(_NAME_TAGS),
             "numeral": written in _NUMERALS,
             "particle": {written, meant} <= set("的地得"),

@@ -16,13 +16,23 @@ masking: Masking = "word"
 stretch = 300
 reach = 2
 weights: Mapping[str, float] = {
-    "gain": 1,
-    "confidence": 0,
-    "neighbours": 0.5,
-    "one edit": -3,
-    "two edits": -7,
-    "same sound": 2,
-    "apostrophe": -3,
+    "any slip": -1.8,
+    "gain": 0.29,
+    "confidence": 0.28,
+    "neighbours": 0.04,
+    "one edit": -0.62,
+    "two edits": -5.13,
+    "same sound": 1.22,
+    "other ending": -2.66,
+    "other first letter": 0.24,
+    "a known word": 0.16,
+    "a known stem": 0.71,
+    "short": -0.46,
+    "capitalised": -2.68,
+    # Not fitted: the tuning text has few of these slips, and leaves most of its own unmarked.
+    "homophone": -0.62,
+    "apostrophe": -0.15,
+    "nearly a long word": 1.0,
 }
 
 # Not a part of an address, a path, a number or an identifier.
@@ -42,6 +52,10 @@ _ALTERNATIVES = _CONTRACTIONS + [pair[::-1] for pair in _CONTRACTIONS]
 _REGIONAL = regex.compile(
     r"(?<=\w\wo)u(?=r)|(?<=\w{3}l)l(?=ed|ing|er)|(?<=\w{3}[iy])[sz](?=e|ing|ation)|(?<=\w{3}n)[cs](?=e)|(?<=\w\w[tb])(?:re|er)(?=s?$)"
 )
+
+
+def _first_vowel(word: str) -> str:
+    return next((letter for letter in word if letter in "aeiou"), "")
 
 
 def suspects(text: str, tokens: Sequence[TokenScore]) -> Iterator[Suspect]:
@@ -80,9 +94,13 @@ def slips(text: str, span: Span, expected: Distribution) -> Iterator[Slip]:
             edits == 2 and state["a known word"] and not same_sound
         ):
             continue
+        # Metaphone ignores vowels, so to it `haul` is `hill`.
+        homophone = state["a known word"] and same_sound and _first_vowel(meant) == _first_vowel(written)
         traits = state | {
-            "one edit" if edits == 1 else "two edits": True,
+            "one edit" if edits == 1 else "homophone" if homophone else "two edits": True,
             "same sound": same_sound,
+            # Long words are seldom one keystroke apart by chance.
+            "nearly a long word": edits == 1 and len(written) > 5 and not any(state.values()),
             "other ending": _ENDING.sub("", meant).rstrip("e") == stem.rstrip("e"),
             "other first letter": meant[0] != written[0],
         }

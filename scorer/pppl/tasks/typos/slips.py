@@ -32,7 +32,7 @@ class Rules(Protocol):
     reach: int
     """Tokens on each side that are scored again to confirm a correction."""
     weights: Mapping[str, float]
-    """Evidence for a correction is their sum over its traits, and over three measures:
+    """Evidence for a correction is their sum over `any slip`, its traits, and over three measures:
 
     `gain`, how much likelier it is than what was written; `confidence`, its own log-probability; and
     `neighbours`, how much likelier it makes the tokens around it. Evidence above zero is a finding.

@@ -8,7 +8,7 @@ from pppl.tasks.typos.slips import Rules, Slip, Suspect
 from pppl.types import Query, Score, Scorer, Span, TokenScore
 
 _LIKELY_ENOUGH = -2.0  # A suspect with a higher log-probability cannot gain enough to be a finding.
-_HOPE = 2.0  # How far below zero the evidence may be before the neighbours have had their say.
+_HOPE = 0.5  # How far below zero the evidence may be before the neighbours have had their say.
 _FOR_EACH_SUSPECT = 3
 _LARGEST_GAIN = 20.0
 
@@ -30,7 +30,7 @@ def _weighed(rules: Rules, slip: Slip, logprob: float, written: float, neighbour
         max(-_LARGEST_GAIN, min(_LARGEST_GAIN, x)) if x == x else 0 for x in (logprob - written, neighbours)
     )
     measures = {"gain": gain, "confidence": max(logprob, -100), "neighbours": neighbours}
-    terms = measures | dict.fromkeys(slip.traits, 1.0)
+    terms = measures | dict.fromkeys(["any slip", *slip.traits], 1.0)
     return Correction(slip, measures, sum(rules.weights.get(name, 0) * value for name, value in terms.items()))
 
 
