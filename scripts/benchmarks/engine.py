@@ -80,22 +80,15 @@ def cold_start(rounds: int) -> None:
     print(f"Cold start: pppl {times['pppl']:.2f} s, minicons {times['peer']:.2f} s")
 
 
-def memory(data: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        long = Path(folder, "long.txt")
-        long.write_text("".join(sentences(data, "zh"))[:510], "utf-8")
-        for label, model, path in [
-            ("510 characters", "zh", long),
-            ("all English", "en", data / "sentences.en.txt"),
-        ]:
-            elapsed, peak = run_measured([*PPPL, "score", path, "-m", model])
-            print(f"{label}: {elapsed:.0f} s, peak {peak:.2f} GB")
+def memory(path: Path, model: str) -> None:
+    elapsed, peak = run_measured([*PPPL, "score", path, "-m", model])
+    print(f"{path.name}: {elapsed:.0f} s, peak {peak:.2f} GB")
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", default=["throughput", "cold", "memory"])
+    parser.add_argument("--only", nargs="+", default=["throughput", "cold", "long", "many"])
     given = parser.parse_args()
     print(machine())
     if "throughput" in given.only:
@@ -103,8 +96,12 @@ def main() -> None:
         print(markdown(header, [throughput(given.data, language, given.rounds) for language in SAMPLE]))
     if "cold" in given.only:
         cold_start(given.rounds)
-    if "memory" in given.only:
-        memory(given.data)
+    if "long" in given.only:
+        with tempfile.TemporaryDirectory() as folder:
+            (long := Path(folder, "510 characters.txt")).write_text("".join(sentences(given.data, "zh"))[:510], "utf-8")
+            memory(long, "zh")
+    if "many" in given.only:
+        memory(given.data / "sentences.en.txt", "en")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ COMPARED = {"en": 300, "zh": 120}
 
 def speed(label: str, model: str | Path, texts: list[str], device: str, sizes: tuple[int, ...]) -> None:
     scorer, peer = pppl.load(model, device=device, check_head=False), Peer(ALIASES.get(str(model), str(model)), device)
-    peer.tune(texts[: max(len(texts) // 4, max(sizes))], sizes)
+    peer.tune(texts[: 2 * max(sizes)], sizes)
     print(scorer.score(texts[0], fast=True).signature)
     contenders = {
         "peer": partial(peer.score, texts),
@@ -79,7 +79,8 @@ def main() -> None:
             return
         for language, count in TIMED.items():
             if "speed" in given.only:
-                speed(language, language, sentences(given.data, language, "report", count), given.device, (1, 2))
+                # minicons is fastest at one sentence a call, as the engine benchmark finds.
+                speed(language, language, sentences(given.data, language, "report", count), given.device, (1,))
             if "error" in given.only:
                 error(given.data, language)
         if "long" in given.only:

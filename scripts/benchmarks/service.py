@@ -85,12 +85,14 @@ def overload(address: str, texts: list[str], rate: float, duration: float) -> No
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--overload-seconds", type=float, default=120)
+    parser.add_argument("--capacity", type=float, help="sentences a second, if known: only tests overload")
     given = parser.parse_args()
     print(machine())
     texts = sentences(given.data, "en", "report")
     with serving([*PPPL, "serve", "-m", "en", "--port"]) as address:
-        capacity = throughput(address, texts[:80])
-        latency(address, texts[:40])
+        if not (capacity := given.capacity):
+            capacity = throughput(address, texts[:80])
+            latency(address, texts[:40])
         if given.overload_seconds:
             overload(address, texts, 10 * capacity, given.overload_seconds)
 

@@ -17,7 +17,7 @@ CASED = "google-bert/bert-base-cased"
 RUNS: dict[str, list[tuple[str, dict[str, Any], str]]] = {
     "blimp": [
         (CASED, {}, "84.2%"),
-        (CASED, {"masking": "word"}, "84.7%"),
+        (CASED, {"masking": "word", "precision": "half"}, "84.7%"),
         (CASED, {"fast": True}, ""),
         ("trigram", {}, ""),
     ],

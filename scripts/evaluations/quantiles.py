@@ -15,7 +15,7 @@ from scripts.evaluations.typos import slipped
 from scripts.measuring import RESULTS, arguments, markdown, sentences
 
 LENGTHS = {"zh": (20, 35), "en": (10, 20)}
-SAMPLE = {"zh": 120, "en": 300}
+SAMPLE = {"zh": 75, "en": 210}
 
 
 def with_homophone(texts: list[str], chance: random.Random) -> list[str]:

@@ -31,7 +31,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         runs: dict[str, tuple[pppl.Scorer, dict[str, Any]]] = {
             "trigram": (baseline(given.data, "en", Path(folder)), {}),
-            "gpt2": (pppl.load("openai-community/gpt2"), {"fast": True}),
             f"bert-base-uncased ({given.precision})": (pppl.load("en"), {"precision": given.precision}),
         }
     rows, bars = [], {}
@@ -47,7 +46,9 @@ def main() -> None:
     bars = {"the recogniser's own choice": 100 * before, **bars, "best possible": 100 * best}
     figure, panel = plt.subplots(figsize=(7, 2.8), layout="constrained")
     panel.bar_label(
-        panel.barh(list(bars), list(bars.values()), color=["grey", *["tab:blue"] * 3, "grey"]), fmt="%.2f", padding=3
+        panel.barh(list(bars), list(bars.values()), color=["grey", *["tab:blue"] * len(runs), "grey"]),
+        fmt="%.2f",
+        padding=3,
     )
     panel.set(xlabel="word error rate (%)", xmargin=0.12)
     panel.invert_yaxis()

@@ -60,23 +60,27 @@ def sentence_level(results: Sequence[Checked], pairs: Sequence[tuple[str, str]])
     return hits / max(1, changed), hits / faulty, 2 * hits / (changed + faulty), alarms / max(1, len(pairs) - faulty)
 
 
-def timed_check(scorer: Scorer, texts: list[str], sample: int) -> tuple[list[Checked], str]:
+def timed_check(scorer: Scorer, texts: list[str], sample: int, precision: str) -> tuple[list[Checked], str]:
     """Also the time of `check` over that of `score`, on the first `sample` texts."""
-    list(pppl.check(scorer, ["好。", "Good."]))
+    list(pppl.check(scorer, ["好。", "Good."], precision=precision))
     start = time.perf_counter()
-    results = list(pppl.check(scorer, texts[:sample]))
-    ratio = (time.perf_counter() - start) / seconds(lambda: list(scorer.score_many(texts[:sample])))
-    return results + list(pppl.check(scorer, texts[sample:])), f"{ratio:.2f}x"
+    results = list(pppl.check(scorer, texts[:sample], precision=precision))
+    ratio = (time.perf_counter() - start) / seconds(
+        lambda: list(scorer.score_many(texts[:sample], precision=precision))
+    )
+    return results + list(pppl.check(scorer, texts[sample:], precision=precision)), f"{ratio:.2f}x"
 
 
 def main() -> None:
-    data = arguments(__doc__).parse_args().data
+    parser = arguments(__doc__)
+    parser.add_argument("--precision", default="fp32", help="for BERT")
+    data, precision = vars(parser.parse_args()).values()
     auto, learners = pppl.load(), learner_pairs(data)[TUNING_LINES:]
     english = slipped(sentences(data, "en", "report"))[:SLIPPED]
     rows, flagged, scores = [], [], {}
     for name, language, pairs in [("learners' Chinese", "zh", learners), ("English, synthetic slips", "en", english)]:
         texts = [written for written, _ in pairs]
-        results, cost = timed_check(auto, texts, 40)
+        results, cost = timed_check(auto, texts, 40, precision)
         with tempfile.TemporaryDirectory() as folder:
             simple = list(pppl.check(baseline(data, language, Path(folder)), texts))
         for model, found, time_taken in ("BERT", results, cost), ("trigram", simple, ""):
@@ -94,7 +98,7 @@ def main() -> None:
             )
             print(rows[-1], flush=True)
     for language, count in CLEAN.items():
-        results, cost = timed_check(auto, sentences(data, language, "report", count), count // 10)
+        results, cost = timed_check(auto, sentences(data, language, "report", count), count // 10, precision)
         changed = [result for result in results if result.findings]
         rows.append([f"sentences.{language}.txt", count, "BERT", "", "", "", f"{len(changed) / count:.1%}", cost])
         flagged += [
@@ -104,7 +108,7 @@ def main() -> None:
 
     header = ["set", "sentences", "model", "precision", "recall", "F1", "correct ones changed", "time against score"]
     (RESULTS / "typos.md").write_text(
-        f"# Typos\n\nNone of these sentences was tuned on. {machine()}.\n\n"
+        f"# Typos\n\nNone of these sentences was tuned on. BERT at {precision} precision on {machine()}.\n\n"
         f"{markdown(header, rows)}\n![F1](typos.png)\n\n"
         f"## What was flagged in ordinary sentences\n\n{markdown(['language', 'findings in one sentence'], flagged)}",
         "utf-8",

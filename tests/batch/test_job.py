@@ -143,6 +143,14 @@ def test_a_second_job_on_one_output_is_refused(command, bert_flags, source, unfi
     assert journal_size(unfinished)
 
 
+def test_a_folder_of_the_users_is_not_taken_for_unfinished_work(bert, source, tmp_path):
+    (tmp_path / "a.json.unfinished").mkdir()
+    (notes := tmp_path / "a.json.unfinished/notes.txt").touch()
+    with pytest.raises(pppl.PpplError, match="not this job's"):
+        pppl.score_file(bert, source, tmp_path / "a.json")
+    assert notes.exists()
+
+
 def test_the_input_is_never_the_output(bert, source, tmp_path):
     (tmp_path / "link.tsv").symlink_to(source)
     with pytest.raises(pppl.PpplError, match="is the input"):

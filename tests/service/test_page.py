@@ -107,7 +107,7 @@ def test_the_page_asks_for_a_key(browser, serving, bert_flags):
 def test_clicking_a_token_shows_what_the_model_expected(page):
     submit(page, "😀 The capital of France is Rome.", "Score")
     page.locator(".token", has_text="Rome").click()
-    page.get_by_text("The model expected").wait_for()
+    page.locator("#tip", has_text="The model expected").wait_for()
     assert "paris" in page.inner_text("#tip")
 
 

@@ -66,3 +66,9 @@ def test_the_commands_work_with_a_trained_model(command, bigram):
     )
     status, _, err = command("suggest", "-m", bigram.name, "-t", "zebra")
     assert (status, "never seen" in err) == (2, True)
+
+
+def test_a_span_that_is_one_token_gets_the_distribution_that_scored_it(bert):
+    token = bert.score(pppl.Query("the unhappy cat", distributions=True)).tokens[1]
+    (found,) = pppl.suggest(bert, "the unhappy cat", (token.start, token.end))
+    assert [label for label, _ in found.tokens] == [label for label, _ in token.distribution.top(10)]

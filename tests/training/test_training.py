@@ -101,8 +101,3 @@ def test_a_newer_folder_gets_a_clear_error(tmp_path):
     manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
     with pytest.raises(pppl.PpplError, match="Upgrade pppl"):
         pppl.load(tmp_path / "m")
-
-
-@pytest.mark.parametrize(("kind", "logprob"), json.loads((STORED / "expected.json").read_text()).items())
-def test_folders_of_format_1_still_open_and_score_the_same(kind, logprob):
-    assert pppl.load(STORED / kind).score("el gato come tacos").logprob == pytest.approx(logprob, abs=1e-3)

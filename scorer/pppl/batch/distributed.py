@@ -75,6 +75,8 @@ def _connected(address: str) -> Iterator[Any]:
         raise PpplError(f"Cannot reach Ray at {address}: {first_line(error)}") from None
     try:
         yield ray
+    except ray.exceptions.RayError as error:
+        raise PpplError(f"Ray failed: {first_line(error)} With -o, the same command carries on.") from error
     finally:
         ray.shutdown()
 

@@ -13,6 +13,7 @@ from pppl.errors import PpplError
 from pppl.files import replacing
 
 FORMAT = 1
+_OWN = ("job.json", "lock", "draft", "replaced", ".DS_Store")
 
 
 class Workspace:
@@ -27,6 +28,8 @@ class Workspace:
     def held(self, progress: str) -> Iterator[None]:
         """Only one process at a time gets in. The folder goes afterwards, unless `progress` has content."""
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if any(path.name not in (*_OWN, progress) and path.suffix != ".draft" for path in self.folder.iterdir()):
+            raise PpplError(f"{self.folder} holds files that are not this job's. Move it, or choose another -o.")
         lock = filelock.FileLock(self._lock, blocking=False)
         try:
             lock.acquire()

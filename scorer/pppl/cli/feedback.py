@@ -1,6 +1,7 @@
 """What goes to standard error: the progress bar, the summary and messages."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Self, TypeVar
 
 from rich.console import Console
@@ -21,6 +22,15 @@ def say(message: str, style: str | None = None) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. Run the same command to carry on.")
+        raise
 
 
 class Bar:

@@ -11,7 +11,7 @@ from pppl.batch.distributed import OnRay, RayOptions
 from pppl.batch.job import Job, ScoreRows
 from pppl.batch.records import score_rows
 from pppl.batch.rows import InputOptions
-from pppl.cli.feedback import Bar, summarise
+from pppl.cli.feedback import Bar, resumable, summarise
 from pppl.cli.shared import File, Model, Output, Restart, Source, Texts
 from pppl.files import is_stream, writing
 from pppl.loading import open_scorer
@@ -41,7 +41,7 @@ def score(
     scorer = open_scorer(model, load, None)
     with Bar() as bar:
         if out.path and not is_stream(out.path) and not text:
-            with source.as_file() as path:
+            with source.as_file() as path, resumable():
                 job = Job(scorer, path, out.path, options, reading, tokens, restart, run, bar.watch)
                 summary = job.write(out.chosen)
         else:

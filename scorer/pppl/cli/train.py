@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pppl.batch.rows import InputOptions
-from pppl.cli.feedback import Bar, counted, say
+from pppl.cli.feedback import Bar, resumable, counted, say
 from pppl.options import DeviceOptions, LoadOptions
 from pppl.reports.shading import rounded
 from pppl.training.corpus import Corpus
@@ -99,7 +99,7 @@ def _run(lesson: "Lesson", corpus: Corpus, output: Path, schedule: Schedule, des
     from pppl.training.loop import train
 
     validation = Corpus(schedule.validation, corpus.reading).texts if schedule.validation else None
-    with Bar() as bar:
+    with resumable(), Bar() as bar:
         on_work = None
         started = False
 

@@ -66,7 +66,13 @@ def passages(
     """`ending` is a token to score after each passage."""
     text, context = query.text, context.strip()
     if query.blank and query.span:
-        yield _around_blank(tokenizer, text, query.span, options, context)
+        # A token that is there already keeps its neighbours' tokens as they are, `##` and all.
+        plain = next(passages(tokenizer, Query(text, query.span), options, context), None)
+        spans = [plain.tokens.spans[index] for index in plain.chosen] if plain else []
+        if plain and [(start + plain.offset, end + plain.offset) for start, end in spans] == [query.span]:
+            yield plain
+        else:
+            yield _around_blank(tokenizer, text, query.span, options, context)
         return
     if tokenizer.scores_spaces and needs_space(context, text.strip()):
         context += " "

@@ -24,6 +24,7 @@ _VALIDATION_PASSES = 8
 
 class AdaptLesson(BertLesson):
     steps, batch, learning_rate, most_validation_texts = 400, 768, 3e-5, 100
+    part_rows = 256
     model: Any
 
     def __init__(self, model: str, texts: Sequence[str], options: AdaptOptions, load: LoadOptions) -> None:
@@ -66,6 +67,7 @@ class AdaptLesson(BertLesson):
             runs = list(self.base.passes(passage, replace(self._masks, passes=int(chance.choice(_PASSES)))))
             return runs[chance.integers(len(runs))].run
 
+        self.model.eval()  # Dropout is slow on a CPU, and random masks already vary the examples.
         batch = fill_batch(draw, tokens)
         return self.summed_loss(batch, self._logits) / reads(batch)
 

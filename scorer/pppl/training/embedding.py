@@ -20,7 +20,7 @@ from pppl.types import perplexity
 
 
 class EmbeddingLesson(BertLesson):
-    steps, batch, learning_rate, most_validation_texts = 600, 512, 0.002, 500
+    steps, batch, learning_rate, most_validation_texts = 400, 512, 0.002, 500
     model: EmbeddingLm
 
     def __init__(self, model: str, texts: Sequence[str], options: EmbeddingOptions, load: LoadOptions) -> None:

@@ -23,10 +23,11 @@ from pppl.types import Query
 
 WINDOW = 128
 """Longer texts are trained on in overlapping windows of this many tokens."""
-_PART_ROWS = 1024
 
 
 class BertLesson(Lesson):
+    part_rows = 1024
+
     def __init__(self, model: str, texts: Sequence[str], load: LoadOptions) -> None:
         scorer = open_scorer(language_of("\n".join(texts[:1000])) if model == "auto" else model, load, None)
         if not isinstance(scorer, MaskedScorer) or not encoder.supports(scorer.checkpoint.config):
@@ -48,9 +49,9 @@ class BertLesson(Lesson):
         """In parts of similar length, which pad little, and in bf16 where that is faster."""
         device, losses = self.base.device, []
         in_bf16 = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else hardware.has_bf16()
-        for part in split_evenly(sorted(passes, key=lambda one: one.rows), _PART_ROWS):
-            targets = torch.from_numpy(np.concatenate([one.ids[list(one.read)] for one in part])).to(device)
-            with torch.autocast(device.type, torch.bfloat16, enabled=in_bf16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=in_bf16):
+            for part in split_evenly(sorted(passes, key=lambda one: one.rows), self.part_rows):
+                targets = torch.from_numpy(np.concatenate([one.ids[list(one.read)] for one in part])).to(device)
                 losses.append(torch.nn.functional.cross_entropy(logits(part).float(), targets, reduction="sum"))
         return torch.stack(losses).sum()
 

@@ -78,7 +78,7 @@ export function compareView({ scores: [pieces, whole], words }) {
   const side = (title, ...what) => element("div", "", element("h3", "faint", title), scored(...what));
   const row = (tag, [first, ...numbers]) => element("tr", "", element(tag, "text", first), ...numbers.map((cell) => element(tag, "number", cell)));
   const helped = words.filter(({ logprobs: [piece, word] }) => piece - word > 0.01);
-  const table = element("table", "words", row("th", ["word", "with its pieces in view", "as a word", "given away"]));
+  const table = element("table", "words", row("th", ["word", "by pieces", "whole", "given away"]));
   for (const { word, logprobs } of helped) {
     const [piece, alone] = logprobs.map(Math.exp);
     table.append(row("td", [word, percent(piece), percent(alone), `${rounded(piece / alone)}×`]));

@@ -43,10 +43,8 @@ _NUMERALS = set("〇零一二三四五六七八九十百千万亿两壹贰叁肆
 # One sentence seldom shows which of these was meant.
 _UNDECIDABLE = (set("他她它牠祂"), set("你妳您"), _NUMERALS)
 # A writer may reach for a word and get its opposite: 低考 for 高考.
-_OPPOSITES = [
-    set(pair)
-    for pair in "高低 大小 上下 左右 前后 内外 多少 长短 新旧 进出 开关 买卖 升降 增减 正负 强弱 快慢 冷热 轻重 深浅 远近".split()
-]
+_ANTONYMS = "高低 大小 上下 左右 前后 内外 多少 长短 新旧 进出 开关 买卖 升降 增减 正负 强弱 快慢 冷热 轻重"
+_OPPOSITES = [set(pair) for pair in _ANTONYMS.split()]
 _NAME_TAGS = ("nr", "ns", "nt", "nz")
 # Sounds that many accents merge.
 _MERGED = re.compile(r"(?<=^[zcs])h|(?<=n)g$")

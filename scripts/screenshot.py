@@ -1,0 +1,21 @@
+"""Takes the README's picture of the web page: `python -m scripts.screenshot`."""
+
+import shutil
+
+from playwright.sync_api import sync_playwright
+
+from scripts.measuring import PPPL, RESULTS, serving
+
+TEXT = """今天天气很好，我们去公园散布吧。
+We left our coats over their by the door.
+今天天气很好。"""
+
+with serving([*PPPL, "serve", "--port"]) as address, sync_playwright() as playwright:
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 1000, "height": 720}, device_scale_factor=1.5)
+    page.goto(address)
+    page.fill("#text", TEXT)
+    page.press("#text", "Control+Enter")
+    page.locator(".token", has_text="their").click()
+    page.locator("#tip", has_text="The model expected").wait_for()
+    page.screenshot(path=RESULTS.parent / "docs/page.png")

@@ -1,0 +1,28 @@
+"""What a release stored must open in every later one. Never regenerate these files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import pppl
+from pppl.batch.task_files import load_weights
+
+STORED = Path(__file__).parent / "data/format1"
+
+
+@pytest.mark.parametrize(("kind", "logprob"), json.loads((STORED / "expected.json").read_text()).items())
+def test_model_folders_score_the_same(kind, logprob):
+    assert pppl.load(STORED / kind).score("el gato come tacos").logprob == pytest.approx(logprob, abs=1e-3)
+
+
+def test_an_unfinished_job_carries_on(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
+    Path("job").rename("out.jsonl.unfinished")
+    summary = pppl.score_file(pppl.load("ngram"), "job.txt", "out.jsonl")
+    assert (summary.resumed, summary.rows) == (2, 3)
+
+
+def test_ranking_weights_open():
+    assert load_weights(STORED / "weights.json") == pppl.Weights(0.5, 0.25, -1.0, "ngram, token masking")
