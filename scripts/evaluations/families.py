@@ -12,10 +12,10 @@ from pppl import Score
 from pppl.scoring.model import ModelScorer
 from pppl.training.ngram import train_ngram
 from pppl.training.options import NgramOptions
-from scripts.evaluations.pairs import listed_pairs
+from scripts.evaluations.pairs import run_pairs
 from scripts.measuring import PPPL, RESULTS, arguments, machine, markdown, sentences
 
-HELD_OUT = {"zh": 50, "en": 200}
+HELD_OUT = {"zh": 30, "en": 100}
 TRAINED = {
     "word bigram": "ngram",
     "character trigram": "ngram --unit char --order 3",
@@ -86,6 +86,7 @@ def against_trigram(static: pppl.Scorer, training: list[str], held_out: list[str
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("models", type=Path, help="folder that keeps the trained models between runs")
+    parser.add_argument("--without", nargs="+", default=[], choices=TRAINED | ADAPTED, help="models to leave out")
     given = parser.parse_args()
     given.models.mkdir(exist_ok=True)
     page = f"# Model families\n\n{machine()}. Only bits per character compare across rows of one kind.\n"
@@ -94,7 +95,9 @@ def main() -> None:
         training = [text for text in sentences(given.data, language) if text not in held_out]
         (corpus := given.models / f"{language}.txt").write_text("\n".join(training), "utf-8")
         recipes = TRAINED | (ADAPTED if language == "zh" else {})
-        own = {name: pppl.load(trained(corpus, name, how)) for name, how in recipes.items()}
+        own = {
+            name: pppl.load(trained(corpus, name, how)) for name, how in recipes.items() if name not in given.without
+        }
         rows = [
             row(name, scorer, held_out, **{"masking": "word"} if scorer.maskable else {})
             for name, scorer in own.items()
@@ -110,7 +113,7 @@ def main() -> None:
         page += markdown(header, rows) + "\n"
         page += against_trigram(own["static embedding model"], training, held_out, given.models / "trigram") + "\n"
         for name in ADAPTED.keys() & own.keys():
-            accuracy = pppl.pairs(own[name], listed_pairs(given.data, "sling"), precision="half").to_dict()["accuracy"]
+            accuracy = run_pairs(given.data / "sling.jsonl", [own[name].name, "--precision=half"])[0]["accuracy"]
             page += (
                 f"\nThe {name} is shown under word masking. On SLING (token masking, half) it gets {accuracy:.1%}.\n"
             )

@@ -26,12 +26,12 @@ def error_rates(ranked: list[Ranked], weights: pppl.Weights) -> dict[str, float]
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--precision", default="fp32", help="for BERT")
+    parser.add_argument("--fast", action="store_true", help="for BERT")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         runs: dict[str, tuple[pppl.Scorer, dict[str, Any]]] = {
             "trigram": (baseline(given.data, "en", Path(folder)), {}),
-            f"bert-base-uncased ({given.precision})": (pppl.load("en"), {"precision": given.precision}),
+            "bert-base-uncased" + " --fast" * given.fast: (pppl.load("en"), {"fast": given.fast}),
         }
     rows, bars = [], {}
     for name, (scorer, options) in runs.items():

@@ -40,6 +40,7 @@ def test_typos_are_found_and_corrected(real, written, meant):
         "王小明于1998年在杭州出生。",
         "当事人应当按照约定全面履行自己的义务。",
         "The weather is lovely today",
+        "See http://a.example/search?aq=0&oq=crazy+hrose for more.",
         "Dr. Okonkwo prescribed 20 mg of atorvastatin.",
         "My favourite colour is at www.exampel.com/teh.",
     ],

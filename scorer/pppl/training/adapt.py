@@ -23,7 +23,7 @@ _VALIDATION_PASSES = 8
 
 
 class AdaptLesson(BertLesson):
-    steps, batch, learning_rate, most_validation_texts = 400, 768, 3e-5, 100
+    steps, batch, learning_rate, most_validation_texts = 200, 768, 2e-5, 100
     part_rows = 256
     model: Any
 

@@ -37,6 +37,7 @@ weights: Mapping[str, float] = {
 
 # Not a part of an address, a path, a number or an identifier.
 _WORD = regex.compile(r"(?<![\w'’@/\\#.-])[A-Za-z]+(?:['’][a-z]+)?(?![\w@/\\]|[.'’-]\w)")
+_ADDRESS = regex.compile(r"(?<!\S)\S*?(?:://|www\.|\w[@=]\w)\S*")
 _SENTENCE_START = regex.compile(r"(?r)(?:^|[.!?\n])[\s\"'“‘(]*\Z")
 _ENDING = regex.compile(r"(?:e?s|e?d|ing|ly|ers?|est|ness|ful|less|able|ish)$")
 _CONTRACTIONS = [
@@ -59,7 +60,7 @@ def _first_vowel(word: str) -> str:
 
 
 def suspects(text: str, tokens: Sequence[TokenScore]) -> Iterator[Suspect]:
-    for word in _WORD.finditer(text):
+    for word in _WORD.finditer(_ADDRESS.sub(lambda address: "/" * len(address[0]), text)):
         is_name = word[0][0].isupper() and not _SENTENCE_START.search(text, 0, word.start())
         pieces = [token for token in tokens if word.start() <= token.start < word.end()]
         if pieces and len(word[0]) > 1 and word[0][1:].islower() and not is_name:
