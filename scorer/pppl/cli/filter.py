@@ -10,7 +10,7 @@ from pppl.batch.filtering import FilterOptions, filter_by_job, filter_by_report
 from pppl.batch.job import Job, ScoreRows
 from pppl.batch.records import score_rows
 from pppl.batch.rows import InputOptions
-from pppl.cli.feedback import Bar, resumable, counted, exit_status, say
+from pppl.cli.feedback import Bar, counted, exit_status, resumable, say
 from pppl.cli.shared import File, Model, Restart, Source
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pppl.batch.rows import InputOptions
-from pppl.cli.feedback import Bar, resumable, counted, say
+from pppl.cli.feedback import Bar, counted, resumable, say
 from pppl.options import DeviceOptions, LoadOptions
 from pppl.reports.shading import rounded
 from pppl.training.corpus import Corpus
