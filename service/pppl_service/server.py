@@ -33,7 +33,7 @@ def serve(settings: Settings, load: LoadOptions) -> None:
             f"On {settings.host} anyone who can reach this machine could use the service. "
             f"Set {KEY_VARIABLE}, or pass --allow-no-key."
         )
-    service = Service(settings, load)
+    listener, service = _bind(settings), Service(settings, load)
     config = uvicorn.Config(
         create_app(service, key), access_log=False, timeout_graceful_shutdown=settings.drain_seconds
     )
@@ -47,7 +47,7 @@ def serve(settings: Settings, load: LoadOptions) -> None:
             failures.append(error)
             server.should_exit = True
 
-    with _bind(settings) as listener:
+    with listener:
         host, port = listener.getsockname()[:2]
         log.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
         threading.Thread(target=load_models, name="loading", daemon=True).start()
