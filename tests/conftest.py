@@ -1,4 +1,9 @@
 import functools
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import hypothesis
@@ -54,3 +59,24 @@ def command(capfd):
         return Ran(stop.value.code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def serving():
+    """Starts a real `pppl serve`, and gives its process and address."""
+
+    @contextmanager
+    def start(*flags, **variables):
+        words = [sys.executable, "-m", "pppl", "serve", "--port", "0", *flags]
+        with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, env=os.environ | variables) as process:
+            try:
+                log = ""
+                while "Ready" not in log:
+                    line = process.stderr.readline()
+                    assert line, log
+                    log += line
+                yield process, re.search(r"http://\S+", log)[0]
+            finally:
+                process.kill()
+
+    return start

@@ -1,8 +1,4 @@
-import os
-import re
-import subprocess
-import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 from fastapi.testclient import TestClient
@@ -29,24 +25,3 @@ def client_with(folder_of):
 @pytest.fixture
 def client(client_with):
     return client_with()
-
-
-@pytest.fixture(scope="session")
-def serving():
-    """Starts a real `pppl serve`, and gives its process and address."""
-
-    @contextmanager
-    def start(*flags, **variables):
-        words = [sys.executable, "-m", "pppl", "serve", "--port", "0", *flags]
-        with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, env=os.environ | variables) as process:
-            try:
-                log = ""
-                while "Ready" not in log:
-                    line = process.stderr.readline()
-                    assert line, log
-                    log += line
-                yield process, re.search(r"http://\S+", log)[0]
-            finally:
-                process.kill()
-
-    return start
