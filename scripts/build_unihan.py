@@ -12,14 +12,21 @@ import regex
 
 OUTPUT = Path(__file__).parent.parent / "scorer/pppl/tasks/typos/unihan.tsv"
 HEADER = """\
-# Character, kPhonetic classes, kCangjie code, and its simplified and traditional variants.
+# Character, kPhonetic classes, kCangjie code, its simplified and traditional variants, and its
+# kHanyuPinlu readings that make up a twentieth of its uses, if there are several.
 # From the Unihan database, copyright Unicode, Inc., under the licence in UNICODE-LICENSE.
 """
 
 
+def common(frequencies: str) -> str:
+    counts = {reading: int(count) for reading, count in regex.findall(r"(\w+)\((\d+)\)", frequencies)}
+    readings = [reading for reading, count in counts.items() if 20 * count >= sum(counts.values())]
+    return " ".join(readings) if len(readings) > 1 else ""
+
+
 def main(folder: Path) -> None:
     table: dict[str, dict[str, str]] = defaultdict(lambda: defaultdict(str))
-    for part in "DictionaryLikeData", "Variants":
+    for part in "DictionaryLikeData", "Variants", "Readings":
         with bz2.open(folder / f"Unihan_{part}.txt.bz2", "rt", encoding="utf-8") as lines:
             for code, field, value in (line.rstrip("\n").split("\t") for line in lines if line.startswith("U+")):
                 table[chr(int(code[2:], 16))][field] = value
@@ -28,7 +35,8 @@ def main(folder: Path) -> None:
         if character.encode("gb2312", "ignore") or b"\xa4" <= character.encode("big5", "ignore") < b"\xc7":
             codes = regex.findall(r"U\+(\w+)", f"{fields['kSimplifiedVariant']} {fields['kTraditionalVariant']}")
             classes = " ".join(regex.findall(r"\d+[A-D]?", fields["kPhonetic"]))
-            rows.append(f"{character}\t{classes}\t{fields['kCangjie']}\t{''.join(chr(int(c, 16)) for c in codes)}\n")
+            variants = "".join(chr(int(code, 16)) for code in codes)
+            rows.append(f"{character}\t{classes}\t{fields['kCangjie']}\t{variants}\t{common(fields['kHanyuPinlu'])}\n")
     OUTPUT.write_text(HEADER + "".join(rows), "utf-8")
 
 

@@ -182,6 +182,8 @@ class Query:
     """Keep each scored position's whole distribution: 4 bytes per vocabulary entry and token."""
     blank: bool = False
     """Put one token in the place of `span`. Only that token's distribution means anything."""
+    together: bool = False
+    """Hide all the tokens of `span` at once, whatever the masking. A left-to-right model ignores it."""
 
 
 class Scorer(Protocol):

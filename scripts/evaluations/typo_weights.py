@@ -1,9 +1,10 @@
 """Derives the weights in pppl/tasks/typos from the tuning data alone, and prints them.
 
-The weights in use have 0.5 added to `any slip`.
+The weights in use have 0.75 added to `any slip` in Chinese, and 0.5 in English.
 """
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -11,10 +12,12 @@ from unittest import mock
 import numpy as np
 
 import pppl
-from pppl.tasks.check import rules_for
+from pppl.tasks.check import Stretch, rules_for
 from pppl.tasks.closing import with_full_stop
 from pppl.tasks.statistics import fit_logistic
 from pppl.tasks.typos import weighing
+from pppl.tasks.typos.slips import Slip
+from pppl.tasks.typos.weighing import Correction
 from scripts.evaluations.typos import TUNING_LINES, learner_pairs, slipped
 from scripts.measuring import arguments, sentences
 
@@ -22,11 +25,12 @@ from scripts.measuring import arguments, sentences
 _GATHERING = {
     "zh": {
         "gain": 1,
-        "same sound": -3,
-        "other tone": -3,
-        "near sound": -4,
-        "far sound": -6,
-        "unrelated": -9,
+        "any slip": -3,
+        "near initial": -1,
+        "other initial": -3,
+        "near final": -2,
+        "other final": -3,
+        "rare reading": -2,
         "similar shape": 3,
     },
     "en": {"gain": 1, "one edit": -3, "two edits": -7, "same sound": 2, "apostrophe": -3},
@@ -51,7 +55,7 @@ def gather(language: str, pairs: list[tuple[str, str]]) -> list[dict[str, Any]]:
                 after = written[: span[0]] + replacement + written[span[1] :]
                 mends = after == right or (language == "zh" and right[slice(*span)] == replacement)
                 found.append(
-                    {"span": span, "to": replacement, "mends": mends, "terms": measures | dict.fromkeys(traits, 1)}
+                    {"span": span, "to": replacement, "mends": mends, "terms": {**measures, **Counter(traits)}}
                 )
             gathered.append({"written": written, "right": right, "corrections": found})
     return gathered
@@ -68,18 +72,12 @@ def fit(texts: list[dict[str, Any]]) -> dict[str, float]:
 
 def outcome(text: dict[str, Any], weights: dict[str, float], shift: float) -> str:
     """After one round."""
-    best: dict[tuple[int, int], tuple[float, str]] = {}
-    for correction in text["corrections"]:
-        evidence = (
-            weights["any slip"] + shift + sum(weights.get(n, 0) * value for n, value in correction["terms"].items())
-        )
-        span = (correction["span"][0], correction["span"][1])
-        if evidence > best.get(span, (0, ""))[0]:
-            best[span] = evidence, correction["to"]
-    result: str = text["written"]
-    for (start, end), (_, replacement) in sorted(best.items(), reverse=True):
-        result = result[:start] + replacement + result[end:]
-    return result
+    stretch, corrections = Stretch(0, text["written"]), []
+    for found in text["corrections"]:
+        evidence = weights["any slip"] + shift + sum(weights.get(n, 0) * value for n, value in found["terms"].items())
+        corrections.append(Correction(Slip(tuple(found["span"]), found["to"], None, ()), found["terms"], evidence))
+    stretch.accept(corrections)
+    return stretch.current
 
 
 def main() -> None:
@@ -93,7 +91,7 @@ def main() -> None:
         faulty, ordinary = json.loads(cache.read_text()).values()
         weights = fit(faulty + ordinary)
         print(language, {name: round(weight, 2) for name, weight in weights.items()})
-        for shift in -1, -0.5, 0, 0.5, 1:
+        for shift in -0.5, 0, 0.5, 0.75, 1:
             results = [(text["written"], outcome(text, weights, shift), text["right"]) for text in faulty]
             hits = sum(written != found == right for written, found, right in results)
             f1 = 2 * hits / sum((written != found) + (written != right) for written, found, right in results)

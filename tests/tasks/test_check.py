@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import pppl
 from pppl.tasks.check import Stretch, stretches
 from pppl.tasks.typos.slips import Slip
+from pppl.tasks.typos.sounds import differences
 from pppl.tasks.typos.weighing import Correction
 
 
@@ -22,6 +23,8 @@ def checked(scorer, text):
         ("少先队员因该为老人让坐", "少先队员应该为老人让座"),
         ("😀 合同自双方签字之日起生校。", "😀 合同自双方签字之日起生效。"),
         ("患者出现发热、咳嗽等证状。", "患者出现发热、咳嗽等症状。"),
+        ("申请人应当办理房屋产权等级手续。", "申请人应当办理房屋产权登记手续。"),
+        ("我们要认真得完成作业。", "我们要认真地完成作业。"),
         ("We left our coats over their by the door.", "We left our coats over there by the door."),
         ("I recieved your leter yesterday", "I received your letter yesterday"),
         ("Tomorow we will sign the contract.", "Tomorrow we will sign the contract."),
@@ -58,6 +61,23 @@ def test_stretches_are_short_and_cover_the_text(text):
     parts = stretches(f"a{text}")
     assert "".join("".join(part.source for part in parts).split()) == "".join(f"a{text}".split())
     assert all(len(part.source) <= 600 and f"a{text}".startswith(part.source, part.start) for part in parts)
+
+
+@pytest.mark.parametrize(
+    ("written", "word", "index", "expected"),
+    [
+        ("坐", "让座", 1, []),
+        ("因", "应该", 0, ["merged final"]),
+        ("市", "师", 0, ["other tone"]),
+        ("持", "迟", 0, []),
+        ("跑", "饱", 0, ["near initial"]),
+        ("航", "银行", 1, []),
+        ("得", "地", 0, []),
+        ("猫", "鱼", 0, ["other tone", "other initial", "other final"]),
+    ],
+)
+def test_how_two_characters_differ_in_sound(written, word, index, expected):
+    assert differences(written, word, index) == expected
 
 
 def test_a_later_rounds_finding_points_into_the_users_text():

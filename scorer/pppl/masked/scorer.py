@@ -43,7 +43,8 @@ def estimate_masked(text: str, options: Options, longest: int = USUAL_WINDOW) ->
     tokens = len(UNIT.findall(text))
     length = min(tokens, _USUAL_SENTENCE) if options.sentences else tokens
     seen = min(length + 2 + len(options.context) // 4, options.window or longest, longest)
-    return tokens * min(seen, options.passes or (_FAST_PASSES if options.fast else seen))
+    passes = options.passes or (_FAST_PASSES if options.fast else seen)
+    return tokens * seen * min(1, passes / max(1, min(length, seen)))
 
 
 class MaskedScorer(PretrainedScorer):
@@ -103,8 +104,8 @@ class MaskedScorer(PretrainedScorer):
         for seen, scored in windows(passage, capacity):
             copy = self.framed(ids[seen.start : seen.stop])
             shift = seen.start - len(before)
-            words = passage.words_in(scored) if self.has_words(options) else [scored]
-            masking = MASKINGS[options.masking]
+            words = passage.words_in(scored) if self.has_words(options) and not passage.together else [scored]
+            masking = MASKINGS["whole-word" if passage.together else options.masking]
             masks = [mask for word in words for mask in masking(range(word.start - shift, word.stop - shift))]
             for hide, read in share_passes(masks, copy.tolist(), count) if count else masks:
                 yield Placed(Pass(copy, read, hide), shift)

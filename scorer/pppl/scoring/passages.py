@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pppl.errors import TextError
+from pppl.errors import PpplError, TextError
 from pppl.options import Options
 from pppl.text.characters import SURROGATE, VISIBLE, needs_space, trim
 from pppl.text.sentences import sentence_spans
@@ -25,6 +25,8 @@ class Passage:
     """Where it starts in the user's text."""
     chosen: range
     """Which of `tokens` are scored."""
+    together: bool = False
+    """Whether they are all hidden at once."""
 
     @property
     def lead(self) -> int:
@@ -49,6 +51,12 @@ class Passage:
         """The words that overlap `part`, clipped to it."""
         inner = self.cuts[bisect_right(self.cuts, part.start) : bisect_left(self.cuts, part.stop)]
         return list(map(range, [part.start, *inner], [*inner, part.stop]))
+
+
+def check_many(texts: object) -> None:
+    """A string would be taken for a list of its characters."""
+    if isinstance(texts, str):
+        raise PpplError("This call takes many texts. Put a single one in a list.")
 
 
 def check_text(text: str, may_be_empty: bool = False) -> None:
@@ -84,7 +92,7 @@ def passages(
             tokens = tokens.followed_by(_single("", ending, "</s>"))
         chosen = range(len(tokens.ids)) if query.span is None else _overlapping(tokens, query.span, start)
         if chosen:
-            yield Passage(seen, tokens, start, chosen)
+            yield Passage(seen, tokens, start, chosen, query.together)
 
 
 def _single(text: str, token: int, label: str) -> Tokens:

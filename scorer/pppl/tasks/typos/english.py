@@ -10,7 +10,7 @@ from rapidfuzz.distance import OSA
 
 from pppl.options import Masking
 from pppl.tasks.typos.slips import Slip, Suspect
-from pppl.types import Distribution, Span, TokenScore
+from pppl.types import Distribution, Query, Span, TokenScore
 
 masking: Masking = "word"
 stretch = 300
@@ -64,17 +64,17 @@ def suspects(text: str, tokens: Sequence[TokenScore]) -> Iterator[Suspect]:
         is_name = word[0][0].isupper() and not _SENTENCE_START.search(text, 0, word.start())
         pieces = [token for token in tokens if word.start() <= token.start < word.end()]
         if pieces and len(word[0]) > 1 and word[0][1:].islower() and not is_name:
-            alone = pieces[0].distribution if len(pieces) == 1 else None
-            yield Suspect(word.span(), math.fsum(piece.logprob for piece in pieces), alone)
+            blank = Query(text, word.span(), distributions=True, blank=True)
+            yield Suspect(word.span(), pieces, blank if len(pieces) > 1 else None)
 
 
-def slips(text: str, span: Span, expected: Distribution) -> Iterator[Slip]:
-    source = text[slice(*span)]
-    written, known = source.lower().replace("’", "'"), expected.vocabulary.words
+def slips(text: str, span: Span, expected: Sequence[Distribution]) -> Iterator[Slip]:
+    source, there = text[slice(*span)], expected[0]
+    written, known = source.lower().replace("’", "'"), there.vocabulary.words
 
     def slip(meant: str, *traits: str) -> Slip:
         cased = meant.capitalize() if source[0].isupper() else meant
-        logprob = max(expected.logprob(meant), expected.logprob(cased))
+        logprob = max(there.logprob(meant), there.logprob(cased))
         return Slip(span, cased, logprob if logprob > -math.inf else None, traits)
 
     yield from (slip(meant, "apostrophe") for one, meant in _ALTERNATIVES if one == written)

@@ -1,28 +1,33 @@
 """What a language's rules say about one possible correction."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from pppl.options import Masking
-from pppl.types import Distribution, Span, TokenScore
+from pppl.types import Distribution, Query, Span, TokenScore
 
 
 class Suspect(NamedTuple):
     """A character or word that might be wrong."""
 
     span: Span
-    logprob: float
-    expected: Distribution | None
-    """What the model expects in its place; None if it has several pieces, and that takes another pass."""
+    tokens: Sequence[TokenScore]
+    closer_look: Query | None = None
+    """The pass that shows what the model expects in its place, where its own tokens do not."""
+
+    @property
+    def logprob(self) -> float:
+        return math.fsum(token.logprob for token in self.tokens)
 
 
 class Slip(NamedTuple):
     span: Span
     replacement: str
     logprob: float | None
-    """Of the replacement, in the suspect's place; None if it is not one token."""
+    """Of the replacement, in the suspect's place; None if the passes so far do not give it."""
     traits: tuple[str, ...]
-    """Keys of the language's weights."""
+    """Keys of the language's weights. One that holds twice counts twice."""
 
 
 class Rules(Protocol):
@@ -40,4 +45,4 @@ class Rules(Protocol):
 
     def suspects(self, text: str, tokens: Sequence[TokenScore]) -> Iterable[Suspect]: ...
 
-    def slips(self, text: str, span: Span, expected: Distribution) -> Iterable[Slip]: ...
+    def slips(self, text: str, span: Span, expected: Sequence[Distribution]) -> Iterable[Slip]: ...

@@ -1,6 +1,7 @@
 """The evidence for each possible correction of some short texts, from a few passes of the model."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -24,22 +25,33 @@ class Correction(NamedTuple):
         return self.measures["gain"] + self.measures["neighbours"]
 
 
+class _Trial(NamedTuple):
+    number: int
+    """Which of the texts it is in."""
+    suspect: Suspect
+    slip: Slip
+    around: Span
+
+    def corrected(self, text: str) -> Query:
+        mended = text[: self.slip.span[0]] + self.slip.replacement + text[self.slip.span[1] :]
+        return Query(mended, (self.around[0], self.around[1] + len(mended) - len(text)))
+
+
 def _weighed(rules: Rules, slip: Slip, logprob: float, written: float, neighbours: float = 0) -> Correction:
     # Bounded, so that unknown tokens and models without smoothing do not make everything certain.
     gain, neighbours = (
         max(-_LARGEST_GAIN, min(_LARGEST_GAIN, x)) if x == x else 0 for x in (logprob - written, neighbours)
     )
     measures = {"gain": gain, "confidence": max(logprob, -100), "neighbours": neighbours}
-    terms = measures | dict.fromkeys(["any slip", *slip.traits], 1.0)
+    terms = {**measures, **Counter(["any slip", *slip.traits])}
     return Correction(slip, measures, sum(rules.weights.get(name, 0) * value for name, value in terms.items()))
 
 
-def _hopeful(rules: Rules, text: str, suspect: Suspect) -> list[Slip]:
-    assert suspect.expected is not None
+def _hopeful(rules: Rules, text: str, suspect: Suspect, looked_at: Sequence[TokenScore]) -> list[Slip]:
+    expected = [token.distribution for token in looked_at if token.distribution]
     # A replacement of several tokens has no probability yet, and gets the benefit of the doubt.
     first = [
-        _weighed(rules, slip, slip.logprob or 0, suspect.logprob)
-        for slip in rules.slips(text, suspect.span, suspect.expected)
+        _weighed(rules, slip, slip.logprob or 0, suspect.logprob) for slip in rules.slips(text, suspect.span, expected)
     ]
     best = sorted(first, key=lambda correction: -correction.evidence)[:_FOR_EACH_SUSPECT]
     return [correction.slip for correction in best if correction.evidence > -_HOPE and correction.gain > 0]
@@ -69,30 +81,22 @@ def weigh(scorer: Scorer, rules: Rules, texts: Sequence[str], options: dict[str,
     """For each text, the corrections that were worth confirming, with their evidence."""
     options = options | {"masking": rules.masking if scorer.maskable else "token"}
     read = list(_suspects(scorer, rules, texts, options))
-    blanks = scorer.score_many(
-        [
-            Query(score.text, each.span, True, blank=True)
-            for score, suspects in read
-            for each in suspects
-            if not each.expected
-        ],
-        **options,
-    )
-    trials: list[tuple[int, Slip, Span]] = []
+    looks = scorer.score_many([each.closer_look for _, some in read for each in some if each.closer_look], **options)
+    trials: list[_Trial] = []
     for index, (score, suspects) in enumerate(read):
         for suspect in suspects:
-            suspect = suspect._replace(expected=suspect.expected or next(blanks).tokens[0].distribution)
+            looked_at = next(looks).tokens if suspect.closer_look else suspect.tokens
+            if suspect.closer_look and suspect.closer_look.together:
+                suspect = suspect._replace(tokens=looked_at)
             around = _surroundings(score.tokens, suspect.span, rules.reach)
-            trials += [(index, slip, around) for slip in _hopeful(rules, score.text, suspect)]
-
-    def corrected(index: int, slip: Slip, around: Span) -> Query:
-        text = texts[index][: slip.span[0]] + slip.replacement + texts[index][slip.span[1] :]
-        return Query(text, (around[0], around[1] + len(text) - len(texts[index])))
+            trials += [_Trial(index, suspect, slip, around) for slip in _hopeful(rules, score.text, suspect, looked_at)]
 
     found: list[list[Correction]] = [[] for _ in texts]
-    queries = [corrected(*trial) for trial in trials]
-    for (index, slip, around), query, score in zip(trials, queries, scorer.score_many(queries, **options), strict=True):
-        written, before = _sums(read[index][0].tokens, slip.span, around)
+    queries = [trial.corrected(texts[trial.number]) for trial in trials]
+    for trial, query, score in zip(trials, queries, scorer.score_many(queries, **options), strict=True):
+        index, suspect, slip, around = trial
+        _, before = _sums(read[index][0].tokens, slip.span, around)
         meant, after = _sums(score.tokens, (slip.span[0], slip.span[0] + len(slip.replacement)), query.span or around)
-        found[index].append(_weighed(rules, slip, meant, written, after - before))
+        logprob = meant if slip.logprob is None else slip.logprob
+        found[index].append(_weighed(rules, slip, logprob, suspect.logprob, after - before))
     return found
