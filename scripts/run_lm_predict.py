@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pppl import Options, PpplError
-from pppl.batch.lines import Lines, open_bytes
+from pppl.batch.lines import Lines, Row, open_bytes
 from pppl.batch.records import score_rows
-from pppl.batch.rows import Row
 from pppl.checkpoints.google import GoogleCheckpoint, find_prefix
 from pppl.cli.main import reporting_errors
 from pppl.files import writing

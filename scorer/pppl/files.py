@@ -26,7 +26,9 @@ def is_stream(path: Path) -> bool:
 
 
 def same_file(one: Path, other: Path) -> bool:
-    return one.is_file() and other.is_file() and one.samefile(other)
+    if one.exists() and other.exists():
+        return one.is_file() and one.samefile(other)
+    return one.resolve() == other.resolve()
 
 
 def digest(paths: Iterable[Path]) -> str:

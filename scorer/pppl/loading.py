@@ -45,11 +45,15 @@ def open_scorer(model: str | os.PathLike[str], options: LoadOptions, precision: 
     """With a `precision`, weights are read and checked now; without, when the first text needs them."""
     if model == "auto":
         return auto_scorer(partial(open_scorer, options=options, precision=None), options)
-    if model not in ALIASES and ((folder := Path(model).expanduser()) / MANIFEST).exists():
+    if model not in ALIASES and ((folder := _as_path(model)) / MANIFEST).exists():
         with loading(str(folder)):
             trained = Trained(folder)
             return _family(trained.family)(trained, options)
     return from_checkpoint(find_checkpoint(model), options, precision)
+
+
+def _as_path(model: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(model))  # noqa: PTH111 - pathlib's own raises for an unknown user.
 
 
 def auto_scorer(open_model: Callable[[str], Pipeline], options: LoadOptions) -> AutoScorer:
@@ -65,7 +69,7 @@ def find_checkpoint(model: str | os.PathLike[str]) -> "Checkpoint":
 
     name = os.fspath(model)
     if model not in ALIASES:  # A folder that happens to be called `en` is `./en`.
-        path = Path(name).expanduser()
+        path = _as_path(name)
         if prefix := google.find_prefix(path):
             return google.GoogleCheckpoint(str(path), prefix)
         if path.is_dir():

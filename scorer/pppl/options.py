@@ -1,6 +1,7 @@
 """Every option, declared once. The command's flags and the service's schemas are made from these."""
 
 from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from typing import Any, Literal, Self, get_args, get_origin
 
 from pppl.errors import PpplError
@@ -8,6 +9,7 @@ from pppl.errors import PpplError
 Masking = Literal["token", "word", "whole-word"]
 Precision = Literal["fp32", "half", "int8"]
 Device = Literal["auto", "cpu", "cuda"]
+_SCALARS = {str: (str, "a string"), int: (Integral, "a whole number"), float: (Real, "a number")}
 
 
 def option(default: Any, description: str, **details: Any) -> Any:
@@ -27,7 +29,7 @@ def _choices(annotation: Any) -> list[Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class OptionSet:
-    """Checks each field against its declared choices and bounds."""
+    """Checks each field against its declared type, choices and bounds."""
 
     def __post_init__(self) -> None:
         for declared in fields(self):
@@ -36,6 +38,9 @@ class OptionSet:
                 continue
             if (choices := _choices(declared.type)) and value not in choices:
                 raise PpplError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+            for kind, (accepted, wanted) in _SCALARS.items():
+                if declared.type in (kind, kind | None) and not isinstance(value, accepted):
+                    raise PpplError(f"{name} must be {wanted}, not {value!r}.")
             if "ge" in declared.metadata and not value >= declared.metadata["ge"]:
                 raise PpplError(f"{name} must be at least {declared.metadata['ge']}, not {value}.")
             if "le" in declared.metadata and not value <= declared.metadata["le"]:

@@ -12,7 +12,7 @@ from nltk.util import everygrams, ngrams
 import pppl
 from pppl.text.plain import Splitter
 from pppl.training.ngram import train_ngram
-from pppl.training.options import NgramOptions
+from pppl.training.options import Destination, NgramOptions
 from scripts.benchmarks.peer import Peer
 from scripts.measuring import PPPL, arguments, interleaved, machine, run_measured, seconds, sentences
 
@@ -42,7 +42,9 @@ def train_peer(corpus: list[str]) -> KneserNeyInterpolated:
 def against_nltk(data: Path, folder: Path) -> None:
     corpus, train = (
         sentences(data, "en", "tune"),
-        partial(train_ngram, output=folder / "m", options=NgramOptions(order=3), overwrite=True),
+        partial(
+            train_ngram, output=folder / "m", options=NgramOptions(order=3), destination=Destination(overwrite=True)
+        ),
     )
     train(corpus)
     ours, peer = pppl.load(folder / "m"), train_peer(corpus)

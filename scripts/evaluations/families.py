@@ -11,7 +11,7 @@ import pppl
 from pppl import Score
 from pppl.scoring.model import ModelScorer
 from pppl.training.ngram import train_ngram
-from pppl.training.options import NgramOptions
+from pppl.training.options import Destination, NgramOptions
 from scripts.evaluations.pairs import run_pairs
 from scripts.measuring import PPPL, RESULTS, arguments, machine, markdown, sentences
 
@@ -67,7 +67,7 @@ def against_trigram(static: pppl.Scorer, training: list[str], held_out: list[str
         [" ".join(f"t{token}" for token in static.tokenizer.encode(text).ids) for text in part]
         for part in (training, held_out)
     )
-    train_ngram(seen, folder, NgramOptions(order=3), overwrite=True)
+    train_ngram(seen, folder, NgramOptions(order=3), Destination(overwrite=True))
     scored = zip(static.score_many(held_out), pppl.load(folder).score_many(unseen), strict=True)
     pairs = [
         (a.logprob, b.logprob)

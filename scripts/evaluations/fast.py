@@ -62,7 +62,7 @@ def ways(language: str) -> Iterator[tuple[str, int | str, Scorer, Way]]:
     with mock.patch("pppl.masked.sharing.REPEAT_COST", 0):
         for passes in 8, 12:
             yield "half, repeats not kept apart", passes, scorer, partial(perplexities, passes=passes, precision="half")
-    with mock.patch("pppl.engines.kernels.SMOOTHING", 0):
+    with mock.patch("pppl.engines.kernels.smoothing", lambda inputs, weight: weight.new_ones(weight.shape[1])):
         yield "int8, not smoothed", 12, pppl.load(language), partial(perplexities, passes=12, precision="int8")
 
 

@@ -1,6 +1,7 @@
 """Every failure has one JSON shape, and says what to change."""
 
 import logging
+import re
 import traceback
 from http import HTTPStatus
 from typing import Any
@@ -50,6 +51,12 @@ def _describe(problem: dict[str, Any]) -> str:
     return f"{'.'.join(map(str, problem['loc'][1:]))}: {'No such field; see /docs' if unexpected else problem['msg']}."
 
 
+def _with_field_names(message: str) -> str:
+    """The library's messages name the command's flags."""
+    message = message.replace("--no-header", '"header": false')
+    return re.sub(r"(?<!\S)--([a-z][a-z-]*)", lambda flag: f'"{flag[1].replace("-", "_")}"', message)
+
+
 async def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = invalid(" ".join(dict.fromkeys(map(_describe, error.errors()[:5]))))
@@ -60,7 +67,7 @@ async def answer_error(request: Request, error: Exception) -> Response:
         error = Refusal(
             error.status_code, HTTPStatus(error.status_code).name.lower(), message, dict(error.headers or {})
         )
-    return (error if isinstance(error, Refusal) else invalid(str(error))).response
+    return (error if isinstance(error, Refusal) else invalid(_with_field_names(str(error)))).response
 
 
 HANDLERS: dict[Any, Any] = dict.fromkeys([PpplError, RequestValidationError, HTTPException], answer_error)

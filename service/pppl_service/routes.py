@@ -15,11 +15,13 @@ from fastapi.concurrency import run_in_threadpool
 import pppl
 from pppl.batch.rows import InputOptions, read_table
 from pppl.errors import TextError
+from pppl.files import is_gzipped
 from pppl.options import Options
 from pppl.reports import write_report
 from pppl.tasks import compare as comparing
 from pppl.tasks import predicting
 from pppl.tasks.check import stretches
+from pppl.tasks.grouped import joined_context
 from pppl.tasks.rank import ErrorRates, Group
 from pppl_service import schemas
 from pppl_service.errors import Refusal, invalid, json_response
@@ -99,7 +101,7 @@ async def check(body: schemas.CheckRequest, request: Request, service: Serving) 
         for text in texts:
             with suppress(TextError):
                 # Once to read it, and about as much again to confirm corrections.
-                yield from [(scorer, [stretch.current for stretch in stretches(text)], body.options)] * 2
+                yield from ((scorer, [stretch.current], body.options) for stretch in stretches(text) * 2)
 
     return await service.answer(
         request, demands, lambda queued: _results(pppl.check(queued(scorer), texts, **Options.within(body)))
@@ -115,11 +117,8 @@ async def rank(body: schemas.RankRequest, request: Request, service: Serving) ->
     def demands() -> Iterator[Demand]:
         for group in groups:
             with suppress(TextError):
-                yield (
-                    scorer.for_group(group.texts),
-                    group.texts,
-                    replace(body.options, context=body.context + group.context),
-                )
+                options = replace(body.options, context=joined_context(body.context, group.context))
+                yield scorer.for_group(group.texts), group.texts, options
 
     def compute(queued: Queued) -> dict[str, Any]:
         rates, ranked = ErrorRates(), list(pppl.rank(queued(scorer), groups, body.weights, **Options.within(body)))
@@ -145,16 +144,16 @@ async def models(service: Serving) -> Response:
     response_model=schemas.FileRows,
     openapi_extra={"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}},
 )
-async def rows(
-    request: Request, name: str = "file.txt", column: str | None = None, encoding: str = "utf-8"
-) -> Response:
+async def rows(request: Request, reading: Annotated[InputOptions, Depends()], name: str = "file.txt") -> Response:
     """Reads the file in the body as `pppl score` would. `name` only tells its format."""
+    if is_gzipped(Path(name)):
+        raise invalid("The service reads no compressed files. Unpack it, or score it with pppl score.")
     stream = io.BytesIO(await request.body())
 
     def read() -> Response:
-        table = read_table(stream, Path(name), InputOptions(column=column, encoding=encoding))
-        found = [] if len(table.columns or ()) > _MAX_FILE_COLUMNS else list(islice(table.rows, _MAX_FILE_ROWS + 1))
-        if len(found) > _MAX_FILE_ROWS or len(table.columns or ()) > _MAX_FILE_COLUMNS:
+        table = read_table(stream, Path(name), reading)
+        too_wide = len(table.columns or ()) > _MAX_FILE_COLUMNS
+        if too_wide or len(found := list(islice(table.rows, _MAX_FILE_ROWS + 1))) > _MAX_FILE_ROWS:
             limits = f"{_MAX_FILE_ROWS:,} rows and {_MAX_FILE_COLUMNS} columns"
             raise Refusal(413, "file_too_large", f"A file may hold {limits}. Score larger ones with pppl score.")
         return json_response(

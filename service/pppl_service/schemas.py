@@ -194,6 +194,7 @@ class RankedCandidate(GivenCandidate):
     index: int = Field(description="Its place in the request, from 0.")
     logprob: float | None
     total: float | None
+    repetition: float
     error: str | None = None
 
 

@@ -55,3 +55,11 @@ def test_another_files_report_is_refused(bert, source, tmp_path):
     with pytest.raises(pppl.PpplError, match="line 4"):
         pppl.filter_file(tmp_path / "r.json", source, tmp_path / "out.csv", best=50)
     assert not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize("output", [[], ["-o", "-"]])
+def test_kept_rows_can_go_to_standard_output_under_their_header(command, bert_flags, tmp_path, monkeypatch, output):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.txt").write_text("Reviews\nthe cat sat\n")
+    assert command("filter", "in.txt", "--header", "--best", 100, *output, *bert_flags).out == "Reviews\nthe cat sat\n"
+    assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]

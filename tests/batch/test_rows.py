@@ -147,3 +147,21 @@ def test_an_oversized_row_fails_without_being_held_in_memory(tmp_path, name):
     assert texts(rows) == ["first", None, "last"]
     assert "limit" in rows[1].error
     assert peak < 6 * MAX_CHARACTERS
+
+
+def test_spaces_in_a_csv_cell_stay_unless_the_header_has_them_too():
+    assert [(row.text, row.fields) for row in read("id,text\n  7,  a dog\n")] == [("  a dog", {"id": "  7"})]
+    assert texts(read('id, text\n7, "a dog, too"\n')) == ["a dog, too"]
+
+
+def test_broken_quotations_are_not_read_again_and_again(monkeypatch):
+    fed, reader = [], csv.reader
+    monkeypatch.setattr(csv, "reader", lambda lines, **how: reader((fed.append(1) or line for line in lines), **how))
+    rows = read("id,text\n" + '1","b\n' * 2000 + "2,fine\n")
+    assert texts(rows) == [None] * 2000 + ["fine"] and len(fed) < 10 * len(rows)
+
+
+@pytest.mark.parametrize("encoding", ["hz-gb-2312", "x-user-defined"])
+def test_an_encoding_that_only_browsers_know_is_refused(encoding):
+    with pytest.raises(PpplError, match="no encoding named"):
+        read(CLEAN, encoding=encoding)

@@ -107,3 +107,10 @@ def test_a_cached_model_loads_with_no_request(real, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda *where, **_: attempts.append(where))
     assert pppl.load("en").score("It works.").ppl == pytest.approx(expected)
     assert not attempts
+
+
+def test_mojibake_is_unknown_rather_than_invisible(real):
+    text = "The cat \ufffd\ufffd sat \ue000 down."
+    damaged, clean = real("en").score_many([text, "The cat sat down."])
+    assert [text[token.start : token.end] for token in damaged.tokens if token.unknown] == ["\ufffd\ufffd", "\ue000"]
+    assert damaged.ppl > 10 * clean.ppl

@@ -149,3 +149,15 @@ def test_the_signature_changes_with_whatever_changes_the_numbers(bert):
 def test_a_wrong_option_is_refused_at_once(bert, options):
     with pytest.raises(pppl.PpplError):
         bert.score_many(["the cat"], **options)
+
+
+def test_a_span_can_be_hidden_all_at_once(bert):
+    together = bert.score(pppl.Query("今天天气很好", (1, 3), together=True))
+    as_a_word = bert.score("今 天天 气 很 好", masking="whole-word", segmented=True)
+    assert tiny.logprobs(together) == pytest.approx(tiny.logprobs(as_a_word)[1:3], abs=1e-5)
+
+
+@pytest.mark.parametrize("options", [{"context": None}, {"passes": "3"}, {"window": 7.5}])
+def test_an_option_of_the_wrong_type_is_named(bert, options):
+    with pytest.raises(pppl.PpplError, match=f"{min(options)} must be a"):
+        bert.score("the cat", **options)

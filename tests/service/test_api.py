@@ -163,3 +163,16 @@ def test_rank_and_check_answer_as_documented(client):
     )
     checks = schemas.Checks(**client.post("/v1/check", json={"texts": ["teh cat", ""]}).json())
     assert [bool(result.error) for result in checks.results] == [False, True]
+
+
+def test_a_repeated_sentence_counts_as_often_as_check_reads_it(client_with):
+    client, sentence = client_with(max_work=20_000), "The cat sat on a mat. "
+    assert client.post("/v1/check", json={"text": sentence}).status_code == 200
+    assert refusal(client.post("/v1/check", json={"text": sentence * 2000})) == (413, "too_much_work")
+
+
+def test_advice_names_the_requests_fields_and_they_work(client):
+    table = b"Title\ntext\na cat\n"
+    message = client.post("/v1/rows?name=a.tsv", content=table).json()["error"]["message"]
+    assert '"header": false' in message and "--" not in message
+    assert len(client.post("/v1/rows?name=a.tsv&header=false", content=table).json()["rows"]) == 3

@@ -116,3 +116,11 @@ def test_a_click_accepts_a_correction(page):
     for name in "Replace leter with letter", "Replace recieved with received":
         page.get_by_role("button", name=name).click()
     assert page.input_value("#text") == "\n😀 I received your <b> letter yesterday."
+
+
+def test_a_long_id_keeps_its_digits(page):
+    content = b'{"id": 1234567890123456789, "text": "It works."}'
+    page.set_input_files("input[type=file]", {"name": "in.jsonl", "mimeType": "text/plain", "buffer": content})
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download TSV").click()
+    assert Path(download.value.path()).read_text("utf-8").endswith("\t1234567890123456789\n")

@@ -57,3 +57,10 @@ def test_the_interval_is_wilsons(right, pairs):
     assert wilson_interval(right, pairs) == pytest.approx(
         scipy.stats.binomtest(right, pairs).proportion_ci(method="wilson"), abs=1e-6
     )
+
+
+def test_a_column_named_bad_is_never_taken_for_the_good_one(command, bert_flags, tmp_path):
+    (tmp_path / "in.tsv").write_text("bad\tfixed\ncat the\tthe cat\n")
+    status, _, err = command("pairs", tmp_path / "in.tsv", *bert_flags)
+    assert (status, "--column" in err) == (2, True)
+    assert json.loads(command("pairs", tmp_path / "in.tsv", "--column", "fixed", *bert_flags).out)["pairs"] == 1

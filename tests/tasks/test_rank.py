@@ -70,3 +70,10 @@ def test_the_fit_minimises_the_logistic_loss():
         lambda weights: importance @ np.logaddexp(0, -rows @ weights), np.zeros(3), tol=1e-9
     ).x
     assert fit_logistic(rows, importance, 1e-9) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_looping_hypothesis_does_not_win_by_looking_fluent(real):
+    candidates = ["green table sleeps of quickly. " * 3, "The traveler lost the souvenir."]
+    (ranked,) = pppl.rank(real("en"), [{"candidates": candidates}])
+    sound, looping = ranked.to_dict()["candidates"]
+    assert (sound["index"], looping["logprob"] > sound["logprob"], looping["repetition"] > 0.6) == (1, True, True)

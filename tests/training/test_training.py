@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -100,3 +102,18 @@ def test_a_newer_folder_gets_a_clear_error(tmp_path):
     manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
     with pytest.raises(pppl.PpplError, match="Upgrade pppl"):
         pppl.load(tmp_path / "m")
+
+
+def test_killed_training_is_kept_from_other_training_and_resumes(command, corpus, tmp_path):
+    words = ["train", "char", corpus, "-o", tmp_path / "m", "--steps", "300"]
+    dying = (
+        "import os, pppl.cli.main, pppl.training.loop as loop; loop._SAVE_SECONDS = 0;"
+        "validate, left = loop._validate, [0] * 3;"
+        "loop._validate = lambda lesson: (left or os.kill(os.getpid(), 9), left.pop(), validate(lesson))[2];"
+        "pppl.cli.main.main()"
+    )
+    assert subprocess.run([sys.executable, "-c", dying, *words]).returncode == -9
+    assert "--restart" in command("train", "ngram", corpus, "-o", tmp_path / "m").err
+    assert "Resuming at step 89" in command(*words).err
+    command(*words, "-o", tmp_path / "unbroken")
+    assert (tmp_path / "m/pppl.json").read_text() == (tmp_path / "unbroken/pppl.json").read_text()

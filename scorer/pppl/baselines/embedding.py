@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -98,11 +97,7 @@ class EmbeddingScorer(LeftToRight):
         return int(min(options.window or math.inf, self._settings["window"]))
 
     def settle(self, options: Options) -> Options:
-        options = replace(options, precision=None) if options.precision == "fp32" else options
-        self.refuse_options(
-            options, "it reads left to right, exactly and in one pass", "masking", "passes", "fast", "precision"
-        )
-        return options
+        return self.only_exact(options, "it reads left to right")
 
     def settings(self, options: Options) -> dict[str, object]:
         return {"embeddings": self._settings["embeddings"], "window": self.capacity(options)}

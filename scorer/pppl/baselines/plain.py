@@ -1,7 +1,5 @@
 """What the n-gram and character scorers share."""
 
-from dataclasses import replace
-
 from pppl.checkpoints.trained import Trained
 from pppl.options import Options
 from pppl.scoring.left_to_right import LeftToRight
@@ -33,7 +31,4 @@ class PlainScorer(LeftToRight):
         return self._memory
 
     def settle(self, options: Options) -> Options:
-        options = replace(options, precision=None) if options.precision == "fp32" else options
-        reason = "it reads the last few tokens, exactly and in one pass"
-        self.refuse_options(options, reason, "masking", "passes", "window", "fast", "precision")
-        return options
+        return self.only_exact(options, "it reads the last few tokens", "window")

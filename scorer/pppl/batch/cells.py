@@ -31,11 +31,18 @@ def tab_separated(lines: Iterable[Line]) -> Iterator[Cells]:
         yield Cells(number, raw.rstrip("\r\n").split("\t"), raw, problem)
 
 
-def quoted(lines: Iterable[Line], delimiter: str) -> Iterator[Cells]:
+def is_spaced(lines: Iterable[Line], delimiter: str) -> bool:
+    """Whether the first row with several cells has a space after each delimiter, as typed tables do."""
+    first = next((row.cells for row in quoted(lines, delimiter) if row.width > 1), None)
+    return first is not None and all(cell[:1] in " " for cell in first[1:])
+
+
+def quoted(lines: Iterable[Line], delimiter: str, spaced: bool = False) -> Iterator[Cells]:
     """A row with broken quoting fails alone: the lines that it would swallow are read again."""
     source = iter(lines)
     returned: deque[Line] = deque()
     taken: list[Line] = []
+    broken_at = 0  # A quotation that is still open before this line is known to end badly.
 
     def feed() -> Iterator[str]:
         size = 0
@@ -45,16 +52,19 @@ def quoted(lines: Iterable[Line], delimiter: str) -> Iterator[Cells]:
             if size > MAX_CHARACTERS + 2 or line.problem == TOO_LONG:
                 raise csv.Error(TOO_LONG)
             yield line.raw
+            if taken and line.number < broken_at:
+                raise csv.Error
 
     while True:
         try:
-            for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=True):
+            for cells in csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=spaced):
                 problem = next((line.problem for line in taken if line.problem), None)
                 yield Cells(taken[0].number, cells, "".join([line.raw for line in taken]), problem)
                 taken.clear()
             return
         except csv.Error:
             first, *swallowed = taken
+            broken_at = max(broken_at, taken[-1].number)
             returned.extendleft(reversed(swallowed))
             taken.clear()
             problem = first.problem or 'has a broken quotation: in CSV, a " inside a quoted cell is written ""'

@@ -12,8 +12,9 @@ from unittest import mock
 import numpy as np
 import orjson
 
+from pppl.batch.job import ScoreRows
+from pppl.batch.lines import Row
 from pppl.batch.records import score_rows
-from pppl.batch.rows import Row
 from pppl.errors import PpplError, first_line
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options, OptionSet, option
@@ -31,6 +32,11 @@ class RayOptions(OptionSet):
 
     ray: str | None = option(None, "Score on Ray: on the cluster at this address, or on a local Ray if none is given.")
     workers: int | None = option(None, "Ray workers; by default as many as the cluster can hold.", ge=1)
+
+    def scoring(self, load: LoadOptions) -> ScoreRows:
+        if self.workers and not self.ray:
+            raise PpplError("--workers needs --ray. On one machine, use --threads.")
+        return OnRay(self, load) if self.ray else score_rows
 
 
 class Worker:

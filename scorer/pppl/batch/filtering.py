@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 from pppl.batch.job import Job, check_output
-from pppl.batch.rows import InputOptions, open_table
+from pppl.batch.rows import NO_TEXTS, InputOptions, open_table
 from pppl.batch.stored import StoredReport
 from pppl.errors import PpplError
 from pppl.files import writing
@@ -77,10 +77,12 @@ def _copy_kept(
         for row, judged in zip_longest(table.rows, _verdicts(records, rule)):
             if row is None or judged is None or not StoredReport.describes(judged[0], row):
                 where = f"line {row.line}" if row else "its end"
-                raise PpplError(f"The scores are not those of {source}: they part ways at {where}.")
+                raise PpplError(f"The scores are not those of {source}: they part ways at {where}. Score it again.")
             counts[judged[1]] += 1
             if judged[1] == "kept":
                 stream.write(row.raw.encode(table.codec))
+    if not counts.total():
+        raise PpplError(NO_TEXTS)
     return counts
 
 

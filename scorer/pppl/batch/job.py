@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from pppl.batch.journal import Journal
+from pppl.batch.lines import STDIN, Row
 from pppl.batch.records import score_rows
-from pppl.batch.rows import InputOptions, Row, Table, open_table
+from pppl.batch.rows import NO_TEXTS, InputOptions, Table, open_table
 from pppl.batch.workspace import Workspace
 from pppl.errors import PpplError
 from pppl.files import digest, same_file, writing
@@ -27,7 +28,7 @@ _RECORDS = "records.jsonl"
 
 
 def check_output(source: Path, output: Path) -> None:
-    if same_file(source, output):
+    if same_file(Path("/dev/stdin") if source == STDIN else source, output):
         raise PpplError(f"The output {output} is the input. Choose another -o.")
     if output.is_dir():
         raise PpplError(f"The output {output} is a folder. Give -o a file name.")
@@ -78,7 +79,7 @@ class Job:
             if _stamp(self.source) != stamp:
                 raise PpplError(f"{self.source} changed while it was being scored. Run again with --restart.")
             if not summary.rows:
-                raise PpplError("The input has no texts.")
+                raise PpplError(NO_TEXTS)
             with writing(self.output, workspace.folder / "draft") as stream:
                 yield Finished(journal, table, summary, stream)
             workspace.finish()

@@ -34,11 +34,29 @@ class Line(NamedTuple):
     problem: str | None = None
 
 
+class Row(NamedTuple):
+    line: int | None
+    text: str
+    fields: dict[str, Any] | None = None
+    """The other columns."""
+    raw: str = ""
+    error: str | None = None
+
+    @property
+    def usable(self) -> str:
+        """What to score. An empty text keeps the place of a row that could not be read."""
+        return "" if self.error else self.text
+
+
+def failure(line: int, problem: str | None) -> str | None:
+    return problem and f"Line {line} {problem}."
+
+
 class Lines:
     def __init__(self, stream: IO[bytes], name: str, label: str) -> None:
         self.name = name
-        if (fallback := webencodings.lookup(label)) is None:
-            raise PpplError(f"There is no encoding named {label!r}. Try utf-8, gb18030, big5 or cp1252.")
+        if (fallback := webencodings.lookup(label)) is None or fallback.name in ("replacement", "x-user-defined"):
+            raise PpplError(f"pppl knows no encoding named {label!r}. Try utf-8, gb18030, big5 or cp1252.")
         buffered: Any = io.BufferedReader(_Unblocked(stream), _SAMPLE_BYTES)
         with self._reading():
             head = buffered.peek()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import tee
 
-from pppl.batch.rows import Row
+from pppl.batch.lines import Row
 from pppl.options import Options
 from pppl.types import OnWork, Record, Scorer
 

@@ -1,24 +1,24 @@
 """A file of any supported format as a stream of rows, each with a text."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple
-
-import orjson
+from typing import IO, Literal
 
 from pppl.batch import cells, header
-from pppl.batch.lines import STDIN, Line, Lines, open_bytes
-from pppl.errors import PpplError, first_line
+from pppl.batch.json_lines import json_rows, text_key
+from pppl.batch.lines import STDIN, Line, Lines, Row, failure, open_bytes
+from pppl.errors import PpplError
 from pppl.files import extension
 from pppl.options import OptionSet, option
 
 InputFormat = Literal["txt", "tsv", "csv", "jsonl"]
 TEXT_NAMES = ("text", "sentence")
+NO_TEXTS = "The input has no texts."
 
 _FORMATS: dict[str, InputFormat] = {
     "tsv": "tsv",
@@ -33,31 +33,23 @@ _SAMPLE_CHARACTERS = 1 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class InputOptions(OptionSet):
+class Encoding(OptionSet):
+    """How a file is read."""
+
+    encoding: str = option("utf-8", "For a file with no byte-order mark, such as gb18030.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions(Encoding):
     """How a file is read."""
 
     column: str | None = option(
         None, "Name or number (from 1) of the column with the text; by default `text` or `sentence`."
     )
     input_format: InputFormat | None = option(None, "By default the file's extension says.")
-    encoding: str = option("utf-8", "For a file with no byte-order mark, such as gb18030.")
     header: bool | None = option(
         None, "Whether a table has a header, where that cannot be seen.", flags=["--header/--no-header"]
     )
-
-
-class Row(NamedTuple):
-    line: int | None
-    text: str
-    fields: dict[str, Any] | None = None
-    """The other columns."""
-    raw: str = ""
-    error: str | None = None
-
-    @property
-    def usable(self) -> str:
-        """What to score. An empty text keeps the place of a row that could not be read."""
-        return "" if self.error else self.text
 
 
 @dataclass(frozen=True)
@@ -94,13 +86,14 @@ def read_table(stream: IO[bytes], path: Path, options: InputOptions, names: Sequ
     if kind == "txt":
         if options.column not in (None, "1"):
             raise PpplError(f"{source.name} is read as plain text, which has no columns. Pass --input-format.")
-        rows = islice(_text_rows(source), int(bool(options.header)), None)
-        return Table(rows, (), source.byte_order_mark, source.codec)
+        rows = _text_rows(source)
+        above = "".join(row.raw for row in islice(rows, int(bool(options.header))))
+        return Table(rows, (), source.byte_order_mark + above, source.codec)
     lines = iter(source)
     sample = _sample(lines)
     if kind == "jsonl":
-        key = _text_key(sample, options.column, names, source.name)
-        return Table(_json_rows(chain(sample, lines), key), None, source.byte_order_mark, source.codec)
+        key = text_key(sample, options.column, names, source.name)
+        return Table(json_rows(chain(sample, lines), key), None, source.byte_order_mark, source.codec)
     return _delimited(source, sample, lines, kind, options, names)
 
 
@@ -115,67 +108,10 @@ def _sample(lines: Iterator[Line]) -> list[Line]:
     return sample
 
 
-def _failure(line: int, problem: str | None) -> str | None:
-    return problem and f"Line {line} {problem}."
-
-
 def _text_rows(lines: Iterable[Line]) -> Iterator[Row]:
     for number, raw, problem in lines:
         if problem or raw.strip():
-            yield Row(number, raw.rstrip("\r\n"), {}, raw, _failure(number, problem))
-
-
-def _whole_number(digits: str) -> int | str:
-    """Reports hold 64-bit integers. A longer one keeps its digits as text."""
-    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else digits
-
-
-_DECODER = json.JSONDecoder(parse_int=_whole_number, strict=False)
-
-
-def json_values(lines: Iterable[Line]) -> Iterator[tuple[Line, Any, str | None]]:
-    """Each line that is not blank, with its value or else its error."""
-    for line in lines:
-        value, problem = None, line.problem
-        if not problem and not line.raw.strip():
-            continue
-        try:
-            if not problem:
-                value = _DECODER.decode(line.raw)
-                orjson.dumps([[value]])  # What no report could hold is this row's failure, not the job's.
-        except (ValueError, RecursionError, orjson.JSONEncodeError) as error:
-            value, problem = None, f"is not usable JSON: {getattr(error, 'msg', first_line(error))}"
-        yield line, value, _failure(line.number, problem)
-
-
-def _text_key(sample: list[Line], column: str | None, names: Sequence[str], source: str) -> str:
-    values = [value for _, value, _ in json_values(sample)]
-    keys = list({key: None for value in values if isinstance(value, dict) for key in value})
-    if not keys:
-        if values and not any(isinstance(value, str) for value in values):
-            raise PpplError(f"{source} is not JSON Lines, which has one whole object on each line.")
-        return names[0]
-    if column in keys:
-        return str(column)
-    if column and column.isdecimal() and 0 < int(column) <= len(keys):
-        return str(keys[int(column) - 1])
-    wanted = [header.plain(column)] if column else names
-    spellings = list({header.plain(key): key for key in reversed(keys)}.values())[::-1]
-    return str(spellings[header.only_match(spellings, wanted, source)])
-
-
-def _json_rows(lines: Iterable[Line], key: str) -> Iterator[Row]:
-    for (number, raw, _), value, error in json_values(lines):
-        if isinstance(value, str):
-            value = {key: value}
-        if not isinstance(value, dict):
-            yield Row(number, raw.strip(), {}, raw, error or _failure(number, "is not a JSON object"))
-            continue
-        own = key if key in value else next((k for k in value if header.plain(k) == header.plain(key)), key)
-        if isinstance(value.get(own), str):
-            yield Row(number, value.pop(own), value, raw)
-        else:
-            yield Row(number, "", value, raw, _failure(number, f"has no text under {key!r}"))
+            yield Row(number, raw.rstrip("\r\n"), {}, raw, failure(number, problem))
 
 
 def _filled(rows: Iterable[cells.Cells]) -> Iterator[cells.Cells]:
@@ -195,13 +131,17 @@ def _delimited(
     body = sample[bool(declared) :]
     wanted = [header.plain(options.column), *names] if options.column else names
 
+    def unquoted(lines: Iterable[Line], delimiter: str) -> Iterator[cells.Cells]:
+        return _filled(cells.quoted(lines, delimiter, cells.is_spaced(body, delimiter)))
+
+    @cache
     def fitness(delimiter: str) -> tuple[int, int]:
-        rows = list(_filled(cells.quoted(body, delimiter)))
+        rows = list(unquoted(body, delimiter))
         at, usual = header.named_header(rows, wanted), header.usual_width(rows)
         return (0 if at is None else rows[at].width), sum(row.width == usual > 1 for row in rows)
 
     def split(lines: Iterable[Line]) -> Iterator[cells.Cells]:
-        return _filled(cells.quoted(lines, delimiter) if kind == "csv" or quoted_header else cells.tab_separated(lines))
+        return unquoted(lines, delimiter) if kind == "csv" or quoted_header else _filled(cells.tab_separated(lines))
 
     delimiter = declared or max("\t,;" if kind == "tsv" else ",;\t", key=fitness)
     # A TSV whose header can be read only by CSV's rules was written by them.
@@ -236,7 +176,7 @@ def _table_rows(data: Iterable[cells.Cells], layout: header.Layout, others: list
             problem = problem or f"has only {len(values)} of the table's {width} cells, and no text"
         if problem:
             # Its cells cannot be trusted, so the whole row stands in for the text.
-            yield Row(row.line, row.raw.rstrip("\r\n"), {}, row.raw, _failure(row.line, problem))
+            yield Row(row.line, row.raw.rstrip("\r\n"), {}, row.raw, failure(row.line, problem))
         else:
             values = values + [""] * (width - len(values))
             text = values.pop(layout.text)

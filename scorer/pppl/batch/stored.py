@@ -1,13 +1,14 @@
 """Reading a finished report back."""
 
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import ijson
 import orjson
 
-from pppl.batch.lines import open_bytes
-from pppl.batch.rows import InputOptions, Row, open_table
+from pppl.batch.lines import Row, open_bytes
+from pppl.batch.rows import InputOptions, open_table
 from pppl.errors import PpplError, first_line
 from pppl.files import extension
 from pppl.reports.delimited import as_text_cell, on_one_line
@@ -41,7 +42,7 @@ class StoredReport:
                     "ppl": float(record["ppl"]) if record["ppl"] else None,
                     "repetition": float(record["repetition"] or 0),
                 }
-        except (KeyError, TypeError, ValueError, EOFError, ijson.JSONError) as error:
+        except (KeyError, TypeError, ValueError, EOFError, zlib.error, ijson.JSONError) as error:
             raise PpplError(f"{self._path} is not a whole report of pppl score ({first_line(error)}).") from None
 
     @staticmethod

@@ -7,8 +7,9 @@ from pathlib import Path
 import orjson
 
 from pppl.batch.header import UndecidedColumn, plain
-from pppl.batch.lines import Lines, open_bytes
-from pppl.batch.rows import InputOptions, Row, json_values, open_table
+from pppl.batch.json_lines import json_values
+from pppl.batch.lines import Lines, Row, open_bytes
+from pppl.batch.rows import InputOptions, open_table
 from pppl.errors import PpplError, TextError
 from pppl.files import writing
 from pppl.reports.strict_json import write_document
@@ -57,7 +58,12 @@ def read_pairs(path: Path, reading: InputOptions, group_by: str | None) -> Itera
     except UndecidedColumn:
         if reading.column:
             raise
-        yield from read_pairs(path, replace(reading, column="1"), group_by)
+        for entry in read_pairs(path, replace(reading, column="1"), group_by):
+            if isinstance(entry, Pair) and plain(entry.good) in _BAD:
+                raise PpplError(
+                    f"{path} has a column {entry.good!r}, but none named good. Name it with --column."
+                ) from None
+            yield entry
 
 
 def _pair(row: Row, path: Path, group_by: str | None) -> Pair | str:
@@ -67,7 +73,8 @@ def _pair(row: Row, path: Path, group_by: str | None) -> Pair | str:
     others = [value for name, value in fields.items() if name != plain(group_by or "")]
     bad = next((fields[name] for name in _BAD if name in fields), others[0] if len(others) == 1 else None)
     if not isinstance(bad, str):
-        return f"Line {row.line} of {path} is not a pair: give two columns, or name them good and bad."
+        table = "" if fields else " A table needs the extension .tsv or .csv, or --input-format."
+        return f"Line {row.line} is not a pair: give two columns, or name them good and bad.{table}"
     if group_by and plain(group_by) not in fields:
         raise PpplError(f"{path} has no {group_by!r} to group by. It has: {', '.join(row.fields or {})}.")
     group = next((fields[name] for name in ([plain(group_by)] if group_by else _GROUPS) if name in fields), None)

@@ -58,7 +58,7 @@ class Workspace:
             if stored["format"] > FORMAT:
                 raise self.conflict("was begun by a newer pppl")
             if changed := [name for name, value in stored["asked"].items() if asked.get(name) != value]:
-                raise self.conflict(f"was begun with another {' and '.join(changed)}")
+                raise self.conflict(f"was begun with another {' and '.join(changed[:3])}")
             return dict(stored["chosen"])
         except (orjson.JSONDecodeError, KeyError, TypeError):
             raise self.conflict("is damaged") from None

@@ -1,13 +1,14 @@
 """`pppl check`"""
 
 from collections.abc import Iterable, Iterator
-from itertools import tee
+from functools import partial
 
 from rich.cells import cell_len
 from rich.text import Text
 
+from pppl.batch.lines import Row
 from pppl.batch.records import located
-from pppl.batch.rows import InputOptions, Row
+from pppl.batch.rows import InputOptions
 from pppl.cli.feedback import Bar, counted, report_failures, say
 from pppl.cli.shared import File, Model, Output, Source, Texts
 from pppl.loading import open_scorer
@@ -34,16 +35,13 @@ def check(
     source, tally, found = Source(file, text, reading), Tally(), 0
     out.check(file)
     scorer = open_scorer(model, load, None)
-    with source.open() as table, Bar() as bar:
-        rows, ahead = tee(table.rows)
-        checked = task.check(
-            scorer, (row.usable for row in ahead), on_work=bar.watch(source.work(len)), **vars(options)
-        )
+    bar = Bar()
+    checking = partial(task.check, scorer, on_work=bar.watch(source.work(len)), **vars(options))
+    with bar, source.through(checking, tally) as checked:
 
         def results() -> Iterator[tuple[Row, task.Checked]]:
             nonlocal found
-            for row, result in bar.making_way(zip(rows, checked, strict=True), out.on_terminal):
-                tally.count(row.error or result.error)
+            for row, result in bar.making_way(checked, out.on_terminal):
                 found += len(result.findings)
                 yield row, result
 
@@ -61,17 +59,14 @@ def _around(text: str, finding: task.Finding) -> tuple[str, str]:
 
 
 def _sheet(results: Iterable[tuple[Row, task.Checked]]) -> Sheet:
-    rows = [
-        [
-            row.line or number,
-            *finding[:3],
-            *finding.suggestions[0],
-            f"[{finding.original}]".join(_around(row.text, finding)),
-        ]
-        for number, (row, result) in enumerate(results, 1)
-        for finding in result.findings
-    ]
-    return Sheet(["line", "start", "end", "original", "suggestion", "gain", "where"], rows, "Likely typos")
+    rows: list[list[object]] = []
+    for number, (row, result) in enumerate(results, 1):
+        for finding in result.findings:
+            where = f"[{finding.original}]".join(_around(row.text, finding))
+            rows.append([row.line or number, *finding[:3], *finding.suggestions[0], where, None])
+        if error := row.error or result.error:
+            rows.append([row.line or number, *[None] * 6, error])
+    return Sheet(["line", "start", "end", "original", "suggestion", "gain", "where", "error"], rows, "Likely typos")
 
 
 def _lint(name: str, results: Iterable[tuple[Row, task.Checked]]) -> Iterator[Text]:

@@ -3,23 +3,27 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import tee
+from functools import partial
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
 import typer
 
+from pppl.batch.lines import Row
 from pppl.batch.records import located
-from pppl.batch.rows import InputOptions, Row
-from pppl.cli.feedback import Bar, report_failures, say
+from pppl.batch.rows import InputOptions
+from pppl.cli.feedback import Bar, counted, report_failures, say
 from pppl.cli.shared import MODEL_HELP, File, Output, Source, Texts
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
+from pppl.reports.shading import notes
 from pppl.reports.sheets import Result, Share, Sheet
 from pppl.reports.summary import Tally
 from pppl.scoring.pipeline import Pipeline
 from pppl.tasks import compare as task
 from pppl.tasks.statistics import ranks, spearman
+from pppl.types import writable
 
 _SHOWN_IN_FULL = 20
 _MOVERS = 10
@@ -39,15 +43,12 @@ def compare(
     source = Source(file, text, reading)
     out.check(file)
     scorers = [open_scorer(name, load, None) for name in model or ["auto"]]
-    view, tally = _View(task.sides(scorers, options.masking)), Tally()
-    with source.open() as table, Bar() as bar:
-        on_work = bar.watch(source.work(lambda text: sum(s.scorer.estimate(text, options) for s in view.sides)))
-        rows, ahead = tee(table.rows)
-        comparisons = task.compare(scorers, (row.usable for row in ahead), on_work=on_work, **vars(options))
+    view, tally, bar = _View(task.sides(scorers, options.masking), bool(options.context)), Tally(), Bar()
+    on_work = bar.watch(source.work(lambda text: sum(s.scorer.estimate(text, options) for s in view.sides)))
+    with bar, source.through(partial(task.compare, scorers, on_work=on_work, **vars(options)), tally) as compared:
 
         def results() -> Iterator[tuple[Row, task.Comparison]]:
-            for row, comparison in bar.making_way(zip(rows, comparisons, strict=True), out.on_terminal):
-                tally.count(row.error or comparison.error)
+            for row, comparison in bar.making_way(compared, out.on_terminal):
                 view.remember(comparison)
                 yield row, comparison
 
@@ -60,8 +61,10 @@ def compare(
 
 
 class _View:
-    def __init__(self, sides: Sequence[task.Side[Pipeline]]) -> None:
+    def __init__(self, sides: Sequence[task.Side[Pipeline]], with_context: bool) -> None:
         self.sides = sides
+        # Given its source, an encoder-decoder reads left to right.
+        self._pseudo = [side.scorer.maskable if with_context else side.scorer.pseudo for side in sides]
         self._one_model = sides[0].scorer is sides[1].scorer
         self._names = [side.masking if self._one_model else side.scorer.name.split("/")[-1] for side in sides]
         self._seen: dict[tuple[str | None, ...], list[tuple[str, list[float]]]] = defaultdict(list)
@@ -72,21 +75,19 @@ class _View:
             self._seen[models].append((comparison.text, [score.ppl or math.inf for score in comparison.scores]))
 
     def flat(self, results: Iterable[tuple[Row, task.Comparison]]) -> Sheet:
-        rows = [
-            [row.line or number, word.word, word.start, word.end, *word.logprobs]
-            for number, (row, comparison) in enumerate(results, 1)
-            for word in comparison.words
-        ]
-        return Sheet(["line", "word", "start", "end", *(f"logprob {name}" for name in self._names)], rows)
-
-    def sheets(self, results: Iterable[tuple[Row, task.Comparison]]) -> Iterator[Sheet]:
+        rows: list[list[object]] = []
         for number, (row, comparison) in enumerate(results, 1):
-            if number > _SHOWN_IN_FULL:
-                continue
+            rows += [[row.line or number, *word[:3], *word.logprobs, None] for word in comparison.words]
             if error := row.error or comparison.error:
-                yield Sheet([], [], row.text, error)
-            else:
-                yield self._words(comparison)
+                rows.append([row.line or number, *[None] * (3 + len(self.sides)), error])
+        return Sheet(["line", "word", "start", "end", *(f"logprob {name}" for name in self._names), "error"], rows)
+
+    def sheets(self, results: Iterator[tuple[Row, task.Comparison]]) -> Iterator[Sheet]:
+        for row, comparison in islice(results, _SHOWN_IN_FULL):
+            error = row.error or comparison.error
+            yield Sheet([], [], writable(row.text), error) if error else self._words(comparison)
+        if others := sum(1 for _ in results):
+            yield Sheet([], [], note=f"Not shown: {counted(others, 'more text')}. JSON, TSV and CSV hold them all.")
         yield from self.rankings()
 
     def _words(self, comparison: task.Comparison) -> Sheet:
@@ -101,9 +102,10 @@ class _View:
         ratio_names = [f"{self._names[0]} − {name}" for name in self._names[1:]]
         extra = ["given away", "pieces, each with the others in view"] if self._one_model else ratio_names
         totals = "; ".join(
-            f"{name}: {'pseudo-' * side.scorer.pseudo}perplexity {score.ppl:,.2f}, "
+            f"{name}: {'pseudo-' * pseudo}perplexity {score.ppl:,.2f}, "
             f"{score.bits_per_character:.2f} bits a character"
-            for name, side, score in zip(self._names, self.sides, comparison.scores, strict=True)
+            + "".join(f", {note}" for note in notes(score.to_dict(detail=False)))
+            for name, pseudo, score in zip(self._names, self._pseudo, comparison.scores, strict=True)
         )
         return Sheet(["word", *(f"ln P {name}" for name in self._names), *extra], rows, comparison.text, totals)
 

@@ -25,11 +25,11 @@ def counted(number: int, noun: str) -> str:
 
 
 @contextmanager
-def resumable() -> Iterator[None]:
+def resumable(kept: bool = True) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        say("Stopped. Run the same command to carry on.")
+        say("Stopped." + " Run the same command to carry on." * kept)
         raise
 
 
@@ -76,16 +76,10 @@ class Bar:
 
 def report_failures(tally: Tally) -> int:
     """Returns the exit status."""
-    if not tally.rows:
-        say("The input has no texts.", "red")
-    elif tally.failed:
+    if tally.failed:
         share = f"{tally.failed:,} of {counted(tally.rows, 'row')}"
         say(f"{share} could not be scored. The first: {tally.first_error}", "red")
-    return exit_status(tally.failed, tally.rows)
-
-
-def exit_status(failed: int, rows: int) -> int:
-    return int(failed > 0) if rows else 2
+    return int(tally.failed > 0)
 
 
 def summarise(summary: Summary) -> int:

@@ -53,7 +53,11 @@ def reporting_errors() -> Iterator[None]:
     try:
         yield
     except (PpplError, OSError, MemoryError) as error:
-        message = "Out of memory." if isinstance(error, MemoryError) else str(error)
+        message = (
+            "Out of memory. Try --sentences or a smaller --window, and split very long texts."
+            if isinstance(error, MemoryError)
+            else str(error)
+        )
         if isinstance(error, OSError) and error.strerror:
             message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
         say(f"pppl: {message}", "red")

@@ -52,6 +52,7 @@ def pairs(
         for name, each in [
             *document["groups"].items(),
             *((f"all, by {m}", each) for m, each in document["models"].items()),
+            *[("all", document)] * (len(document["models"]) > 1),
         ]
     ]
     sheet = Sheet(["group", "pairs", "accuracy", "95% from", "to"], rows, note="Ties count as wrong.")

@@ -7,13 +7,12 @@ from typing import IO, Annotated
 
 import typer
 
-from pppl.batch.distributed import OnRay, RayOptions
-from pppl.batch.job import Job, ScoreRows
-from pppl.batch.records import score_rows
+from pppl.batch.distributed import RayOptions
+from pppl.batch.job import Job
 from pppl.batch.rows import InputOptions
 from pppl.cli.feedback import Bar, resumable, summarise
 from pppl.cli.shared import File, Model, Output, Restart, Source, Texts
-from pppl.files import is_stream, writing
+from pppl.files import writing
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.reports import write_report
@@ -37,12 +36,12 @@ def score(
     """Say how natural each text is. With -o, the same command resumes an interrupted job."""
     source = Source(file, text, reading)
     out.check(file)
-    run: ScoreRows = OnRay(cluster, load) if cluster.ray else score_rows
+    run = cluster.scoring(load)
     scorer = open_scorer(model, load, None)
     with Bar() as bar:
-        if out.path and not is_stream(out.path) and not text:
+        if out.file and not text:
             with source.as_file() as path, resumable():
-                job = Job(scorer, path, out.path, options, reading, tokens, restart, run, bar.watch)
+                job = Job(scorer, path, out.file, options, reading, tokens, restart, run, bar.watch)
                 summary = job.write(out.chosen)
         else:
             summary = Summary()

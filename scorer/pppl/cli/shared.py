@@ -5,20 +5,22 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, tee
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Protocol, TypeVar
 
 import typer
 
 from pppl.batch.job import check_output
-from pppl.batch.lines import STDIN, open_bytes
-from pppl.batch.rows import InputOptions, Row, Table, open_table
+from pppl.batch.lines import STDIN, Row, open_bytes
+from pppl.batch.rows import NO_TEXTS, InputOptions, Table, open_table
 from pppl.errors import PpplError
 from pppl.files import is_stream, writing
 from pppl.options import OptionSet, option
 from pppl.reports import Format, format_of
 from pppl.reports.sheets import Result
+from pppl.reports.summary import Tally
 
 MODEL_HELP = "auto, zh, en, multilingual, a hub name or a folder."
 File = Annotated[Path | None, typer.Argument(metavar="FILE", help="Text, TSV, CSV or JSON Lines; - is standard input.")]
@@ -27,34 +29,66 @@ Model = Annotated[str, typer.Option("--model", "-m", help=MODEL_HELP)]
 Restart = Annotated[bool, typer.Option("--restart", help="Throw away unfinished work on this output.")]
 
 
+class _Fallible(Protocol):
+    @property
+    def error(self) -> str | None: ...
+
+
+Outcome = TypeVar("Outcome", bound=_Fallible)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Output(OptionSet):
+class Target(OptionSet):
     """Where results go."""
 
     output: Path | None = option(None, "A file, instead of standard output.", flags=["--output", "-o"])
+
+    @property
+    def path(self) -> Path | None:
+        # Opening /dev/stdout anew would empty a file that the shell appends to.
+        return None if self.output in (STDIN, Path("/dev/stdout")) else self.output
+
+    @property
+    def file(self) -> Path | None:
+        """The path, if it is one that a job can keep its unfinished work beside."""
+        return self.path if self.path and not is_stream(self.path) else None
+
+    def check(self, *inputs: Path | None) -> None:
+        """Fails now, rather than after the work."""
+        if self.path:
+            for source in inputs:
+                check_output(source or STDIN, self.path)
+
+    @contextmanager
+    def as_file(self) -> Iterator[Path]:
+        if self.file:
+            yield self.file
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            yield (draft := Path(folder, "output"))
+            with draft.open("rb") as finished, writing(self.path) as stream:
+                shutil.copyfileobj(finished, stream)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output(Target):
+    """Where results go."""
+
     format: Format | None = option(
         None, "By default the output's extension says; else a table on a terminal and JSON Lines in a pipe."
     )
 
     @property
-    def path(self) -> Path | None:
-        return None if self.output == STDIN else self.output
-
-    @property
     def chosen(self) -> Format:
-        if self.format or self.path is None or is_stream(self.path):
-            return self.format or ("table" if self.on_terminal else "jsonl")
-        return format_of(self.path)
+        return self.format or (format_of(self.file) if self.file else "table" if self.on_terminal else "jsonl")
 
     @property
     def on_terminal(self) -> bool:
         return self.path is None and sys.stdout.isatty()
 
     def check(self, *inputs: Path | None) -> None:
-        """Fails now, rather than after the work."""
-        if self.chosen and self.path:
-            for source in inputs:
-                check_output(source or STDIN, self.path)
+        if self.chosen:
+            super().check(*inputs)
 
     def write(self, result: Result) -> None:
         with writing(self.path) as stream:
@@ -93,7 +127,24 @@ class Source:
             yield Table(Row(None, text) for text in self.texts)
         else:
             with open_table(self.path, self.reading) as table:
-                yield table
+                if (first := next(table.rows, None)) is None:
+                    raise PpplError(NO_TEXTS)
+                yield replace(table, rows=chain([first], table.rows))
+
+    @contextmanager
+    def through(
+        self, task: Callable[[Iterable[str]], Iterable[Outcome]], tally: Tally
+    ) -> Iterator[Iterator[tuple[Row, Outcome]]]:
+        """Each row with what `task` makes of its text."""
+
+        def counted(rows: Iterable[Row], outcomes: Iterable[Outcome]) -> Iterator[tuple[Row, Outcome]]:
+            for row, outcome in zip(rows, outcomes, strict=True):
+                tally.count(row.error or outcome.error)
+                yield row, outcome
+
+        with self.open() as table:
+            rows, ahead = tee(table.rows)
+            yield counted(rows, task(row.usable for row in ahead))
 
     def work(self, estimate: Callable[[str], float]) -> Iterable[float] | None:
         """Each row's share of the progress bar, where the rows can be read ahead."""

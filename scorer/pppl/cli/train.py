@@ -37,7 +37,7 @@ def ngram(
                     on_work(1)
                 yield text
 
-        tokens, types = train_ngram(counting(), output, options, destination.overwrite)
+        tokens, types = train_ngram(counting(), output, options, destination)
     say(f"Wrote {output}: {counted(tokens, 'token')}, {types:,} of them different.")
     return _status(texts)
 
@@ -98,7 +98,8 @@ def adapt(
 def _run(lesson: "Lesson", corpus: Corpus, output: Path, schedule: Schedule, destination: Destination) -> int:
     from pppl.training.loop import train
 
-    validation = Corpus(schedule.validation, corpus.reading).texts if schedule.validation else None
+    held_out = Corpus(schedule.validation, corpus.reading) if schedule.validation else None
+    validation = held_out.texts if held_out else None
     with resumable(), Bar() as bar:
         on_work = None
         started = False
@@ -119,10 +120,11 @@ def _run(lesson: "Lesson", corpus: Corpus, output: Path, schedule: Schedule, des
     say(f"Validation perplexity after: {outcome.after:,.3f}, at step {outcome.best_step}. Wrote {output}.")
     if not outcome.best_step:
         say("Training never improved on the start. Try more text, or a lower --learning-rate.", "red")
-    return _status(corpus)
+    return max(map(_status, filter(None, [corpus, held_out])))
 
 
 def _status(corpus: Corpus) -> int:
     if corpus.skipped:
-        say(f"Left out {counted(corpus.skipped, 'row')} that could not be read. The first: {corpus.first_error}", "red")
+        rows = f"{counted(corpus.skipped, 'row')} of {corpus.path}"
+        say(f"Left out {rows} that could not be read. The first: {corpus.first_error}", "red")
     return int(corpus.skipped > 0)

@@ -10,8 +10,6 @@ from pppl.engines import hardware
 from pppl.options import Precision
 
 TYPICAL_ROWS = 1024  # oneDNN lays weights out for a batch size, but takes any.
-SMOOTHING = 0.5
-"""How much of the activations' outliers moves into the weights (Xiao et al. 2023, SmoothQuant)."""
 
 # By default oneDNN and torch each keep 1,024 compiled kernels, of up to a megabyte each.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
@@ -69,11 +67,7 @@ class Int8Linear(Linear):
     _packed: Tensor | None = None
 
     def _calibrate(self, inputs: Tensor) -> None:
-        # A few of BERT's channels are always far larger than the rest, and would use up the 8 bits.
-        spread = inputs.abs().amax(0)
-        spread = spread.clamp(min=spread.median().clamp(min=1e-3))
-        reach = self.weight.abs().amax(0).clamp(min=1e-5)
-        self._shrink = reach ** (1 - SMOOTHING) / spread**SMOOTHING if SMOOTHING else torch.ones_like(spread)
+        self._shrink = smoothing(inputs, self.weight)
         weight = self.weight / self._shrink
         self._scales = weight.abs().amax(1).clamp(min=1e-12) / hardware.largest_int8_weight()
         whole = (weight / self._scales[:, None]).round()
@@ -103,6 +97,16 @@ class Int8Linear(Linear):
             whole, 1.0, 0, self._packed, self._scales, self._zero_points, None, 1.0, 0, torch.float32, "none", [], ""
         )
         return torch.addcmul(self.bias, outputs, step, out=outputs).addcmul_(low, self._sums)
+
+
+def smoothing(inputs: Tensor, weight: Tensor) -> Tensor:
+    """A factor for each input channel. A few are always far larger than the rest, and would use up the 8 bits.
+
+    Half of that excess moves into the weights (Xiao et al. 2023, SmoothQuant).
+    """
+    spread = inputs.abs().amax(0)
+    spread = spread.clamp(min=spread.median().clamp(min=1e-3))
+    return weight.abs().amax(0).clamp(min=1e-5) ** 0.5 / spread**0.5
 
 
 def padded_rows(rows: Tensor) -> Tensor:

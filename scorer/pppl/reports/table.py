@@ -44,10 +44,10 @@ def shaded(record: Record) -> Text:
 
 def write_table(records: Iterable[Record], stream: IO[bytes], columns: Columns = None) -> None:
     console = console_on(stream)
-    count = 0
+    count, has_word_column = 0, False
     for count, record in enumerate(records, 1):
         with_words = "word_ppl" in record
-        if count == 1:
+        if count == 1 or with_words > has_word_column:  # A failed row does not show that there will be words.
             word_heading = f" {'word ppl':>10}" * with_words
             console.print(f"{'line':>5} {'ppl':>10}{word_heading} {'tokens':>6}  text", style="bold")
             has_word_column = with_words

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from pppl.engines.base import Pass
 from pppl.options import Options
 from pppl.scoring.model import ModelScorer, Placed
 from pppl.scoring.passages import Passage, check_text
-from pppl.text.characters import UNIT
+from pppl.text.characters import UNIT, needs_space
 from pppl.types import Distribution, Floats
 
 Step = Callable[[Sequence[int]], Floats]
@@ -41,6 +42,14 @@ class LeftToRight(ModelScorer):
     def passes(self, passage: Passage, options: Options) -> Iterator[Placed]:
         return strided(passage, [self.start_id], self.capacity(options), self.overlap(options))
 
+    def only_exact(self, options: Options, reason: str, *unfit: str) -> Options:
+        """Settles the options of a model that has one way to run."""
+        options = replace(options, precision=None) if options.precision == "fp32" else options
+        self.refuse_options(
+            options, f"{reason}, exactly and in one pass", "masking", "passes", "fast", "precision", *unfit
+        )
+        return options
+
     def estimate(self, text: str, options: Options) -> float:
         return len(UNIT.findall(text)) + 1 + len(options.context) // 4
 
@@ -59,7 +68,8 @@ class LeftToRight(ModelScorer):
         options = self.settle(options)
         check_text(text, may_be_empty=True)
         text = text if self.tokenizer.scores_spaces else text.rstrip()
-        ids = list(self.tokenizer.encode(text, segmented=options.segmented).ids)
+        seen = options.context + " " * needs_space(options.context, text) + text
+        ids = list(self.tokenizer.encode(seen, segmented=options.segmented).ids)
         given, step = self.tokenizer.decode(ids), self.stepper(options)
         for _ in range(limit):
             if (token := choose(Distribution(step(ids), self.vocabulary))) == self.stop_id:

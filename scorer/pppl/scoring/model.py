@@ -64,10 +64,11 @@ class ModelScorer(Pipeline):
 
     def engine(self, precision: Precision | None) -> Engine:
         precision = precision or "fp32"
-        with self._building:
-            if precision not in self._engines:
-                self._engines[precision] = self.build_engine(precision)
-            return self._engines[precision]
+        if precision not in self._engines:  # Whoever uses one that is built does not wait for another.
+            with self._building:
+                if precision not in self._engines:
+                    self._engines[precision] = self.build_engine(precision)
+        return self._engines[precision]
 
     def engine_for(self, runs: Sequence[Pass], options: Options) -> Engine:
         return self.engine(options.precision)

@@ -13,6 +13,7 @@ from pppl.engines.base import Engine, Pass, Reading
 from pppl.engines.packing import split_evenly
 from pppl.errors import PpplError, TextError
 from pppl.options import Options
+from pppl.scoring.passages import check_many
 from pppl.types import Distribution, OnWork, Query, Score
 
 Runner = Callable[[Engine, Sequence[Pass], OnWork], list[Reading]]
@@ -112,8 +113,7 @@ class Pipeline(ABC):
     def score_many(
         self, texts: Iterable[str | Query], *, on_work: OnWork | None = None, **options: Any
     ) -> Iterator[Score]:
-        if isinstance(texts, str):
-            raise PpplError("score_many takes many texts. For one, call score.")
+        check_many(texts)
         return self._scores(texts, self.settle(Options.of(options)), on_work)
 
     def _scores(self, texts: Iterable[str | Query], options: Options, on_work: OnWork | None) -> Iterator[Score]:

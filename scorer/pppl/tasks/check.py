@@ -10,7 +10,7 @@ import regex
 
 from pppl.errors import PpplError, TextError
 from pppl.options import Options
-from pppl.scoring.passages import check_text
+from pppl.scoring.passages import check_many, check_text
 from pppl.tasks.closing import with_full_stop
 from pppl.tasks.typos.slips import Rules
 from pppl.tasks.typos.weighing import Correction, weigh
@@ -138,8 +138,7 @@ def _proofread(scorer: Scorer, waiting: list[Stretch], options: dict[str, Any]) 
 
 def check(scorer: Scorer, texts: Iterable[str], *, on_work: OnWork | None = None, **options: Any) -> Iterator[Checked]:
     """Lazy and in order. `on_work` hears of progress in characters."""
-    if isinstance(texts, str):
-        raise PpplError("check takes many texts. For one, put it in a list.")
+    check_many(texts)
     chosen = scorer.settle(Options.of(options))
     if chosen.masking != "token" or chosen.segmented:
         raise PpplError("check chooses its own masking and words. Leave out --masking and --segmented.")

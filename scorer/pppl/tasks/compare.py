@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from pppl.errors import PpplError
 from pppl.options import Masking
+from pppl.scoring.passages import check_many
 from pppl.types import OnWork, Record, Score, Scorer, finite
 
 AnyScorer = TypeVar("AnyScorer", bound=Scorer)
@@ -58,6 +59,7 @@ def sides(scorers: Sequence[AnyScorer], masking: Masking = "token") -> list[Side
 def compare(
     scorers: Sequence[Scorer], texts: Iterable[str], *, on_work: OnWork | None = None, **options: Any
 ) -> Iterator[Comparison]:
+    check_many(texts)
     chosen = sides(scorers, options.pop("masking", "token"))
     streams = [
         side.scorer.score_many(copy, on_work=on_work, masking=side.masking, **options)

@@ -17,13 +17,17 @@ class _Routed(NamedTuple):
     texts: Sequence[str]
 
 
+def joined_context(of_all: str, of_group: str) -> str:
+    return f"{of_all} {of_group}".strip()
+
+
 def score_groups(
     scorer: Scorer, groups: Iterable[tuple[Sequence[str], str]], on_work: OnWork | None, options: dict[str, Any]
 ) -> Iterator[list[Score]]:
-    """Each group is its texts and its context, which follows the context in `options`."""
+    """Each group is its texts and its context."""
 
     def routed(texts: Sequence[str], context: str) -> _Routed:
-        context = f"{options.get('context', '')} {context}".strip()
+        context = joined_context(options.get("context", ""), context)
         with suppress(TextError):
             chosen = scorer.for_group(texts)
             return _Routed(chosen.name, context, chosen, texts)

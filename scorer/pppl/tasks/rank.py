@@ -14,7 +14,7 @@ from pppl.tasks.closing import with_full_stop
 from pppl.tasks.error_rate import word_errors, words
 from pppl.tasks.grouped import score_groups
 from pppl.tasks.statistics import fit_logistic
-from pppl.types import OnWork, Record, Scorer, finite, writable
+from pppl.types import REPETITIVE, OnWork, Record, Scorer, finite, writable
 
 MOST_CANDIDATES = 1000
 _PENALTY = 0.01
@@ -84,6 +84,12 @@ class Scored(NamedTuple):
     errors: int | None
     """Against the reference."""
     error: str | None
+    repetition: float = 0.0
+
+    @property
+    def repetitive(self) -> bool:
+        """The model copies a repeat, so its log-probability says nothing for it."""
+        return self.repetition >= REPETITIVE
 
     @property
     def features(self) -> tuple[float, float, float]:
@@ -110,8 +116,11 @@ class Ranked:
             raise PpplError(
                 f"The weights were fitted with {weights.fitted_with}, not {self.scored_with}. Fit new ones."
             )
-        order = sorted(self.candidates, key=lambda each: (-each.total(weights), -each.features[0], each.position))
-        return replace(self, candidates=order, weights=weights)
+
+        def place(each: Scored) -> tuple[float, ...]:
+            return bool(each.error), each.repetitive, -each.total(weights), -each.features[0], each.position
+
+        return replace(self, candidates=sorted(self.candidates, key=place), weights=weights)
 
     @property
     def error(self) -> str | None:
@@ -124,6 +133,7 @@ class Ranked:
                 "index": each.position,
                 "logprob": finite(each.logprob),
                 "total": finite(each.total(self.weights)),
+                "repetition": each.repetition,
             }
             given["text"] = writable(each.candidate.text)
             return given | numbers | ({"error": each.error} if each.error else {})
@@ -165,7 +175,7 @@ def rank(
     on_work: OnWork | None = None,
     **options: Any,
 ) -> Iterator[Ranked]:
-    """Lazy and in order. A candidate that cannot be scored goes last."""
+    """Lazy and in order. Repetitive candidates go after the others, and those that cannot be scored last."""
     masking = Options.of(options).masking
     listed, ahead = tee(group if isinstance(group, Group) else Group.of(group) for group in groups)
     scored = score_groups(scorer, ((group.texts, group.context) for group in ahead), on_work, options)
@@ -178,6 +188,7 @@ def rank(
                 len(words(candidate.text)),
                 None if group.reference is None else word_errors(candidate.text, group.reference),
                 score.error,
+                score.repetition,
             )
             for position, (candidate, score) in enumerate(zip(group.candidates, scores, strict=True))
         ]
@@ -194,7 +205,7 @@ def fit_weights(groups: Iterable[Ranked]) -> Weights:
         table = np.array(
             [[merit, *each.features] for merit, each in zip(merits, ranked.candidates, strict=True)], float
         )
-        table = table[np.isfinite(table).all(1)]
+        table = table[np.isfinite(table).all(1) & [not each.repetitive for each in ranked.candidates]]
         better, worse = np.nonzero(table[:, None, 0] > table[None, :, 0])
         if len(better):
             differences.append(table[better, 1:] - table[worse, 1:])

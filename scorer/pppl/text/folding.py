@@ -17,6 +17,8 @@ _LOOKALIKES = str.maketrans(
     | dict.fromkeys("•‧・∙", "·")
     | {"⋯": "...", "⁄": "/"}
 )
+# BERT's tokenizer deletes these, so mojibake would score as clean text. It reads the stand-in as [UNK].
+_DAMAGE, _UNKNOWN = regex.compile(r"[\ufffd\p{Co}]"), "\u2370"
 _CHARACTER = regex.compile(r".[\p{M}\u1160-\u11ff]*", regex.DOTALL)
 _WORD_GAP = regex.compile(rf"(?<=[{CJK}])\s+|(?<!\s)\s++(?=[{CJK}])")
 
@@ -36,7 +38,7 @@ class Folder:
         composed = unicodedata.normalize("NFC", character)
         similar = composed.translate(_LOOKALIKES)
         forms = composed, similar, unicodedata.normalize("NFKC", similar).translate(_LOOKALIKES)
-        return next(filter(self._knows, forms), character)
+        return next(filter(self._knows, forms), _UNKNOWN if _DAMAGE.match(character) else character)
 
     def fold(self, text: str, segmented: bool) -> Folded:
         """With `segmented`, spaces beside Chinese only mark words, so the model does not see them."""

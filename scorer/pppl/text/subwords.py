@@ -7,7 +7,7 @@ import regex
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers
 
-from pppl.text.characters import HAN, trim
+from pppl.text.characters import HAN, VISIBLE, trim
 from pppl.text.folding import Folder
 from pppl.text.tokens import Tokens
 from pppl.types import Span, Vocabulary
@@ -58,7 +58,8 @@ class SubwordTokenizer:
             self._backend.pre_tokenizer = pre_tokenizers.Sequence(steps)
 
     def _knows(self, text: str) -> bool:
-        return self.unknown_id not in self._backend.encode(text, add_special_tokens=False).ids
+        ids = self._backend.encode(text, add_special_tokens=False).ids
+        return self.unknown_id not in ids and (bool(ids) or not VISIBLE.search(text))
 
     def as_json(self) -> str:
         definition: str = self._backend.to_str()

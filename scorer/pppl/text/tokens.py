@@ -6,8 +6,12 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Protocol
 
+import regex
+
 from pppl.text.characters import HAN, PUNCTUATION
 from pppl.types import Span, Vocabulary
+
+_OUTER_MARKS = regex.compile(rf"(?<!\S){PUNCTUATION.pattern}+|(?<!{PUNCTUATION.pattern}){PUNCTUATION.pattern}++(?!\S)")
 
 
 def segment_chinese(text: str) -> list[str]:
@@ -59,18 +63,17 @@ class Tokens:
         if start == end or any(map(str.isspace, self.text[previous_end : start + 1])):
             return True
         if self.segmented:
-            return self._is_outer_punctuation(start, 1) or self._is_outer_punctuation(previous_end - 1, -1)
+            return start in self._outer_marks or previous_end - 1 in self._outer_marks
         if PUNCTUATION.match(left) or PUNCTUATION.match(right):
             return True
         if HAN.match(left) or HAN.match(right):
             return start in self._chinese_cuts
         return self.pretokens[index] != self.pretokens[index - 1]
 
-    def _is_outer_punctuation(self, position: int, step: int) -> bool:
-        """Whether only marks lie from here to the edge of the user's word: `3.5` stays whole."""
-        while 0 <= position < len(self.text) and PUNCTUATION.match(self.text[position]):
-            position += step
-        return not 0 <= position < len(self.text) or self.text[position].isspace()
+    @cached_property
+    def _outer_marks(self) -> set[int]:
+        """Where punctuation stands at the edge of a user's word: `3.5` stays whole."""
+        return {position for run in _OUTER_MARKS.finditer(self.text) for position in range(*run.span())}
 
 
 class Tokenizer(Protocol):

@@ -2,13 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pppl.batch.workspace import Workspace
 from pppl.checkpoints import hub, trained
 from pppl.errors import PpplError
+from pppl.training.options import Destination
 
 CHECKPOINT = "checkpoint.pt"
 
@@ -25,21 +27,25 @@ def _check(output: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def new_folder(output: Path, overwrite: bool) -> Iterator[tuple[Path, Workspace]]:
-    """Gives a draft folder, which takes `output`'s place when the block ends well."""
-    _check(output, overwrite)
+def new_folder(output: Path, destination: Destination, asked: Mapping[str, Any]) -> Iterator[tuple[Path, Path]]:
+    """Gives a draft folder, which takes `output`'s place when the block ends well, and a path for checkpoints.
+
+    Unfinished training that was `asked` otherwise is refused.
+    """
+    _check(output, destination.overwrite)
     workspace = Workspace(output)
     with workspace.held(CHECKPOINT):
+        workspace.begin(asked, {}, destination.restart)
         draft, replaced = workspace.folder / "draft", workspace.folder / "replaced"
         for leftover in draft, replaced:
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
-        yield draft, workspace
+        yield draft, workspace.folder / CHECKPOINT
         for path in draft.iterdir():
             path.chmod(draft.stat().st_mode & 0o666)  # safetensors makes its files private.
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
-        _check(output, overwrite)
+        _check(output, destination.overwrite)
         target = output.resolve()
         if target.exists():
             target.rename(replaced)

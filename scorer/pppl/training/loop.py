@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from pppl.errors import PpplError
 from pppl.files import replacing
 from pppl.training.corpus import hold_out
-from pppl.training.folder import CHECKPOINT, new_folder
+from pppl.training.folder import new_folder
 from pppl.training.options import Destination, Schedule
 
 _VALIDATIONS = 10
@@ -73,13 +73,12 @@ def train(
     schedule, destination = schedule or Schedule(), destination or Destination()
     if validation is None:
         texts, validation = hold_out(texts, schedule.validation_share, lesson.most_validation_texts, schedule.seed)
-    with new_folder(output, destination.overwrite) as (draft, workspace):
-        corpus = hashlib.sha256(orjson.dumps([texts, validation])).hexdigest()
-        asked = {**lesson.identity, **Schedule.within(schedule), "validation": None, "corpus": corpus}
-        workspace.begin(asked, {}, destination.restart)
+    corpus = hashlib.sha256(orjson.dumps([texts, validation])).hexdigest()
+    asked = {**lesson.identity, **Schedule.within(schedule), "validation": None, "corpus": corpus}
+    with new_folder(output, destination, asked) as (draft, checkpoint):
         torch.manual_seed(schedule.seed)
         lesson.prepare(texts, validation)
-        outcome = _fit(lesson, schedule, workspace.folder / CHECKPOINT, on_step)
+        outcome = _fit(lesson, schedule, checkpoint, on_step)
         lesson.save(draft)
     return outcome
 

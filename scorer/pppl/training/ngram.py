@@ -9,12 +9,14 @@ from pppl.errors import PpplError
 from pppl.text.plain import CONTROL, START, Splitter
 from pppl.training.corpus import Encoder
 from pppl.training.folder import new_folder
-from pppl.training.options import NgramOptions
+from pppl.training.options import Destination, NgramOptions
 
 
-def train_ngram(texts: Iterable[str], output: Path, options: NgramOptions, overwrite: bool = False) -> tuple[int, int]:
+def train_ngram(
+    texts: Iterable[str], output: Path, options: NgramOptions, destination: Destination | None = None
+) -> tuple[int, int]:
     """Returns how many tokens were counted, and how many different ones."""
-    with new_folder(output, overwrite) as (draft, _):
+    with new_folder(output, destination or Destination(), {"family": "ngram"}) as (draft, _):
         encoder = Encoder(Splitter(options.unit, options.lowercase), options.segmented, options.boundaries)
         stream = encoder.stream(texts, options.order - 1)
         if len(labels := encoder.labels) == len(CONTROL):

@@ -18,12 +18,16 @@ class Destination(OptionSet):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _PlainText(OptionSet):
+class _Words(OptionSet):
+    segmented: bool = option(False, "The corpus's words are already separated by spaces.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _PlainText(_Words):
     lowercase: bool = option(True, "Ignore letter case.", flags=["--lowercase/--keep-case"])
     boundaries: bool = option(
         True, "Begin each text with `<s>`, and score `</s>` at its end.", flags=["--boundaries/--no-boundaries"]
     )
-    segmented: bool = option(False, "The corpus's words are already separated by spaces.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,11 +62,10 @@ class EmbeddingOptions(OptionSet):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdaptOptions(OptionSet):
+class AdaptOptions(_Words):
     """The model."""
 
     layers: int | None = option(None, "Train only this many top layers and the head, as a laptop can.", ge=1)
-    segmented: bool = option(False, "The corpus's words are already separated by spaces.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +74,7 @@ class Schedule(OptionSet):
 
     steps: int | None = option(None, "Updates; each kind of model has its own default.", ge=1)
     batch: int | None = option(None, "Tokens in an update; likewise.", ge=1, le=1 << 20)
-    learning_rate: float | None = option(None, "Adam's peak learning rate; likewise.", ge=0, le=10)
+    learning_rate: float | None = option(None, "Adam's peak learning rate; likewise.", ge=1e-9, le=10)
     seed: int = option(0, "The same seed gives the same model.", ge=0, le=2**31)
     validation: Path | None = option(None, "Text to validate on, instead of a part of the corpus.")
     validation_share: float = option(0.1, "How much of the corpus is held out.", ge=0.001, le=0.5)

@@ -73,13 +73,18 @@ function correctLine({ index }, before, after) {
   $("text").value = lines.with(at, after).join("\n");
 }
 
+// A 64-bit id would lose its last digits as a number.
+const keepingDigits = (key, value, context) =>
+  Number.isInteger(value) && !Number.isSafeInteger(value) ? JSON.rawJSON(context.source) : value;
+
 function runFile(file, reading = {}) {
   start(async (signal) => {
     report = { file, records: [] };
-    const { rows } = await call(`rows?${new URLSearchParams({ name: file.name, ...reading })}`, file, signal).catch((error) => {
-      $("file-form").hidden = !/--column|--encoding/.test(error.message);
+    const answer = await request(`rows?${new URLSearchParams({ name: file.name, ...reading })}`, file, signal).catch((error) => {
+      $("file-form").hidden = !/"column"|"encoding"/.test(error.message);
       throw error;
     });
+    const { rows } = JSON.parse(await answer.text(), keepingDigits);
     await show("score", rows, signal, ({ line, fields }, record) => {
       report.records.push({ text: record.text, line, ...record, fields });
       $("downloads").hidden = false;

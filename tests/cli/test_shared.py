@@ -1,0 +1,38 @@
+"""What all commands promise about their input and output."""
+
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize("name", ["score", "check", "compare", "rank", "pairs"])
+def test_an_empty_input_leaves_the_output_alone(command, bert_flags, tmp_path, name):
+    (tmp_path / "empty.txt").touch()
+    (tmp_path / "old.json").write_text("earlier")
+    status, _, err = command(name, tmp_path / "empty.txt", "-o", tmp_path / "old.json", *bert_flags)
+    assert (status, "has no" in err, (tmp_path / "old.json").read_text()) == (2, True, "earlier")
+
+
+@pytest.mark.parametrize(("name", "line"), [("check", "Привет, мир"), ("compare", "\u200b"), ("rank", "{")])
+def test_a_failed_row_keeps_its_place_in_a_table(command, bert_flags, tmp_path, name, line):
+    (tmp_path / "in.txt").write_text(line, "utf-8")
+    status, out, _ = command(name, tmp_path / "in.txt", "--format", "tsv", *bert_flags)
+    header, row = (line.split("\t") for line in out.splitlines())
+    assert (status, header[-1], len(row), bool(row[-1])) == (1, "error", len(header), True)
+
+
+def test_the_shells_redirections_lose_nothing(bert_flags, tmp_path):
+    (path := tmp_path / "in.txt").write_text("the cat\n")
+    score = [sys.executable, "-m", "pppl", "score", *bert_flags]
+    with path.open() as redirected:
+        assert subprocess.run([*score, "-o", path], stdin=redirected).returncode == 2
+    with path.open("a") as appended:
+        subprocess.run([*score, "-t", "a dog", "-o", "/dev/stdout"], stdout=appended, check=True)
+    assert path.read_text().startswith('the cat\n{"text":"a dog"')
+
+
+def test_two_outputs_cannot_be_one_file(command, tmp_path):
+    weights = tmp_path / "w.json"
+    status, _, err = command("rank", "in.jsonl", "--fit", "in.jsonl", "--save-weights", weights, "-o", weights)
+    assert (status, "Choose another -o" in err) == (2, True)
