@@ -24,7 +24,7 @@ _VALIDATION_PASSES = 8
 
 class AdaptLesson(BertLesson):
     steps, batch, learning_rate, most_validation_texts = 200, 768, 2e-5, 100
-    part_rows = 256
+    part_rows = 512
     model: Any
 
     def __init__(self, model: str, texts: Sequence[str], options: AdaptOptions, load: LoadOptions) -> None:

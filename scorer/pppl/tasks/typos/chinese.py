@@ -98,14 +98,14 @@ def slips(text: str, span: Span, expected: Sequence[Distribution]) -> Iterator[S
     if len(expected) == 1:
         for index, meant, logprob in _rivals(source, expected[0]):
             yield _slip(text, start + index, meant, logprob)
-        return
-    alike = [
-        [(meant, logprob) for _, meant, logprob in _rivals(written, there) if sound_alike(written, meant)]
-        for written, there in zip(source, expected, strict=True)
-    ]
-    for (first, one), (second, other) in product(*alike):
-        if rjieba.has_word(first + second):
-            yield _slip(text, start, first + second, one + other)
+    elif len(expected) == len(source):  # A byte-level model may have more tokens than characters.
+        alike = [
+            [(meant, logprob) for _, meant, logprob in _rivals(written, there) if sound_alike(written, meant)]
+            for written, there in zip(source, expected, strict=True)
+        ]
+        for (first, one), (second, other) in product(*alike):
+            if rjieba.has_word(first + second):
+                yield _slip(text, start, first + second, one + other)
 
 
 def _slip(text: str, start: int, meant: str, logprob: float) -> Slip:
