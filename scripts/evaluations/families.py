@@ -1,6 +1,7 @@
 """Every family on the same held-out sentences. Trains the trainable ones first. Writes results/families.md."""
 
 import math
+import random
 import subprocess
 import time
 from collections.abc import Sequence
@@ -13,9 +14,11 @@ from pppl.scoring.model import ModelScorer
 from pppl.training.ngram import train_ngram
 from pppl.training.options import Destination, NgramOptions
 from scripts.evaluations.pairs import run_pairs
+from scripts.evaluations.typos import TUNING_LINES, learner_pairs
 from scripts.measuring import PPPL, RESULTS, arguments, machine, markdown, sentences
 
-HELD_OUT = {"zh": 30, "en": 100}
+HELD_OUT = {"zh": 100, "en": 200}
+LEARNERS_HELD_OUT = 200
 TRAINED = {
     "word bigram": "ngram",
     "character trigram": "ngram --unit char --order 3",
@@ -23,7 +26,7 @@ TRAINED = {
     "static embedding model": "embedding",
     "dynamic embedding model": "embedding --embeddings dynamic",
 }
-ADAPTED = {"adapted BERT": "adapt"}
+ADAPTED = "adapted BERT, word masking", "adapt"
 PRETRAINED = {"zh": [], "en": ["openai-community/gpt2", "google-t5/t5-small"]}
 
 
@@ -83,21 +86,48 @@ def against_trigram(static: pppl.Scorer, training: list[str], held_out: list[str
     )
 
 
+def adapting(data: Path, models: Path) -> str:
+    """One model for each field, with the default settings. BERT was pretrained on the first of them."""
+    learners = [right for _, right in learner_pairs(data)]
+    later = sorted(set(learners) - set(learners[:TUNING_LINES]))
+    held_out = random.Random(0).sample(later, LEARNERS_HELD_OUT)
+    training = [text for text in dict.fromkeys(learners) if text not in held_out]
+    (models / "learners.txt").write_text("\n".join(training), "utf-8")
+    fields = {
+        "Wikipedia": (models / "zh.txt", sentences(data, "zh", "report")[-HELD_OUT["zh"] :]),
+        "learners' essays, corrected": (models / "learners.txt", held_out),
+    }
+
+    def word_ppl(model: str, texts: list[str]) -> float:
+        scores = pppl.load(model).score_many(texts, masking="word", precision="half")
+        return pooled([word.logprob for score in scores for word in score.words or ()])
+
+    def sling(model: str) -> str:
+        return f"{run_pairs(data / 'sling.jsonl', [model, '--precision=half'])[0]['accuracy']:.1%}"
+
+    rows, sling_before = [], sling("zh")
+    for field, (corpus, texts) in fields.items():
+        folder = str(trained(corpus, *ADAPTED))
+        before, after = word_ppl("zh", texts), word_ppl(folder, texts)
+        sizes = f"{len(corpus.read_text('utf-8').splitlines())}, {len(texts)}"
+        rows.append([field, sizes, f"{before:.2f}", f"{after:.2f}", f"{after / before - 1:+.1%}", sling(folder)])
+        print(rows[-1], flush=True)
+    header = ["field", "sentences: trained on, measured on", "word_ppl before", "after", "change", "SLING after"]
+    return f"At half precision, at which SLING's accuracy before is {sling_before}.\n\n{markdown(header, rows)}"
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("models", type=Path, help="folder that keeps the trained models between runs")
-    parser.add_argument("--without", nargs="+", default=[], choices=TRAINED | ADAPTED, help="models to leave out")
     given = parser.parse_args()
     given.models.mkdir(exist_ok=True)
     page = f"# Model families\n\n{machine()}. Only bits per character compare across rows of one kind.\n"
     for language, count in HELD_OUT.items():
-        held_out = sentences(given.data, language, "report", count)
+        held_out = sentences(given.data, language, "report")[-count:]
         training = [text for text in sentences(given.data, language) if text not in held_out]
         (corpus := given.models / f"{language}.txt").write_text("\n".join(training), "utf-8")
-        recipes = TRAINED | (ADAPTED if language == "zh" else {})
-        own = {
-            name: pppl.load(trained(corpus, name, how)) for name, how in recipes.items() if name not in given.without
-        }
+        recipes = TRAINED | (dict([ADAPTED]) if language == "zh" else {})
+        own = {name: pppl.load(trained(corpus, name, how)) for name, how in recipes.items()}
         rows = [
             row(name, scorer, held_out, **{"masking": "word"} if scorer.maskable else {})
             for name, scorer in own.items()
@@ -112,11 +142,7 @@ def main() -> None:
         page += f"\n## {language}: trained on {len(training):,} sentences, measured on {count} others\n\n"
         page += markdown(header, rows) + "\n"
         page += against_trigram(own["static embedding model"], training, held_out, given.models / "trigram") + "\n"
-        for name in ADAPTED.keys() & own.keys():
-            accuracy = run_pairs(given.data / "sling.jsonl", [own[name].name, "--precision=half"])[0]["accuracy"]
-            page += (
-                f"\nThe {name} is shown under word masking. On SLING (token masking, half) it gets {accuracy:.1%}.\n"
-            )
+    page += "\n## Adapting the Chinese model\n\n" + adapting(given.data, given.models)
     (RESULTS / "families.md").write_text(page, "utf-8")
 
 
