@@ -1,7 +1,6 @@
 """Every family on the same held-out sentences. Trains the trainable ones first. Writes results/families.md."""
 
 import math
-import random
 import subprocess
 import time
 from collections.abc import Sequence
@@ -13,12 +12,9 @@ from pppl import Score
 from pppl.scoring.model import ModelScorer
 from pppl.training.ngram import train_ngram
 from pppl.training.options import Destination, NgramOptions
-from scripts.evaluations.pairs import run_pairs
-from scripts.evaluations.typos import TUNING_LINES, learner_pairs
-from scripts.measuring import PPPL, RESULTS, arguments, machine, markdown, sentences
+from scripts.measuring import PPPL, RESULTS, arguments, interleaved, machine, markdown, sentences
 
 HELD_OUT = {"zh": 100, "en": 200}
-LEARNERS_HELD_OUT = 200
 TRAINED = {
     "word bigram": "ngram",
     "character trigram": "ngram --unit char --order 3",
@@ -28,6 +24,14 @@ TRAINED = {
 }
 ADAPTED = "adapted BERT, word masking", "adapt"
 PRETRAINED = {"zh": [], "en": ["openai-community/gpt2", "google-t5/t5-small"]}
+
+
+def split(data: Path, language: str, folder: Path) -> tuple[Path, list[str]]:
+    """A corpus file, and the sentences held out of it."""
+    texts, count = sentences(data, language), HELD_OUT[language]
+    folder.mkdir(exist_ok=True)
+    (corpus := folder / f"{language}.txt").write_text("\n".join(texts[:-count]), "utf-8")
+    return corpus, texts[-count:]
 
 
 def trained(corpus: Path, name: str, how: str) -> Path:
@@ -48,6 +52,8 @@ def row(name: str, scorer: pppl.Scorer, texts: list[str], **options: Any) -> lis
     started = time.perf_counter()
     scores: list[Score] = list(scorer.score_many(texts, **options))
     elapsed, logprobs = time.perf_counter() - started, [score.logprob for score in scores]
+    if elapsed < 2:  # So short a run is at the mercy of one pause.
+        elapsed = interleaved({name: lambda: list(scorer.score_many(texts, **options))}, 5)[name]
     tokens, characters = sum(score.length for score in scores), sum(map(len, texts))
     words = sum(word.end > word.start for score in scores for word in score.words or ())
     cells = [
@@ -86,46 +92,14 @@ def against_trigram(static: pppl.Scorer, training: list[str], held_out: list[str
     )
 
 
-def adapting(data: Path, models: Path) -> str:
-    """One model for each field, with the default settings. BERT was pretrained on the first of them."""
-    learners = [right for _, right in learner_pairs(data)]
-    later = sorted(set(learners) - set(learners[:TUNING_LINES]))
-    held_out = random.Random(0).sample(later, LEARNERS_HELD_OUT)
-    training = [text for text in dict.fromkeys(learners) if text not in held_out]
-    (models / "learners.txt").write_text("\n".join(training), "utf-8")
-    fields = {
-        "Wikipedia": (models / "zh.txt", sentences(data, "zh", "report")[-HELD_OUT["zh"] :]),
-        "learners' essays, corrected": (models / "learners.txt", held_out),
-    }
-
-    def word_ppl(model: str, texts: list[str]) -> float:
-        scores = pppl.load(model).score_many(texts, masking="word", precision="half")
-        return pooled([word.logprob for score in scores for word in score.words or ()])
-
-    def sling(model: str) -> str:
-        return f"{run_pairs(data / 'sling.jsonl', [model, '--precision=half'])[0]['accuracy']:.1%}"
-
-    rows, sling_before = [], sling("zh")
-    for field, (corpus, texts) in fields.items():
-        folder = str(trained(corpus, *ADAPTED))
-        before, after = word_ppl("zh", texts), word_ppl(folder, texts)
-        sizes = f"{len(corpus.read_text('utf-8').splitlines())}, {len(texts)}"
-        rows.append([field, sizes, f"{before:.2f}", f"{after:.2f}", f"{after / before - 1:+.1%}", sling(folder)])
-        print(rows[-1], flush=True)
-    header = ["field", "sentences: trained on, measured on", "word_ppl before", "after", "change", "SLING after"]
-    return f"At half precision, at which SLING's accuracy before is {sling_before}.\n\n{markdown(header, rows)}"
-
-
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("models", type=Path, help="folder that keeps the trained models between runs")
     given = parser.parse_args()
-    given.models.mkdir(exist_ok=True)
     page = f"# Model families\n\n{machine()}. Only bits per character compare across rows of one kind.\n"
     for language, count in HELD_OUT.items():
-        held_out = sentences(given.data, language, "report")[-count:]
-        training = [text for text in sentences(given.data, language) if text not in held_out]
-        (corpus := given.models / f"{language}.txt").write_text("\n".join(training), "utf-8")
+        corpus, held_out = split(given.data, language, given.models)
+        training = corpus.read_text("utf-8").splitlines()
         recipes = TRAINED | (dict([ADAPTED]) if language == "zh" else {})
         own = {name: pppl.load(trained(corpus, name, how)) for name, how in recipes.items()}
         rows = [
@@ -142,7 +116,6 @@ def main() -> None:
         page += f"\n## {language}: trained on {len(training):,} sentences, measured on {count} others\n\n"
         page += markdown(header, rows) + "\n"
         page += against_trigram(own["static embedding model"], training, held_out, given.models / "trigram") + "\n"
-    page += "\n## Adapting the Chinese model\n\n" + adapting(given.data, given.models)
     (RESULTS / "families.md").write_text(page, "utf-8")
 
 
