@@ -106,9 +106,9 @@ def main() -> None:
         )
     header = ["feature", "input", "library (s)", "in the engine", "command (s)", "HTTP (s)"]
     (RESULTS / "everything.md").write_text(
-        f"# Each feature through each interface\n\n{machine()}. One run each, with `fast`. The library and the service have\n"
-        "their models loaded; the command starts from nothing. Sentences alternate between English and Chinese.\n\n"
-        + markdown(header, sorted(rows, key=lambda row: row[0])),
+        f"# Each feature through each interface\n\n{machine()}. One run each, with `fast`.\n"
+        "The library and the service have their models loaded; the command starts from nothing.\n"
+        "Sentences alternate between English and Chinese.\n\n" + markdown(header, sorted(rows, key=lambda row: row[0])),
         "utf-8",
     )
 

@@ -69,7 +69,11 @@ class Service:
         runner = partial(self.scheduler.run, ticket)
 
         def work() -> Response:
-            with self.scheduler.admitted(ticket, self._work(demands())):
+            # Counting may build an engine. A lasting thread would keep its OpenMP team, and with more of those
+            # than cores, all stop spinning between multiplies: inference would stay a sixth slower.
+            with ThreadPoolExecutor(1) as passing:
+                rows = passing.submit(self._work, demands()).result()
+            with self.scheduler.admitted(ticket, rows):
                 try:
                     return json_response(compute(lambda scorer: scorer.through(runner)))
                 except Abandoned:

@@ -37,9 +37,9 @@ class StockCausal(StockEngine):
     @torch.inference_mode()
     def step(self, new_ids: Sequence[int], cache: Any) -> tuple[Floats, Any]:
         """The next token's log-probabilities, and the keys and values to give to the next step."""
-        output = self._model(input_ids=self.tensor(np.array([new_ids])), past_key_values=cache, use_cache=True)
+        output = self._model(input_ids=self.tensor(np.array([new_ids])), cache=cache, use_cache=True)
         logprobs = self.logprobs(output.logits[0, -1:])[0]
-        return logprobs.cpu().numpy(), output.past_key_values
+        return logprobs.cpu().numpy(), output.cache
 
 
 class StockSeq2Seq(StockCausal):

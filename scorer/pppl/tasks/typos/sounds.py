@@ -57,6 +57,7 @@ def _merged(final: str) -> str:
     return final.removesuffix("g").replace("v", "u")
 
 
+@lru_cache(maxsize=1 << 16)
 def _between(one: _Syllable, other: _Syllable) -> list[str]:
     found = ["other tone"] * (one.tone != other.tone)
     if one.initial != other.initial:
@@ -72,6 +73,7 @@ def _distance(differences: list[str]) -> float:
     return sum(_DISTANCES[name] for name in differences)
 
 
+@lru_cache(maxsize=1 << 16)
 def differences(written: str, word: str, index: int = 0) -> list[str]:
     """Between the nearest readings of `written` and of a character in its word."""
     return min(
