@@ -64,3 +64,8 @@ def test_a_column_named_bad_is_never_taken_for_the_good_one(command, bert_flags,
     status, _, err = command("pairs", tmp_path / "in.tsv", *bert_flags)
     assert (status, "--column" in err) == (2, True)
     assert json.loads(command("pairs", tmp_path / "in.tsv", "--column", "fixed", *bert_flags).out)["pairs"] == 1
+
+
+def test_one_group_however_its_name_is_typed(bert):
+    given = [("the cat", "cat the", name) for name in ("Word order", " word  ORDER ")]
+    assert {name: each.pairs for name, each in pppl.pairs(bert, given).groups.items()} == {"Word order": 2}

@@ -40,10 +40,11 @@ def pairs(
     with Bar() as bar:
         on_work = bar.watch(scorer.estimate(text, options) for pair in listed for text in pair[:2])
         results = task.pairs(scorer, listed, on_work=on_work, **vars(options))
-    for error in [entry for entry in entries if isinstance(entry, str)] + list(
-        map(results.errors.get, range(len(listed)))
-    ):
-        tally.count(error)
+    for entry in entries:
+        if isinstance(entry, str):
+            tally.count(entry)
+    for index, pair in enumerate(listed):
+        tally.count((error := results.errors.get(index)) and f"{pair.good[:40]!r} against {pair.bad[:40]!r}: {error}")
 
     document = results.to_dict()
     document["failed"] = tally.failed

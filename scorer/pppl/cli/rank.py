@@ -39,8 +39,9 @@ def rank(
     Target(output=save_weights).check(file, fit)
     chosen = task_files.load_weights(weights) if weights else task.Weights()
     entries = list(task_files.read_groups(file, reading.encoding))
-    if not entries:
-        raise PpplError(f"{file} has no groups.")
+    if all(isinstance(entry, str) for entry in entries):
+        example = '{"id": 1, "candidates": ["a text", "another"]}'
+        raise PpplError(" ".join([f"{file} has no groups: each line must be like {example}.", *map(str, entries[:1])]))
     examples = list(task_files.read_groups(fit, reading.encoding)) if fit else []
     if problem := next((entry for entry in examples if isinstance(entry, str)), None):
         raise PpplError(f"Cannot fit to {fit}. {problem}")

@@ -139,7 +139,7 @@ class Source:
 
         def counted(rows: Iterable[Row], outcomes: Iterable[Outcome]) -> Iterator[tuple[Row, Outcome]]:
             for row, outcome in zip(rows, outcomes, strict=True):
-                tally.count(row.error or outcome.error)
+                tally.count(row.error or outcome.error, row.line)
                 yield row, outcome
 
         with self.open() as table:

@@ -37,11 +37,13 @@ class Tally:
     failed = 0
     first_error: str | None = None
 
-    def count(self, error: str | None) -> None:
+    def count(self, error: str | None, line: int | None = None) -> None:
         self.rows += 1
         if error:
             self.failed += 1
-            self.first_error = self.first_error or error
+            self.first_error = self.first_error or (
+                f"Line {line}: {error}" if line and not error.startswith("Line ") else error
+            )
 
 
 class Summary(Tally):
@@ -67,7 +69,7 @@ class Summary(Tally):
         return (self._tokens() - self._earlier_tokens) / self.seconds
 
     def add(self, record: Record) -> None:
-        self.count(record.get("error"))
+        self.count(record.get("error"), record.get("line"))
         if "error" in record:
             return
         if (totals := self.models.get(record["model"])) is None:

@@ -1,5 +1,6 @@
 """Accuracy on minimal pairs: how often the acceptable sentence has the higher summed log-probability."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -47,18 +48,20 @@ class PairResults:
 def pairs(
     scorer: Scorer, given: Iterable[Pair | tuple[str, str]], *, on_work: OnWork | None = None, **options: Any
 ) -> PairResults:
-    """Ties count as wrong."""
-    results = PairResults()
+    """Ties count as wrong. Group names that differ only in case or spacing are one group."""
+    results, spellings = PairResults(), dict[str, str]()
     listed, ahead = tee(Pair(*pair) for pair in given)
     scored = score_groups(scorer, ((pair[:2], "") for pair in ahead), on_work, options)
     for index, (pair, (good, bad)) in enumerate(zip(listed, scored, strict=True)):
         if error := good.error or bad.error:
             results.errors[index] = error
             continue
+        group = " ".join(str(pair.group or "").split())
+        group = spellings.setdefault(unicodedata.normalize("NFKC", group).casefold(), group)
         for tally in (
             results.overall,
             results.models[str(good.model)],
-            results.groups[pair.group] if pair.group else Accuracy(),
+            results.groups[group] if group else Accuracy(),
         ):
             tally.right += good.logprob > bad.logprob + _TIE
             tally.pairs += 1
