@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -82,10 +83,13 @@ def test_changed_weights_change_the_signature(folder):
 
 
 def test_a_missing_model_with_no_network_gets_one_line(tmp_path):
-    offline = os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
-    ran = subprocess.run(
-        [sys.executable, "-m", "pppl", "score", "-t", "hi"], env=offline, capture_output=True, text=True
-    )
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        nowhere = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "no_proxy": "127.0.0.1"}
+        offline = os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), **nowhere}
+        ran = subprocess.run(
+            [sys.executable, "-m", "pppl", "score", "-t", "hi"], env=offline, capture_output=True, text=True
+        )
     assert (ran.returncode, ran.stderr.count("\n")) == (2, 1)
     assert "HF_ENDPOINT" in ran.stderr
 

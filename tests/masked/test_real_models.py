@@ -103,7 +103,7 @@ def test_a_model_without_a_head_is_refused():
 def test_a_cached_model_loads_with_no_request(real, monkeypatch):
     expected, attempts = real("en").score("It works.").ppl, []
     monkeypatch.setattr(socket.socket, "send", lambda *what: attempts.append(what))
-    monkeypatch.setattr("huggingface_hub.list_repo_files", attempts.append)
+    monkeypatch.setattr("huggingface_hub.model_info", attempts.append)
     monkeypatch.setattr(socket, "getaddrinfo", lambda *where, **_: attempts.append(where))
     assert pppl.load("en").score("It works.").ppl == pytest.approx(expected)
     assert not attempts

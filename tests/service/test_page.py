@@ -124,3 +124,12 @@ def test_a_long_id_keeps_its_digits(page):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download TSV").click()
     assert Path(download.value.path()).read_text("utf-8").endswith("\t1234567890123456789\n")
+
+
+def test_a_long_paragraph_is_proofread_in_parts(page):
+    opening = "The committee met on Monday to discuss the budget for the coming year. " * 5
+    page.check("#fast")
+    submit(page, f"{opening}I recieved $& for it.", "Proofread")
+    assert page.locator("#results .card").count() == 2
+    page.get_by_role("button", name="Replace recieved with received").click()
+    assert page.input_value("#text") == f"{opening}I received $& for it."

@@ -13,6 +13,7 @@ from pppl.errors import PpplError, first_line
 WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model-*-of-*.bin")
 TOKENIZERS = ("tokenizer.json", "vocab.txt", "vocab.json", "merges.txt", "*.model")
 SETTINGS = ("config.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_SECONDS_TO_ANSWER = 30
 
 
 def matching(names: Iterable[str], *patterns: str) -> list[str]:
@@ -55,7 +56,8 @@ def _is_complete(folder: Path) -> bool:
 
 
 def _download(name: str) -> Path:
-    names = huggingface_hub.list_repo_files(name)
+    # Unlike list_repo_files, this does not spend half a minute on retries where there is no network.
+    names = [file.rfilename for file in huggingface_hub.model_info(name, timeout=_SECONDS_TO_ANSWER).siblings or ()]
     # Weights come last, so that a folder that has them has everything.
     for wanted in matching(names, *SETTINGS, *TOKENIZERS, "*.index.json"), weight_files(names):
         folder = huggingface_hub.snapshot_download(name, allow_patterns=wanted or ["config.json"])

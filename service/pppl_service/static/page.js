@@ -5,6 +5,8 @@ import { showTip } from "./tip.js";
 import { checkView, compareView, element, failureView, percent, scoreView } from "./views.js";
 
 const MOST_SHOWN = 200;
+// A long paragraph is proofread a few sentences at a time, so that results keep coming and none is too much work.
+const PASSAGE = /.{300,}?(?:[。！？][”’」』）]*|[.!?]["'”’)]*\s+(?=\p{Lu})|$)|.+/gsu;
 const VIEWS = { score: scoreView, compare: compareView, check: (result, row) => checkView(result, (...change) => correctLine(row, ...change)) };
 const $ = (id) => document.getElementById(id);
 const settings = () => ({ model: $("model").value || null, fast: $("fast").checked });
@@ -58,19 +60,23 @@ async function show(action, rows, signal, keep = () => {}) {
 
 function runText(action) {
   start(async (signal) => {
-    const lines = $("text").value.split("\n").map((text, index) => ({ text, index })).filter(({ text }) => text.trim());
+    const parts = (line) => (action === "check" ? (line.match(PASSAGE) ?? []) : [line]);
+    const lines = $("text").value.split("\n").flatMap((line, index) => parts(line).map((text) => ({ text, index }))).filter(({ text }) => text.trim());
     report = { file: null, records: [] };
     await show(action, lines, signal);
-    return lines.length ? "" : "Type a sentence first, or try an example.";
+    if (!lines.length) return "Type a sentence first, or try an example.";
+    const typos = $("results").querySelectorAll(".typo").length;
+    return typos ? `${typos} to look at. A click corrects the text above.` : "";
   });
 }
 
 // The text may have been edited since it was checked, and what was typed is never overwritten.
 function correctLine({ index }, before, after) {
-  const lines = $("text").value.split("\n"), at = lines[index] === before ? index : lines.indexOf(before);
+  const lines = $("text").value.split("\n"), holds = (line) => line?.includes(before);
+  const at = holds(lines[index]) ? index : lines.findIndex(holds);
   showTip(null);
   if (at < 0) return say("That line has changed. Proofread it again.", true);
-  $("text").value = lines.with(at, after).join("\n");
+  $("text").value = lines.with(at, lines[at].replace(before, () => after)).join("\n");
 }
 
 // A 64-bit id would lose its last digits as a number.
