@@ -63,3 +63,11 @@ def test_kept_rows_can_go_to_standard_output_under_their_header(command, bert_fl
     (tmp_path / "in.txt").write_text("Reviews\nthe cat sat\n")
     assert command("filter", "in.txt", "--header", "--best", 100, *output, *bert_flags).out == "Reviews\nthe cat sat\n"
     assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
+
+
+def test_a_report_that_lacks_a_cells_leading_spaces_still_fits(bert, tmp_path):
+    (tmp_path / "in.csv").write_text("id,text\n1,a dog\n2, the cat\n")
+    (tmp_path / "old.jsonl").write_text(
+        "".join(json.dumps(s.to_dict()) + "\n" for s in bert.score_many(["a dog", "the cat"]))
+    )
+    assert pppl.filter_file(tmp_path / "old.jsonl", tmp_path / "in.csv", tmp_path / "out.csv", best=100) == {"kept": 2}

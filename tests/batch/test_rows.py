@@ -151,7 +151,7 @@ def test_an_oversized_row_fails_without_being_held_in_memory(tmp_path, name):
 
 def test_spaces_in_a_csv_cell_stay_unless_the_header_has_them_too():
     assert [(row.text, row.fields) for row in read("id,text\n  7,  a dog\n")] == [("  a dog", {"id": "  7"})]
-    assert texts(read('id, text\n7, "a dog, too"\n')) == ["a dog, too"]
+    assert texts(read('id, text\n7, "a dog, too"\n')) == texts(read('id,text\n7, "a dog, too"\n')) == ["a dog, too"]
 
 
 def test_broken_quotations_are_not_read_again_and_again(monkeypatch):

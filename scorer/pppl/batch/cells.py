@@ -32,9 +32,10 @@ def tab_separated(lines: Iterable[Line]) -> Iterator[Cells]:
 
 
 def is_spaced(lines: Iterable[Line], delimiter: str) -> bool:
-    """Whether the first row with several cells has a space after each delimiter, as typed tables do."""
-    first = next((row.cells for row in quoted(lines, delimiter) if row.width > 1), None)
-    return first is not None and all(cell[:1] in " " for cell in first[1:])
+    """Whether spaces follow delimiters, as in a typed table: all of the first row's, or one before a quotation."""
+    rows = [row.cells[1:] for row in quoted(lines, delimiter) if row.width > 1]
+    before_quotation = any(cell.startswith(" ") and cell.lstrip(" ").startswith('"') for row in rows for cell in row)
+    return before_quotation or (bool(rows) and all(cell[:1] in " " for cell in rows[0]))
 
 
 def quoted(lines: Iterable[Line], delimiter: str, spaced: bool = False) -> Iterator[Cells]:

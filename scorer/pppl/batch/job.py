@@ -29,7 +29,7 @@ _RECORDS = "records.jsonl"
 
 def check_output(source: Path, output: Path) -> None:
     if same_file(Path("/dev/stdin") if source == STDIN else source, output):
-        raise PpplError(f"The output {output} is the input. Choose another -o.")
+        raise PpplError(f"The output {output} is the input, or another output. Choose another -o.")
     if output.is_dir():
         raise PpplError(f"The output {output} is a folder. Give -o a file name.")
 

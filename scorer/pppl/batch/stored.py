@@ -47,8 +47,8 @@ class StoredReport:
 
     @staticmethod
     def describes(record: Record, row: Row) -> bool:
-        """Whether this is the row's text, as any report format would have written it."""
-        return record["text"] == row.text or record["text"] in (
-            as_text_cell(row.text),
-            on_one_line(as_text_cell(row.text)),
-        )
+        """Whether this is the row's text, as any report format would have written it. Leading spaces are not scored."""
+        if record["text"] == row.text:
+            return True
+        cells = [as_text_cell(text) for text in (row.text, row.text.lstrip(" "))]
+        return record["text"] in (row.text.lstrip(" "), *cells, *map(on_one_line, cells))

@@ -30,6 +30,7 @@ def filter(
 ) -> int:
     """Keep a file's fluent rows, unchanged and in its format."""
     out.check(file)
+    run = cluster.scoring(load)
     with (
         Source(file, None, reading).as_file() as path,
         out.as_file() as output,
@@ -39,7 +40,7 @@ def filter(
         if scores:
             counts = filter_by_report(scores, path, output, reading, rule)
         else:
-            scorer, run = open_scorer(model, load, None), cluster.scoring(load)
+            scorer = open_scorer(model, load, None)
             job = Job(scorer, path, output, options, reading, False, restart, run, bar.watch)
             counts = filter_by_job(job, rule)
     dropped = "".join(f"; {count:,} {fate}" for fate, count in counts.items() if fate != "kept")

@@ -6,8 +6,8 @@ import { checkView, compareView, element, failureView, percent, scoreView } from
 
 const MOST_SHOWN = 200;
 // A long paragraph is proofread a few sentences at a time, so that results keep coming and none is too much work.
-const PASSAGE = /.{300,}?(?:[。！？][”’」』）]*|[.!?]["'”’)]*\s+(?=\p{Lu})|$)|.+/gsu;
-const VIEWS = { score: scoreView, compare: compareView, check: (result, row) => checkView(result, (...change) => correctLine(row, ...change)) };
+const PASSAGE = /.{300,}?(?:[。！？][”’」』）]*|(?<!\b\p{Lu}\p{Ll}{0,2})[.!?]["'”’)]*\s+(?=\p{Lu})|$)|.+/gsu;
+const VIEWS = { score: scoreView, compare: compareView, check: (result, row) => checkView(result, (after) => correctLine(row, after)) };
 const $ = (id) => document.getElementById(id);
 const settings = () => ({ model: $("model").value || null, fast: $("fast").checked });
 
@@ -60,8 +60,11 @@ async function show(action, rows, signal, keep = () => {}) {
 
 function runText(action) {
   start(async (signal) => {
-    const parts = (line) => (action === "check" ? (line.match(PASSAGE) ?? []) : [line]);
-    const lines = $("text").value.split("\n").flatMap((line, index) => parts(line).map((text) => ({ text, index }))).filter(({ text }) => text.trim());
+    const rowsOf = (line, index) => {
+      const parts = (action === "check" && line.match(PASSAGE)) || [line];
+      return parts.map((text, part) => ({ text, index, parts, part }));
+    };
+    const lines = $("text").value.split("\n").flatMap(rowsOf).filter(({ text }) => text.trim());
     report = { file: null, records: [] };
     await show(action, lines, signal);
     if (!lines.length) return "Type a sentence first, or try an example.";
@@ -71,12 +74,13 @@ function runText(action) {
 }
 
 // The text may have been edited since it was checked, and what was typed is never overwritten.
-function correctLine({ index }, before, after) {
-  const lines = $("text").value.split("\n"), holds = (line) => line?.includes(before);
-  const at = holds(lines[index]) ? index : lines.findIndex(holds);
+function correctLine({ index, parts, part }, after) {
+  const before = parts.join(""), lines = $("text").value.split("\n");
+  const at = lines[index] === before ? index : lines.indexOf(before);
+  parts[part] = after;
   showTip(null);
   if (at < 0) return say("That line has changed. Proofread it again.", true);
-  $("text").value = lines.with(at, lines[at].replace(before, () => after)).join("\n");
+  $("text").value = lines.with(at, parts.join("")).join("\n");
 }
 
 // A 64-bit id would lose its last digits as a number.

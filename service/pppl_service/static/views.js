@@ -96,16 +96,15 @@ export function compareView({ scores: [pieces, whole], words }) {
   );
 }
 
-// `accept` is given the text before and after each correction that is clicked.
+// `accept` is given the text after each correction that is clicked.
 export function checkView({ text, findings }, accept) {
   const buttons = findings.map(({ original, suggestions: [best, ...others] }) => {
     const button = element("button", "typo", original, element("span", "fix", best.text));
     button.dataset.tip = `Click to accept ${best.text}${others.length ? `\nOr perhaps ${others.map((other) => other.text).join(", ")}` : ""}`;
     button.setAttribute("aria-label", `Replace ${original} with ${best.text}`);
     button.addEventListener("click", () => {
-      const before = current();
       button.replaceWith(element("ins", "", best.text));
-      accept(before, current());
+      accept(current());
       line.querySelector(".typo")?.focus();
     });
     return button;
