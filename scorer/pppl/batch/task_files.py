@@ -61,7 +61,8 @@ def read_pairs(path: Path, reading: InputOptions, group_by: str | None) -> Itera
         for index, entry in enumerate(read_pairs(path, replace(reading, column="1"), group_by)):
             if not index and reading.header is None and isinstance(entry, Pair) and plain(entry.good) in _BAD:
                 raise PpplError(
-                    f"{path} has a column {entry.good!r}, but none named good. Name it with --column, or pass --no-header."
+                    f"{path} has a column {entry.good!r}, but none named good. "
+                    "Name it with --column, or pass --no-header."
                 ) from None
             yield entry
 

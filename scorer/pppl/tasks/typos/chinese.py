@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import pairwise, product
+from itertools import pairwise, product, takewhile
 from typing import NamedTuple
 
 import regex
@@ -12,7 +12,7 @@ from pppl.options import Masking
 from pppl.tasks.typos.slips import Slip, Suspect
 from pppl.tasks.typos.sounds import differences, sound_alike
 from pppl.tasks.typos.unihan import entry, look_alike
-from pppl.types import Distribution, Query, Span, TokenScore
+from pppl.types import Distribution, Query, TokenScore
 
 masking: Masking = "token"
 stretch = 96
@@ -80,9 +80,9 @@ def suspects(text: str, tokens: Sequence[TokenScore]) -> Iterator[Suspect]:
                 yield Suspect(span, [first, second], Query(text, span, distributions=True, together=True))
 
 
-def _rivals(source: str, expected: Distribution) -> Iterator[tuple[int, str, float]]:
+def _rivals(source: str, expected: Distribution, least: float) -> Iterator[tuple[int, str, float]]:
     """Likely tokens that differ from `source` in one character: where, that character, and their log-probability."""
-    for label, logprob in expected.top(_CANDIDATES):
+    for label, logprob in takewhile(lambda likely: likely[1] > least, expected.top(_CANDIDATES)):
         if len(candidate := label.strip()) == len(source) and _ALL_HAN.fullmatch(candidate):
             changed = [index for index in range(len(source)) if source[index] != candidate[index]]
             if len(changed) == 1 and _decidable(source[changed[0]], candidate[changed[0]]):
@@ -93,14 +93,18 @@ def _decidable(written: str, meant: str) -> bool:
     return meant not in entry(written).variants and not any({written, meant} <= group for group in _UNDECIDABLE)
 
 
-def slips(text: str, span: Span, expected: Sequence[Distribution]) -> Iterator[Slip]:
-    start, source = span[0], text[slice(*span)]
+def slips(text: str, suspect: Suspect, expected: Sequence[Distribution]) -> Iterator[Slip]:
+    start, source = suspect.span[0], text[slice(*suspect.span)]
     if len(expected) == 1:
-        for index, meant, logprob in _rivals(source, expected[0]):
+        for index, meant, logprob in _rivals(source, expected[0], suspect.logprob):
             yield _slip(text, start + index, meant, logprob)
     elif len(expected) == len(source):  # A byte-level model may have more tokens than characters.
         alike = [
-            [(meant, logprob) for _, meant, logprob in _rivals(written, there) if sound_alike(written, meant)]
+            [
+                (meant, logprob)
+                for _, meant, logprob in _rivals(written, there, suspect.logprob)
+                if sound_alike(written, meant)
+            ]
             for written, there in zip(source, expected, strict=True)
         ]
         for (first, one), (second, other) in product(*alike):

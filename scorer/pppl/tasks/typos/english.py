@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
+import numpy as np
 import regex
 from jellyfish import metaphone
 from rapidfuzz import process
@@ -10,7 +12,7 @@ from rapidfuzz.distance import OSA
 
 from pppl.options import Masking
 from pppl.tasks.typos.slips import Slip, Suspect
-from pppl.types import Distribution, Query, Span, TokenScore
+from pppl.types import Distribution, Query, TokenScore, Vocabulary
 
 masking: Masking = "word"
 stretch = 300
@@ -59,6 +61,11 @@ def _first_vowel(word: str) -> str:
     return next((letter for letter in word if letter in "aeiou"), "")
 
 
+@lru_cache(maxsize=4)
+def _plain_words(vocabulary: Vocabulary) -> list[str]:
+    return [word for word in vocabulary.words if word.isascii() and word.isalpha() and word.islower()]
+
+
 def suspects(text: str, tokens: Sequence[TokenScore]) -> Iterator[Suspect]:
     for word in _WORD.finditer(_ADDRESS.sub(lambda address: "/" * len(address[0]), text)):
         is_name = word[0][0].isupper() and not _SENTENCE_START.search(text, 0, word.start())
@@ -68,14 +75,14 @@ def suspects(text: str, tokens: Sequence[TokenScore]) -> Iterator[Suspect]:
             yield Suspect(word.span(), pieces, blank if len(pieces) > 1 else None)
 
 
-def slips(text: str, span: Span, expected: Sequence[Distribution]) -> Iterator[Slip]:
-    source, there = text[slice(*span)], expected[0]
+def slips(text: str, suspect: Suspect, expected: Sequence[Distribution]) -> Iterator[Slip]:
+    source, there = text[slice(*suspect.span)], expected[0]
     written, known = source.lower().replace("’", "'"), there.vocabulary.words
 
     def slip(meant: str, *traits: str) -> Slip:
         cased = meant.capitalize() if source[0].isupper() else meant
         logprob = max(there.logprob(meant), there.logprob(cased))
-        return Slip(span, cased, logprob if logprob > -math.inf else None, traits)
+        return Slip(suspect.span, cased, logprob if logprob > -math.inf else None, traits)
 
     yield from (slip(meant, "apostrophe") for one, meant in _ALTERNATIVES if one == written)
     if "'" in written:
@@ -87,9 +94,10 @@ def slips(text: str, span: Span, expected: Sequence[Distribution]) -> Iterator[S
         "capitalised": source[0].isupper(),
         "short": len(written) <= 3,
     }
-    for meant, edits, _ in process.extract_iter(written, known.keys(), scorer=OSA.distance, score_cutoff=2):
-        if not (edits and meant.isascii() and meant.isalpha() and meant.islower()):
-            continue
+    words = _plain_words(there.vocabulary)
+    (distances,) = process.cdist([written], words, scorer=OSA.distance, score_cutoff=2)
+    for index in np.flatnonzero((distances > 0) & (distances <= 2)):
+        meant, edits = words[index], int(distances[index])
         same_sound = metaphone(meant) == metaphone(written)
         if _REGIONAL.sub("", meant) == _REGIONAL.sub("", written) or (
             edits == 2 and state["a known word"] and not same_sound

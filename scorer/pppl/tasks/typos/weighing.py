@@ -50,9 +50,7 @@ def _weighed(rules: Rules, slip: Slip, logprob: float, written: float, neighbour
 def _hopeful(rules: Rules, text: str, suspect: Suspect, looked_at: Sequence[TokenScore]) -> list[Slip]:
     expected = [token.distribution for token in looked_at if token.distribution]
     # A replacement of several tokens has no probability yet, and gets the benefit of the doubt.
-    first = [
-        _weighed(rules, slip, slip.logprob or 0, suspect.logprob) for slip in rules.slips(text, suspect.span, expected)
-    ]
+    first = [_weighed(rules, slip, slip.logprob or 0, suspect.logprob) for slip in rules.slips(text, suspect, expected)]
     best = sorted(first, key=lambda correction: -correction.evidence)[:_FOR_EACH_SUSPECT]
     return [correction.slip for correction in best if correction.evidence > -_HOPE and correction.gain > 0]
 
