@@ -1,11 +1,15 @@
 """Rows in, records out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import tee
+from typing import TypeVar
 
 from pppl.batch.lines import Row
 from pppl.options import Options
 from pppl.types import OnWork, Record, Scorer
+
+Made = TypeVar("Made")
 
 
 def located(record: Record, row: Row) -> Record:
@@ -16,11 +20,15 @@ def located(record: Record, row: Row) -> Record:
     return record | {"text": row.text, "error": row.error} if row.error else record
 
 
+def alongside(rows: Iterable[Row], task: Callable[[Iterable[str]], Iterable[Made]]) -> Iterator[tuple[Row, Made]]:
+    """Each row with what `task`, which may read ahead, makes of its text."""
+    rows, ahead = tee(rows)
+    return zip(rows, task(row.usable for row in ahead), strict=True)
+
+
 def score_rows(
     scorer: Scorer, rows: Iterable[Row], options: Options, detail: bool = True, on_work: OnWork | None = None
 ) -> Iterator[Record]:
     """One record for each row, in order. A row that could not be read keeps its place."""
-    rows, ahead = tee(rows)
-    scores = scorer.score_many((row.usable for row in ahead), on_work=on_work, **Options.within(options))
-    for score, row in zip(scores, rows, strict=True):
+    for row, score in alongside(rows, partial(scorer.score_many, on_work=on_work, **Options.within(options))):
         yield located(score.to_dict(detail), row)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Literal
@@ -130,9 +130,10 @@ def _delimited(
     declared = hint[4] if len(hint) == 5 and hint.startswith("sep=") else None  # Excel's own first line.
     body = sample[bool(declared) :]
     wanted = [header.plain(options.column), *names] if options.column else names
+    is_spaced = cache(partial(cells.is_spaced, body))
 
     def unquoted(lines: Iterable[Line], delimiter: str) -> Iterator[cells.Cells]:
-        return _filled(cells.quoted(lines, delimiter, cells.is_spaced(body, delimiter)))
+        return _filled(cells.quoted(lines, delimiter, is_spaced(delimiter)))
 
     @cache
     def fitness(delimiter: str) -> tuple[int, int]:

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, tee
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Protocol, TypeVar
 
@@ -14,6 +14,7 @@ import typer
 
 from pppl.batch.job import check_output
 from pppl.batch.lines import STDIN, Row, open_bytes
+from pppl.batch.records import alongside
 from pppl.batch.rows import NO_TEXTS, InputOptions, Table, open_table
 from pppl.errors import PpplError
 from pppl.files import is_stream, writing
@@ -135,16 +136,15 @@ class Source:
     def through(
         self, task: Callable[[Iterable[str]], Iterable[Outcome]], tally: Tally
     ) -> Iterator[Iterator[tuple[Row, Outcome]]]:
-        """Each row with what `task` makes of its text."""
+        """Runs `task` on the texts, and tallies the rows that fail."""
 
-        def counted(rows: Iterable[Row], outcomes: Iterable[Outcome]) -> Iterator[tuple[Row, Outcome]]:
-            for row, outcome in zip(rows, outcomes, strict=True):
+        def counted(results: Iterable[tuple[Row, Outcome]]) -> Iterator[tuple[Row, Outcome]]:
+            for row, outcome in results:
                 tally.count(row.error or outcome.error, row.line)
                 yield row, outcome
 
         with self.open() as table:
-            rows, ahead = tee(table.rows)
-            yield counted(rows, task(row.usable for row in ahead))
+            yield counted(alongside(table.rows, task))
 
     def work(self, estimate: Callable[[str], float]) -> Iterable[float] | None:
         """Each row's share of the progress bar, where the rows can be read ahead."""

@@ -84,7 +84,7 @@ class Scored(NamedTuple):
     errors: int | None
     """Against the reference."""
     error: str | None
-    repetition: float = 0.0
+    repetition: float
 
     @property
     def repetitive(self) -> bool:

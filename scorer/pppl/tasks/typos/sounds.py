@@ -86,6 +86,5 @@ def differences(written: str, word: str, index: int = 0) -> list[str]:
     )
 
 
-@lru_cache(maxsize=1 << 16)
 def sound_alike(written: str, meant: str) -> bool:
     return _distance(differences(written, meant)) <= _ALIKE
