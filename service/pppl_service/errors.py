@@ -11,7 +11,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from pppl.errors import PpplError
+from pppl.errors import Option, PpplError
 from pppl.types import writable
 
 log = logging.getLogger("uvicorn.error")
@@ -51,6 +51,11 @@ def _describe(problem: dict[str, Any]) -> str:
     return f"{'.'.join(map(str, problem['loc'][1:]))}: {'No such field; see /docs' if unexpected else problem['msg']}."
 
 
+def _as_field(option: Option) -> str:
+    """An option in a message, as a request spells it."""
+    return f'"{option.name}"' + ("" if option.value is None else f": {orjson.dumps(option.value).decode()}")
+
+
 def _with_field_names(message: str) -> str:
     """The library's messages name the command's flags."""
     message = message.replace("--no-header", '"header": false')
@@ -67,7 +72,8 @@ async def answer_error(request: Request, error: Exception) -> Response:
         error = Refusal(
             error.status_code, HTTPStatus(error.status_code).name.lower(), message, dict(error.headers or {})
         )
-    return (error if isinstance(error, Refusal) else invalid(_with_field_names(str(error)))).response
+    assert isinstance(error, PpplError)
+    return (error if isinstance(error, Refusal) else invalid(_with_field_names(error.worded(_as_field)))).response
 
 
 HANDLERS: dict[Any, Any] = dict.fromkeys([PpplError, RequestValidationError, HTTPException], answer_error)

@@ -8,7 +8,16 @@ from typing import Annotated, Any
 
 import typer
 
+from pppl.errors import Option
 from pppl.options import OptionSet, flag
+
+
+def as_flag(option: Option) -> str:
+    """An option in a message, as it is typed on the command line."""
+    name = {"model": "-m", "output": "-o"}.get(option.name) or flag(option.name)
+    if option.value is False:
+        return flag(f"no_{option.name}")
+    return name if option.value is None or option.value is True else f"{name} {option.value}"
 
 
 def _parameter(declared: Field[Any], panel: str, environment: str | None) -> inspect.Parameter:

@@ -10,7 +10,7 @@ import typer
 
 from pppl.batch.distributed import LOCAL
 from pppl.cli import check, compare, filter, pairs, predict, rank, score, serve, train
-from pppl.cli.declaring import with_flags
+from pppl.cli.declaring import as_flag, with_flags
 from pppl.cli.feedback import say
 from pppl.errors import PpplError
 
@@ -52,16 +52,17 @@ def _with_ray_address(words: list[str]) -> list[str]:
 def reporting_errors() -> Iterator[None]:
     try:
         yield
-    except (PpplError, OSError, MemoryError) as error:
-        message = (
-            "Out of memory. Try --sentences or a smaller --window, and split very long texts."
-            if isinstance(error, MemoryError)
-            else str(error)
-        )
-        if isinstance(error, OSError) and error.strerror:
-            message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-        say(f"pppl: {message}", "red")
-        sys.exit(2)
+    except PpplError as error:
+        _fail(error.worded(as_flag))
+    except MemoryError:
+        _fail("Out of memory. Try --sentences or a smaller --window, and split very long texts.")
+    except OSError as error:
+        _fail(f"{error.filename}: " * bool(error.filename) + f"{error.strerror}." if error.strerror else str(error))
+
+
+def _fail(message: str) -> None:
+    say(f"pppl: {message}", "red")
+    sys.exit(2)
 
 
 def main(words: list[str] | None = None) -> None:
