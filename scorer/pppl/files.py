@@ -1,23 +1,45 @@
-"""Telling files apart, and writing one so that it is either finished or untouched."""
+"""Telling files apart, compressing them, and writing one so that it is either finished or untouched."""
 
-import gzip
+import errno
 import hashlib
+import io
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, NamedTuple
+
+from pppl.errors import Option, PpplError, first_line
+
+STDIN = Path("-")
 
 
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+class _Compression(NamedTuple):
+    name: str
+    module: str
+
+
+_COMPRESSIONS = {
+    ".gz": _Compression("gzip", "gzip"),
+    ".zst": _Compression("zstd", "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"),
+    ".bz2": _Compression("bzip2", "bz2"),
+    ".xz": _Compression("xz", "lzma"),
+}
+_COMPRESSIONS[".zstd"] = _COMPRESSIONS[".zst"]
+
+
+def compression(path: Path) -> str:
+    """The suffix that says how the file is compressed, such as `.gz`, or else an empty string."""
+    return suffix if (suffix := path.suffix.lower()) in _COMPRESSIONS else ""
 
 
 def extension(path: Path) -> str:
-    """In lower case, without the dot, and looking past `.gz`."""
-    return (path.with_suffix("") if is_gzipped(path) else path).suffix.lower().removeprefix(".")
+    """In lower case, without the dot, and looking past the compression's suffix."""
+    return (path.with_suffix("") if compression(path) else path).suffix.lower().removeprefix(".")
 
 
 def is_stream(path: Path) -> bool:
@@ -39,9 +61,58 @@ def digest(paths: Iterable[Path]) -> str:
     return combined.hexdigest()
 
 
+class _Decompressed(io.RawIOBase):
+    """Names the file when its data is damaged, for which each library raises its own errors."""
+
+    def __init__(self, stream: IO[bytes], path: Path) -> None:
+        self._path, self._compression = path, _COMPRESSIONS[compression(path)]
+        self._stream = import_module(self._compression.module).open(stream)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return int(self._stream.readinto(buffer))
+        except Exception as error:
+            cause = first_line(error).rstrip(".")
+            raise PpplError(f"{self._path} is not a whole {self._compression.name} file: {cause}.") from None
+
+
+def decompressed(stream: IO[bytes], path: Path) -> IO[bytes]:
+    return io.BufferedReader(_Decompressed(stream, path)) if compression(path) else stream
+
+
+def _compressed(stream: IO[bytes], path: Path) -> Any:
+    if not (suffix := compression(path)):
+        return nullcontext(stream)
+    module = import_module(_COMPRESSIONS[suffix].module)
+    # With no name and no time in its header, the same content gives the same gzip file.
+    packed = module.GzipFile("", "wb", 1, stream, 0) if suffix == ".gz" else module.open(stream, "wb")
+    return io.BufferedWriter(packed, 1 << 16)
+
+
+def check_output(output: Path, *inputs: Path | None, option: str = "output") -> None:
+    """Raises now if writing `output` would fail, or would destroy one of `inputs`. Creates nothing."""
+    if any(same_file(Path("/dev/stdin") if path == STDIN else path, output) for path in inputs if path):
+        raise PpplError(f"The output {output} is the input, or another output. Choose another ", Option(option), ".")
+    if output.is_dir():
+        raise PpplError(f"The output {output} is a folder. Give ", Option(option), " a file name.")
+    try:
+        if output.exists() and not os.access(output, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        if not is_stream(output):
+            tempfile.TemporaryFile(dir=next(filter(Path.exists, output.resolve().parents))).close()
+    except OSError as error:
+        raise PpplError(f"Cannot write {output}: {error.strerror}. Choose another ", Option(option), ".") from None
+
+
 @contextmanager
 def replacing(path: Path, draft: Path | None = None) -> Iterator[IO[bytes]]:
-    """`path` is replaced only once the block has ended well and the bytes are on disk."""
+    """`path` is replaced only once the block has ended well and the bytes are on disk.
+
+    A kill leaves the `draft` behind, so a long job gives one inside its folder of unfinished work.
+    """
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = draft or target.with_name(f".{target.name}.{os.getpid()}.draft")
@@ -49,8 +120,8 @@ def replacing(path: Path, draft: Path | None = None) -> Iterator[IO[bytes]]:
         with draft.open("wb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
-            with gzip.GzipFile("", "wb", 3, file, 0) if is_gzipped(path) else nullcontext(file) as stream:
-                yield cast(IO[bytes], stream)
+            with _compressed(file, path) as stream:
+                yield stream
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

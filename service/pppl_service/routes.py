@@ -15,7 +15,7 @@ from fastapi.concurrency import run_in_threadpool
 import pppl
 from pppl.batch.rows import InputOptions, read_table
 from pppl.errors import TextError
-from pppl.files import is_gzipped
+from pppl.files import compression
 from pppl.options import Options
 from pppl.reports import write_report
 from pppl.tasks import compare as comparing
@@ -146,7 +146,7 @@ async def models(service: Serving) -> Response:
 )
 async def rows(request: Request, reading: Annotated[InputOptions, Depends()], name: str = "file.txt") -> Response:
     """Reads the file in the body as `pppl score` would. `name` only tells its format."""
-    if is_gzipped(Path(name)):
+    if compression(Path(name)):
         raise invalid("The service reads no compressed files. Unpack it, or score it with pppl score.")
     stream = io.BytesIO(await request.body())
 

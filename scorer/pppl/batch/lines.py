@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 import webencodings
 
 from pppl.errors import PpplError, first_line
-from pppl.files import is_gzipped
+from pppl.files import compression
 from pppl.scoring.passages import MAX_CHARACTERS
 from pppl.text.characters import SURROGATE
 
@@ -119,6 +119,6 @@ class _Unblocked(io.RawIOBase):
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
-        if is_gzipped(path):
+        if compression(path) == ".gz":
             stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
         yield stream

@@ -1,0 +1,62 @@
+"""JSON Lines: an object, or a text by itself, on each line."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import orjson
+
+from pppl.errors import PpplError, first_line
+from pppl.tables.header import SAMPLE_ROWS
+from pppl.tables.lines import Line, Lines
+from pppl.tables.options import TableOptions
+from pppl.tables.table import Layout, OutputTable, Row, Table, Wanted, as_json_value, bad_row
+
+
+def _whole_number(digits: str) -> int | str:
+    """Reports hold 64-bit integers. A longer one keeps its digits as text."""
+    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else digits
+
+
+DECODER = json.JSONDecoder(parse_int=_whole_number, strict=False)
+
+
+def as_row(number: int, value: Any, raw: str) -> Row:
+    try:
+        orjson.dumps([[value]])  # What no report could hold is this row's failure, not the job's.
+    except orjson.JSONEncodeError as error:
+        return bad_row(number, raw, f"The row is not usable JSON: {first_line(error)}.")
+    if isinstance(value, dict | str):
+        return Row(number, value if isinstance(value, dict) else {"text": value}, raw)
+    return bad_row(number, raw, "The row is not a JSON object.")
+
+
+def rows_of(lines: Iterable[Line]) -> Iterator[Row]:
+    for number, raw, problem in lines:
+        if problem:
+            yield bad_row(number, raw, problem)
+        elif not raw.isspace():
+            try:
+                value = DECODER.decode(raw)
+            except (ValueError, RecursionError) as error:
+                yield bad_row(number, raw, f"The row is not usable JSON: {getattr(error, 'msg', first_line(error))}.")
+            else:
+                yield as_row(number, value, raw)
+
+
+def read(lines: Lines, options: TableOptions, wanted: Wanted) -> Table:
+    sample = list(rows_of(lines.peek(SAMPLE_ROWS)))
+    if len(sample) > 1 and all(row.error for row in sample):
+        raise PpplError(f"{lines.name} is not JSON Lines, which has one whole object on each line. {sample[0].error}")
+    return Table(lines.name, Layout("jsonl", None, True, lines.byte_order_mark, lines.codec), rows_of(lines))
+
+
+def objects(table: OutputTable) -> Iterator[dict[str, Any]]:
+    for values, row in table.rows:
+        cells = {name: value for name, value in (row.cells if row else {}).items() if not table.left_out(name)}
+        yield dict(zip(table.header(cells), [*values, *cells.values()], strict=True)) if values else cells
+
+
+def write(table: OutputTable, stream: IO[bytes]) -> None:
+    for each in objects(table):
+        stream.write(orjson.dumps(each, as_json_value, orjson.OPT_APPEND_NEWLINE))

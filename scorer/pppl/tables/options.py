@@ -1,0 +1,49 @@
+"""How a file is read."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pppl.options import OptionSet, option
+
+TableFormat = Literal["txt", "tsv", "csv", "jsonl", "json", "parquet", "xlsx"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormatOptions(OptionSet):
+    """How a file is read."""
+
+    input_format: TableFormat | None = option(None, "By default the file's extension says.")
+    encoding: str = option("utf-8", "For a file with no byte-order mark, such as gb18030.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions(FormatOptions):
+    """How a file is read."""
+
+    header: bool | None = option(
+        None, "Whether a table has a header, where that cannot be seen.", flags=["--header/--no-header"]
+    )
+    quoting: bool | None = option(
+        None,
+        "Whether quotation marks enclose a table's cells or are text, where that cannot be seen.",
+        flags=["--quoting/--no-quoting"],
+    )
+    sheet: str | None = option(None, "Name or number (from 1) of the sheet, in a workbook that has several.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions(TableOptions):
+    """How a file is read."""
+
+    column: list[str] | None = option(
+        None,
+        "Name or number (from 1) of the column with the text, or a path such as translation.en; "
+        "by default `text` or `sentence`. Repeatable.",
+    )
+    context_column: str | None = option(None, "The column with each row's own context or source sentence.")
+
+    def __post_init__(self) -> None:
+        if self.column is not None:  # The library also takes one column by itself.
+            listed = self.column if isinstance(self.column, list | tuple) else [self.column]
+            object.__setattr__(self, "column", list(dict.fromkeys(map(str, listed))) or None)
+        super().__post_init__()

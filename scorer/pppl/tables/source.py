@@ -1,0 +1,123 @@
+"""Where rows come from: a file, a pipe, or texts that were given directly."""
+
+import hashlib
+import io
+import os
+import select
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, Self
+
+from pppl.files import STDIN, decompressed, is_stream
+from pppl.tables.formats import read_table
+from pppl.tables.options import TableOptions
+from pppl.tables.table import Layout, Row, Table, Wanted
+
+_READ_AHEAD_BYTES = 4 << 20
+_READ_AHEAD_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path = STDIN
+    texts: Sequence[str] = ()
+    """If given, they are the rows."""
+    copy: IO[bytes] | None = None
+    """What has been read of a pipe. The file has no name, so not even a kill leaves it behind."""
+    rest: IO[bytes] | None = None
+    """The pipe, if only its start has been copied."""
+
+    @property
+    def is_pipe(self) -> bool:
+        """Whether it can be read only once."""
+        return bool(self.rest) or (not self.texts and not self.copy and (self.path == STDIN or is_stream(self.path)))
+
+    @property
+    def is_typed(self) -> bool:
+        return self.is_pipe and self.path == STDIN and sys.stdin.isatty()
+
+    @property
+    def size(self) -> int:
+        return len(self.texts) or (self.copy.seek(0, os.SEEK_END) if self.copy else self.path.stat().st_size)
+
+    @contextmanager
+    def stored_bytes(self) -> Iterator[IO[bytes]]:
+        if self.copy:
+            yield io.BufferedReader(_CopyReader(self.copy, self.rest))
+        elif self.path == STDIN:
+            yield sys.stdin.buffer
+        else:
+            with self.path.open("rb") as file:
+                yield file
+
+    @contextmanager
+    def open(self, options: TableOptions, wanted: Wanted) -> Iterator[Table]:
+        if self.texts:
+            rows = (Row(None, {"text": text}) for text in self.texts)
+            yield Table("the given text", Layout("txt", ["text"]), rows, lambda done: done / len(self.texts))
+            return
+        if self.is_typed and not options.input_format:
+            options = replace(options, input_format="txt")
+        with self.stored_bytes() as stored:
+            table = read_table(decompressed(stored, self.path), self.path, options, wanted)
+            yield table._replace(share_read=table.share_read or (lambda done: stored.tell() / max(1, self.size)))
+
+    @contextmanager
+    def copied(self, whole: bool = True) -> Iterator[Self]:
+        """A pipe as a source that can be read again: the whole of it, or else what it holds ready now."""
+        if not self.is_pipe or (not whole and (self.is_typed or os.name == "nt")):  # Windows selects only sockets.
+            yield self
+            return
+        with ExitStack() as stack:
+            pipe: Any = stack.enter_context(self.stored_bytes())
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            if whole:
+                shutil.copyfileobj(pipe, copy)
+            ended = whole
+            while not ended and copy.tell() < _READ_AHEAD_BYTES:
+                if not select.select([pipe], [], [], _READ_AHEAD_SECONDS)[0]:
+                    break
+                ended = not copy.write(pipe.read1(_READ_AHEAD_BYTES))
+            yield replace(self, copy=copy, rest=None if ended else pipe)
+
+    def digest(self) -> str:
+        if self.texts:
+            return hashlib.sha256(ascii(self.texts).encode()).hexdigest()
+        with self.stored_bytes() as stored:
+            return hashlib.file_digest(stored, "sha256").hexdigest()  # type: ignore[arg-type]
+
+    def stamp(self) -> tuple[int, ...]:
+        """Changes when the file is written to."""
+        if self.texts or self.copy:
+            return ()
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+class _CopyReader(io.RawIOBase):
+    """Reads a shared file from a position of its own, and then whatever follows in `rest`."""
+
+    def __init__(self, copy: Any, rest: Any) -> None:
+        self._copy, self._rest, self._position = copy, rest, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return not self._rest
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._copy.seek(self._position)
+        self._position = self._copy.seek(offset, whence)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._copy.seek(self._position)
+        count: int = self._copy.readinto(buffer)
+        self._position += count
+        return count or (self._rest.readinto1(buffer) if self._rest else 0)

@@ -1,0 +1,138 @@
+"""The texts in a table's rows: which columns hold them, and their contexts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from pppl.errors import Option, PpplError
+from pppl.tables.header import SAMPLE_ROWS
+from pppl.tables.options import InputOptions
+from pppl.tables.table import TEXT_NAMES, Row, Table, Wanted, as_string, name_key
+
+Column = tuple[str, ...]
+"""A column's name, followed by the keys that lead to a field inside it."""
+
+
+class Text(NamedTuple):
+    row: Row
+    text: str
+    """For a row that could not be read, the whole of it."""
+    context: str = ""
+    column: str | None = None
+    """Where a row has several texts."""
+    error: PpplError | None = None
+
+
+def cell(row: Row, column: Column) -> Any:
+    """None if the row has no such cell. JSON's rows may each spell a name their own way."""
+    value: Any = row.cells
+    for key in column:
+        if isinstance(value, dict):
+            value = value[key] if key in value else next((v for k, v in value.items() if _same(k, key)), None)
+        else:
+            value = value[int(key)] if isinstance(value, list) and key.isdecimal() and int(key) < len(value) else None
+    return value
+
+
+def _same(name: str, other: str) -> bool:
+    return name_key(name) == name_key(other)
+
+
+class Columns:
+    """Finds a table's columns. For formats whose rows name their own, the first rows tell."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self.sample = [] if table.layout.format in ("txt", None) else list(islice(table.rows, SAMPLE_ROWS))
+        self.rows = chain(self.sample, table.rows)
+        spellings: dict[str, str] = {}
+        for row in self.sample:
+            for name in row.cells:
+                spellings.setdefault(name_key(name), name)
+        self.names = list(table.layout.columns or spellings.values())
+
+    def usual(self, is_usual_name: Callable[[str], bool]) -> Column | None:
+        """The one column with such a name."""
+        matches = [name for name in self.names if is_usual_name(name_key(name))]
+        return (matches[0],) if len(matches) == 1 else None
+
+    def asked(self, name: str, what: str, option: str) -> Column:
+        if name.isdecimal() and 0 < int(name) <= len(self.names):
+            return (self.names[int(name) - 1],)
+        if name in self.names or any(name in row.cells for row in self.sample) or not (self.names or self.sample):
+            return (name,)
+        if found := self.usual(name_key(name).__eq__):
+            return found
+        path = tuple(name.split("."))
+        if any(cell(row, path) is not None for row in self.sample) or (len(path) > 1 and not self.sample):
+            return path
+        raise self.undecided(what, Option(option))
+
+    def undecided(self, what: str, *options: Option) -> PpplError:
+        listed = [f"{number} {name[:30]!r}{self._fields_in(name)}" for number, name in enumerate(self.names[:30], 1)]
+        flags = [part for option in options for part in (" ", option)]
+        whole_lines = (", or read whole lines with ", Option("input_format", "txt")) if self._table.layout.codec else ()
+        return PpplError(
+            f"Cannot tell which column of {self._table.name} holds {what}. Its columns are: {', '.join(listed)}. ",
+            *("Pick by name or number with", *flags, *whole_lines, "."),
+        )
+
+    def _fields_in(self, name: str) -> str:
+        value = next((row.cells[name] for row in self.sample if isinstance(row.cells.get(name), dict)), None)
+        return f" (with {', '.join(f'{name}.{key}'[:40] for key in list(value)[:5])})" if value else ""
+
+    def text(self, row: Row, column: Column) -> str | PpplError:
+        value = cell(row, column)
+        if isinstance(value, str):
+            return value
+        if value is not None and self._table.layout.format == "xlsx":
+            return as_string(value)  # Excel makes a number or a date of whatever looks like one.
+        return row.error or PpplError(f"The row has no text under {'.'.join(column)!r}.", line=row.line)
+
+
+def wanted_texts(options: InputOptions) -> Wanted:
+    context = options.context_column
+    # A context's name shows the header too, but must not stand in for the usual names of the text.
+    return Wanted([*options.column, *filter(None, [context])] if options.column else ())
+
+
+class Texts:
+    """Goes through a table's rows once, giving each text of each row."""
+
+    def __init__(self, table: Table, options: InputOptions) -> None:
+        self._columns = columns = Columns(table)
+        self._context = None
+        if options.context_column:
+            self._context = columns.asked(options.context_column, "the context", "context_column")
+        self.chosen: Sequence[Column] = [columns.asked(name, "the text", "column") for name in options.column or ()]
+        if not self.chosen:
+            only = (columns.names or ["text"])[0] if len(columns.names) < 2 else None
+            nested = any(isinstance(row.cells.get(only or ""), dict | list) for row in columns.sample)
+            if not (usual := columns.usual(TEXT_NAMES.__contains__)) and (only is None or nested):
+                raise columns.undecided("the text", Option("column"))
+            self.chosen = [usual or (str(only),)]
+        self._names = {column[0] for column in self.chosen if len(column) == 1}
+        self._own_names = table.layout.columns
+
+    def other_cells(self, row: Row) -> dict[str, Any]:
+        """What travels to the output beside the text."""
+        if self._own_names is None:
+            taken = {name if name in row.cells else self._spelling(row, name) for name in self._names}
+            return {name: value for name, value in row.cells.items() if name not in taken}
+        if row.error:
+            return {}
+        return {name: row.cells.get(name, "") for name in self._own_names if name not in self._names}
+
+    @staticmethod
+    def _spelling(row: Row, name: str) -> str | None:
+        return next((own for own in row.cells if _same(own, name)), None)
+
+    def __iter__(self) -> Iterator[Text]:
+        labelled = [(column, ".".join(column) if len(self.chosen) > 1 else None) for column in self.chosen]
+        for row in self._columns.rows:
+            context = as_string(cell(row, self._context)) if self._context else ""
+            for column, label in labelled:
+                if isinstance(text := self._columns.text(row, column), str):
+                    yield Text(row, text, context, label)
+                else:
+                    yield Text(row, row.raw.rstrip("\r\n") if row.error else "", "", label, text)
