@@ -1,4 +1,5 @@
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import torch
 
 import pppl
 from pppl.training import loop
-from pppl.training.char import CharLesson
+from pppl.training.char import CharTraining
 from pppl.training.corpus import hold_out
 from pppl.training.options import CharOptions, Schedule
 from tests import textbook
@@ -51,8 +52,9 @@ def test_interrupted_training_resumes_to_the_same_model(tmp_path, monkeypatch):
             if outcome.step == stop_at:
                 raise KeyboardInterrupt
 
-        lesson = CharLesson(CharOptions(hidden=16), torch.device("cpu"))
-        loop.train(lesson, textbook.WORDS, tmp_path / name, Schedule(steps=20, batch=32, seed=seed), on_step=on_step)
+        task = CharTraining(CharOptions(hidden=16), torch.device("cpu"))
+        schedule = Schedule(steps=20, batch=32, seed=seed)
+        loop.train(task, textbook.WORDS[1:], textbook.WORDS[:1], tmp_path / name, schedule, on_step=on_step)
         return (tmp_path / name / "weights.safetensors").read_bytes()
 
     with pytest.raises(KeyboardInterrupt):
@@ -66,8 +68,41 @@ def test_interrupted_training_resumes_to_the_same_model(tmp_path, monkeypatch):
 
 
 def test_no_text_is_both_trained_and_validated_on():
-    training, validation = hold_out([f"text {n % 50}" for n in range(200)], 0.1, 1000, seed=0)
-    assert (len(training), len(validation), set(training) & set(validation)) == (180, 5, set())
+    training, validation = hold_out([f"text {n % 500}" for n in range(2000)], 0.1, 1000, seed=0)
+    assert (len(training), len(validation), set(training) & set(validation)) == (1800, 50, set())
+
+
+@pytest.mark.parametrize("texts", [["the cat sat on the mat.", "今天天气很好。"], textbook.WORDS])
+def test_copies_of_a_few_texts_are_all_learnt(command, tmp_path, texts):
+    (tmp_path / "corpus.txt").write_text("\n".join(texts * 20), "utf-8")
+    status, _, err = command("train", "char", tmp_path / "corpus.txt", "-o", tmp_path / "m", "--steps", "100")
+    assert (status, "also trained on" in err) == (0, True)
+    assert max(score.ppl for score in pppl.load(tmp_path / "m").score_many(texts)) < 1.3
+
+
+def test_a_run_that_never_improves_writes_nothing(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_SAVE_SECONDS", 0)
+    (tmp_path / "train.txt").write_text("a" * 200 + "b")
+    (tmp_path / "valid.txt").write_text("b" * 20)
+    flags = ["--validation", tmp_path / "valid.txt", "--steps", "20", "--context", "1", "--learning-rate", "1"]
+    status, _, err = command("train", "char", tmp_path / "train.txt", "-o", tmp_path / "m", *flags)
+    assert (status, "never improved" in err) == (2, True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["train.txt", "valid.txt"]
+
+
+@pytest.mark.parametrize(("kind", "save_seconds"), [("ngram", 30), ("char", 0), ("char", 30), ("adapt", 30)])
+def test_a_full_disk_gets_a_clear_error(command, bert_flags, corpus, tmp_path, monkeypatch, kind, save_seconds):
+    monkeypatch.setattr(loop, "_SAVE_SECONDS", save_seconds)
+    corpus.write_text("\n".join(f"the cat sat on {number} mats" for number in range(100)))
+    flags = {"ngram": [], "char": ["--steps", "9"], "adapt": ["--steps", "9", *bert_flags]}[kind]
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        status, _, err = command("train", kind, corpus, "-o", tmp_path / "m", *flags)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, "Make room" in err) == (2, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["corpus.tsv"]
 
 
 def test_a_model_is_never_overwritten_unasked(command, corpus, tmp_path):
@@ -108,8 +143,8 @@ def test_killed_training_is_kept_from_other_training_and_resumes(command, corpus
     words = ["train", "char", corpus, "-o", tmp_path / "m", "--steps", "300"]
     dying = (
         "import os, pppl.cli.main, pppl.training.loop as loop; loop._SAVE_SECONDS = 0;"
-        "validate, left = loop._validate, [0] * 3;"
-        "loop._validate = lambda lesson: (left or os.kill(os.getpid(), 9), left.pop(), validate(lesson))[2];"
+        "validate, left = loop._validate, [0] * 5;"
+        "loop._validate = lambda *given: (left or os.kill(os.getpid(), 9), left.pop(), validate(*given))[2];"
         "pppl.cli.main.main()"
     )
     assert subprocess.run([sys.executable, "-c", dying, *words]).returncode == -9

@@ -9,12 +9,11 @@ import typer
 from pppl.batch.rows import InputOptions
 from pppl.cli.feedback import Bar, counted, resumable, say
 from pppl.options import DeviceOptions, LoadOptions
-from pppl.reports.shading import rounded
-from pppl.training.corpus import Corpus
+from pppl.training.corpus import Corpus, hold_out
 from pppl.training.options import AdaptOptions, CharOptions, Destination, EmbeddingOptions, NgramOptions, Schedule
 
 if TYPE_CHECKING:
-    from pppl.training.loop import Lesson, Outcome
+    from pppl.training.loop import Example, Outcome, TrainingTask
 
 CorpusFile = Annotated[Path, typer.Argument(metavar="CORPUS", help="Any file that `pppl score` reads.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, which `-m` then opens.")]
@@ -39,7 +38,7 @@ def ngram(
 
         tokens, types = train_ngram(counting(), output, options, destination)
     say(f"Wrote {output}: {counted(tokens, 'token')}, {types:,} of them different.")
-    return _status(texts)
+    return report_skipped(texts)
 
 
 def char(
@@ -54,9 +53,11 @@ def char(
 ) -> int:
     """Train a character MLP."""
     from pppl.engines.hardware import open_device
-    from pppl.training.char import CharLesson
+    from pppl.training.char import CharTraining
 
-    return _run(CharLesson(options, open_device(machine)), Corpus(corpus, reading), output, schedule, destination)
+    return train_on_corpus(
+        CharTraining(options, open_device(machine)), Corpus(corpus, reading), output, schedule, destination
+    )
 
 
 def embedding(
@@ -71,10 +72,10 @@ def embedding(
     load: LoadOptions,
 ) -> int:
     """Train a small left-to-right model on BERT's frozen embeddings."""
-    from pppl.training.embedding import EmbeddingLesson
+    from pppl.training.embedding import EmbeddingTraining
 
     texts = Corpus(corpus, reading)
-    return _run(EmbeddingLesson(model, texts.texts, options, load), texts, output, schedule, destination)
+    return train_on_corpus(EmbeddingTraining(model, texts.texts, options, load), texts, output, schedule, destination)
 
 
 def adapt(
@@ -89,17 +90,40 @@ def adapt(
     load: LoadOptions,
 ) -> int:
     """Continue BERT's pretraining on your text, masking whole words."""
-    from pppl.training.adapt import AdaptLesson
+    from pppl.training.adapt import Adaptation
 
     texts = Corpus(corpus, reading)
-    return _run(AdaptLesson(model, texts.texts, options, load), texts, output, schedule, destination)
+    return train_on_corpus(Adaptation(model, texts.texts, options, load), texts, output, schedule, destination)
 
 
-def _run(lesson: "Lesson", corpus: Corpus, output: Path, schedule: Schedule, destination: Destination) -> int:
+def train_on_corpus(
+    task: "TrainingTask[str]", corpus: Corpus, output: Path, schedule: Schedule, destination: Destination
+) -> int:
+    """Returns the exit status."""
+    corpora = [corpus]
+    if schedule.validation:
+        corpora.append(Corpus(schedule.validation, corpus.reading))
+        training, validation = (each.texts for each in corpora)
+    else:
+        training, validation = hold_out(
+            corpus.texts, schedule.validation_share, task.most_validation_texts, schedule.seed
+        )
+    if set(validation) <= set(training):
+        say("Every validation text is also trained on, so the figures below say nothing of new text.")
+    train_with_progress(task, training, validation, output, schedule, destination)
+    return max(map(report_skipped, corpora))
+
+
+def train_with_progress(
+    task: "TrainingTask[Example]",
+    training: "list[Example]",
+    validation: "list[Example]",
+    output: Path,
+    schedule: Schedule,
+    destination: Destination,
+) -> "Outcome":
     from pppl.training.loop import train
 
-    held_out = Corpus(schedule.validation, corpus.reading) if schedule.validation else None
-    validation = held_out.texts if held_out else None
     with resumable(), Bar() as bar:
         on_work = None
         started = False
@@ -108,22 +132,22 @@ def _run(lesson: "Lesson", corpus: Corpus, output: Path, schedule: Schedule, des
             nonlocal on_work, started
             if not started:
                 resumed = f" Resuming at step {outcome.step}." * bool(outcome.step)
-                say(f"Validation perplexity before: {rounded(outcome.before)}.{resumed}")
+                say(f"Validation {task.criterion} before: {outcome.before:,.3f}.{resumed}")
                 on_work, started = bar.watch([outcome.steps - outcome.step]), True
                 return
-            if outcome.best_step == outcome.step:
-                say(f"step {outcome.step} of {outcome.steps}: {outcome.after:,.3f}", "dim")
+            if outcome.history and outcome.history[-1]["step"] == outcome.step:
+                figures = [f"{name} {value:,.3f}" for name, value in outcome.history[-1].items() if name != "step"]
+                say(f"step {outcome.step} of {outcome.steps}: {', '.join(figures)}", "dim")
             if on_work:
                 on_work(1)
 
-        outcome = train(lesson, corpus.texts, output, schedule, destination, validation, on_step)
-    say(f"Validation perplexity after: {outcome.after:,.3f}, at step {outcome.best_step}. Wrote {output}.")
-    if not outcome.best_step:
-        say("Training never improved on the start. Try more text, or a lower --learning-rate.", "red")
-    return max(map(_status, filter(None, [corpus, held_out])))
+        outcome = train(task, training, validation, output, schedule, destination, on_step)
+    say(f"Validation {task.criterion} after: {outcome.after:,.3f}, at step {outcome.best_step}. Wrote {output}.")
+    return outcome
 
 
-def _status(corpus: Corpus) -> int:
+def report_skipped(corpus: Corpus) -> int:
+    """Returns the exit status."""
     if corpus.skipped:
         rows = f"{counted(corpus.skipped, 'row')} of {corpus.path}"
         say(f"Left out {rows} that could not be read. The first: {corpus.first_error}", "red")

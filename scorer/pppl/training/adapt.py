@@ -1,6 +1,6 @@
 """Continuing BERT's pretraining, with the very masks that `--masking word` scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,17 @@ from torch import Tensor
 
 from pppl.engines.base import Pass
 from pppl.engines.packing import padded
-from pppl.errors import PpplError
+from pppl.errors import Option, PpplError
 from pppl.options import LoadOptions, Options
-from pppl.training.on_bert import BertLesson, fill_batch, reads
+from pppl.training.on_bert import BertTask, count_reads, fill_batch
 from pppl.training.options import AdaptOptions
 from pppl.types import perplexity
 
-_PASSES = range(5, 11)  # So that from a fifth to a tenth of the tokens are predicted, near BERT's own 15%.
+_PASSES = range(5, 11)  # A pass then predicts a fifth to a tenth of the tokens, near BERT's own 15%.
 _VALIDATION_PASSES = 8
 
 
-class AdaptLesson(BertLesson):
+class Adaptation(BertTask):
     steps, batch, learning_rate, most_validation_texts = 200, 768, 2e-5, 100
     part_rows = 512
     model: Any
@@ -30,7 +30,7 @@ class AdaptLesson(BertLesson):
     def __init__(self, model: str, texts: Sequence[str], options: AdaptOptions, load: LoadOptions) -> None:
         super().__init__(model, texts, load)
         if (options.layers or 0) > (most := self.base.checkpoint.config["num_hidden_layers"]):
-            raise PpplError(f"{self.base.name} has only {most} layers. Lower --layers.")
+            raise PpplError(f"{self.base.name} has only {most} layers. Lower ", Option("layers"), ".")
         self._layers = options.layers
         self._masks = Options(masking="word", segmented=options.segmented, window=self.window)
         self.identity = {"family": "adapt", "base": self.base.signature(self._masks), **AdaptOptions.within(options)}
@@ -38,7 +38,7 @@ class AdaptLesson(BertLesson):
     def prepare(self, training: list[str], validation: list[str]) -> None:
         self._training = self.passages(training, self._masks)
         lengths = np.cumsum([len(passage.ids) for passage in self._training])
-        self._shares = lengths / lengths[-1]
+        self._cumulative_shares = lengths / lengths[-1]
         held_out, masks = self.passages(validation, self._masks), replace(self._masks, passes=_VALIDATION_PASSES)
         self._validation = [run for passage in held_out for run, _ in self.base.passes(passage, masks)]
         self._validation_words = sum(len(passage.tokens.words) for passage in held_out)
@@ -58,22 +58,23 @@ class AdaptLesson(BertLesson):
         logits: Tensor = self._head(torch.cat([row[list(one.read)] for row, one in zip(states, passes, strict=True)]))
         return logits
 
-    def loss(self, tokens: int, chance: np.random.Generator) -> Tensor:
+    def losses(self, batch: int, rng: np.random.Generator) -> Iterator[Tensor]:
         def draw() -> Pass:
             # Long texts are drawn more often, but only a window's worth of one is planned.
-            passage = self._training[np.searchsorted(self._shares, chance.random())]
-            start = passage.cuts[chance.integers(len(passage.cuts) - 1)] if len(passage.ids) > self.window else 0
+            passage = self._training[np.searchsorted(self._cumulative_shares, rng.random())]
+            start = passage.cuts[rng.integers(len(passage.cuts) - 1)] if len(passage.ids) > self.window else 0
             passage = replace(passage, chosen=passage.chosen[start : start + self.window])
-            runs = list(self.base.passes(passage, replace(self._masks, passes=int(chance.choice(_PASSES)))))
-            return runs[chance.integers(len(runs))].run
+            runs = list(self.base.passes(passage, replace(self._masks, passes=int(rng.choice(_PASSES)))))
+            return runs[rng.integers(len(runs))].run
 
         self.model.eval()  # Dropout is slow on a CPU, and random masks already vary the examples.
-        batch = fill_batch(draw, tokens)
-        return self.summed_loss(batch, self._logits) / reads(batch)
+        passes = fill_batch(draw, batch)
+        yield self.summed_loss(passes, self._logits) / count_reads(passes)
 
-    def validation_ppl(self) -> float:
-        """For each word, as `word_ppl` is."""
-        return perplexity(-self.summed_loss(self._validation, self._logits).item(), self._validation_words)
+    def validate(self) -> dict[str, float]:
+        """The perplexity is per word, as `word_ppl` is."""
+        loss = self.summed_loss(self._validation, self._logits).item()
+        return {"perplexity": perplexity(-loss, self._validation_words)}
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

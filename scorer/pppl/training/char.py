@@ -1,6 +1,7 @@
 """Training the character MLP."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,15 @@ from pppl.baselines.char_mlp import CharMlp
 from pppl.checkpoints.trained import write_trained
 from pppl.errors import PpplError
 from pppl.text.plain import UNKNOWN, Splitter
-from pppl.training.corpus import Encoder
-from pppl.training.loop import Lesson, arrays_of
+from pppl.training.corpus import VocabularyBuilder
+from pppl.training.loop import TrainingTask, weights_as_arrays
 from pppl.training.options import CharOptions
 from pppl.types import Ints, perplexity
 
 _VALIDATION_BATCH = 4096
 
 
-class CharLesson(Lesson):
+class CharTraining(TrainingTask[str]):
     steps, batch, learning_rate, most_validation_texts = 3000, 256, 0.005, 2000
     model: CharMlp
 
@@ -30,27 +31,28 @@ class CharLesson(Lesson):
 
     def prepare(self, training: list[str], validation: list[str]) -> None:
         options = self._options
-        encoder = Encoder(Splitter("char", options.lowercase), options.segmented, options.boundaries)
-        self._training = encoder.stream(training, options.memory)
-        encoder.closed = True
-        self._validation = encoder.stream(validation, options.memory)
+        vocabulary = VocabularyBuilder(Splitter("char", options.lowercase), options.segmented, options.boundaries)
+        self._training = vocabulary.stream(training, options.memory)
+        vocabulary.frozen = True
+        self._validation = vocabulary.stream(validation, options.memory)
         self._targets, self._held_out = (np.flatnonzero(ids > UNKNOWN) for ids in (self._training, self._validation))
         if not len(self._held_out):
             raise PpplError("The validation text shares no character with the corpus.")
-        self._labels = encoder.labels
+        self._labels = vocabulary.labels
         self.model = CharMlp(len(self._labels), self.identity).to(self._device)
 
     def _summed_loss(self, stream: Ints, positions: Ints) -> Tensor:
         windows = torch.from_numpy(stream[positions[:, None] + np.arange(-self.model.memory, 1)]).to(self._device)
         return F.cross_entropy(self.model.logits(self.model.states(windows[:, :-1])), windows[:, -1], reduction="sum")
 
-    def loss(self, tokens: int, chance: np.random.Generator) -> Tensor:
-        positions = self._targets if tokens >= len(self._targets) else chance.choice(self._targets, tokens)
-        return self._summed_loss(self._training, positions) / len(positions)
+    def losses(self, batch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+        positions = self._targets if batch >= len(self._targets) else rng.choice(self._targets, batch)
+        yield self._summed_loss(self._training, positions) / len(positions)
 
-    def validation_ppl(self) -> float:
+    def validate(self) -> dict[str, float]:
         parts = np.array_split(self._held_out, math.ceil(len(self._held_out) / _VALIDATION_BATCH))
-        return perplexity(-sum(self._summed_loss(self._validation, part).item() for part in parts), len(self._held_out))
+        loss = sum(self._summed_loss(self._validation, part).item() for part in parts)
+        return {"perplexity": perplexity(-loss, len(self._held_out))}
 
     def save(self, folder: Path) -> None:
-        write_trained(folder, "char", self.identity, self._labels, arrays_of(self.model))
+        write_trained(folder, "char", self.identity, self._labels, weights_as_arrays(self.model))

@@ -15,12 +15,13 @@ from pppl.text.characters import VISIBLE
 from pppl.text.plain import CONTROL, END, START, UNKNOWN, Splitter
 from pppl.types import Ints
 
-_FEWEST_TO_SHUFFLE = 5
+_FEWEST_TO_SAMPLE = 5
+_MOST_TO_MEMORIZE = 100
 
 
 @dataclass
 class Corpus:
-    """Rows that cannot be read are left out, and noted."""
+    """The texts of a file. Rows that cannot be read are left out, and counted."""
 
     path: Path
     reading: InputOptions
@@ -46,9 +47,15 @@ class Corpus:
 
 
 def hold_out(texts: list[str], share: float, most: int, seed: int) -> tuple[list[str], list[str]]:
-    """Texts to train on, and at most `most` to validate on. No text is on both sides."""
+    """Texts to train on, and at most `most` to validate on.
+
+    No text is on both sides, unless the corpus is copies of a few texts. Those are what is to be learnt, and one of
+    them says nothing about the others. Of fewer than five texts, such as whole books, the ends are held out.
+    """
     distinct = list(dict.fromkeys(texts))
-    if len(distinct) >= _FEWEST_TO_SHUFFLE:
+    if len(distinct) <= _MOST_TO_MEMORIZE and len(texts) >= 2 * len(distinct):
+        return texts, distinct[:most]
+    if len(distinct) >= _FEWEST_TO_SAMPLE:
         held = random.Random(seed).sample(distinct, min(most, max(1, round(share * len(distinct)))))
         unseen = set(held)
         return [text for text in texts if text not in unseen], held
@@ -58,18 +65,18 @@ def hold_out(texts: list[str], share: float, most: int, seed: int) -> tuple[list
     return kept, [text[cut:] for text, cut in cuts.items()]
 
 
-class Encoder(dict[str, int]):
-    """Maps pieces of text to ids, giving each new label the next one until it is closed."""
+class VocabularyBuilder(dict[str, int]):
+    """Maps pieces of text to ids, giving each new label the next id. Once frozen, it maps new ones to UNKNOWN."""
 
     def __init__(self, splitter: Splitter, segmented: bool, boundaries: bool) -> None:
         self._splitter, self._segmented, self._ending = splitter, segmented, [END] * boundaries
         self._ids: dict[str, int] = {}
-        self.closed = False
+        self.frozen = False
 
     def __missing__(self, piece: str) -> int:
         label = self._splitter.label(piece)
-        new = UNKNOWN if self.closed else len(CONTROL) + len(self._ids)
-        self[piece] = self._ids.get(label, new) if self.closed else self._ids.setdefault(label, new)
+        new = UNKNOWN if self.frozen else len(CONTROL) + len(self._ids)
+        self[piece] = self._ids.get(label, new) if self.frozen else self._ids.setdefault(label, new)
         return self[piece]
 
     @property

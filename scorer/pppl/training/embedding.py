@@ -1,6 +1,6 @@
 """Training the left-to-right model on BERT's embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +13,13 @@ from pppl.checkpoints.trained import write_trained
 from pppl.engines.base import Pass
 from pppl.options import LoadOptions, Options
 from pppl.scoring.left_to_right import strided
-from pppl.training.loop import arrays_of
-from pppl.training.on_bert import BertLesson, fill_batch, reads
+from pppl.training.loop import weights_as_arrays
+from pppl.training.on_bert import BertTask, count_reads, fill_batch
 from pppl.training.options import EmbeddingOptions
 from pppl.types import perplexity
 
 
-class EmbeddingLesson(BertLesson):
+class EmbeddingTraining(BertTask):
     steps, batch, learning_rate, most_validation_texts = 400, 512, 0.002, 500
     model: EmbeddingLm
 
@@ -43,10 +43,10 @@ class EmbeddingLesson(BertLesson):
         self.model.table.copy_(table - table.mean(0))
         if self.model.encoder is not None:
             self.model.encoder.requires_grad_(False).load_state_dict(bert.base_model.state_dict())
-        # Start from the corpus's token frequencies, and for unseen tokens from BERT's own leanings.
+        # Start from the corpus's token frequencies, and for unseen tokens from BERT's own prior.
         counts = np.bincount(np.concatenate([one.ids[list(one.read)] for one in self._training]), minlength=len(table))
-        leanings = bert.get_output_embeddings().bias.softmax(0) * np.count_nonzero(counts)
-        self.model.bias.copy_((leanings + torch.from_numpy(counts).to(leanings)).log())
+        prior = bert.get_output_embeddings().bias.softmax(0) * np.count_nonzero(counts)
+        self.model.bias.copy_((prior + torch.from_numpy(counts).to(prior)).log())
 
     def _passes(self, texts: list[str]) -> list[Pass]:
         opening, (ending,) = self.base.tokenizer.frame
@@ -59,14 +59,14 @@ class EmbeddingLesson(BertLesson):
         def logits(part: Sequence[Pass]) -> Tensor:
             return torch.nn.functional.linear(states_at_reads(model, part), model.output_weights(), model.bias)
 
-        return self.summed_loss(passes, logits) / reads(passes)
+        return self.summed_loss(passes, logits) / count_reads(passes)
 
-    def loss(self, tokens: int, chance: np.random.Generator) -> Tensor:
-        return self._loss(fill_batch(lambda: self._training[chance.integers(len(self._training))], tokens))
+    def losses(self, batch: int, rng: np.random.Generator) -> Iterator[Tensor]:
+        yield self._loss(fill_batch(lambda: self._training[rng.integers(len(self._training))], batch))
 
-    def validation_ppl(self) -> float:
-        return perplexity(-self._loss(self._validation).item(), 1)
+    def validate(self) -> dict[str, float]:
+        return {"perplexity": perplexity(-self._loss(self._validation).item(), 1)}
 
     def save(self, folder: Path) -> None:
         vocabulary = orjson.loads(self.base.tokenizer.as_json())
-        write_trained(folder, "embedding", self.identity, vocabulary, arrays_of(self.model))
+        write_trained(folder, "embedding", self.identity, vocabulary, weights_as_arrays(self.model))

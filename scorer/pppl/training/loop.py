@@ -4,48 +4,54 @@ import hashlib
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import orjson
 import torch
 from torch import Tensor, nn
 
-from pppl.errors import PpplError
+from pppl.engines import hardware
+from pppl.errors import Option, PpplError
 from pppl.files import replacing
-from pppl.training.corpus import hold_out
 from pppl.training.folder import new_folder
 from pppl.training.options import Destination, Schedule
 
+Example = TypeVar("Example")
+"""A text, or anything else that orjson can write."""
+
 _VALIDATIONS = 10
-_WARM_UP = 0.05
+_WARM_UP_SHARE = 0.05
 _SAVE_SECONDS = 30.0
 
 
-class Lesson(ABC):
-    """What one kind of model brings to the loop. The class attributes are its defaults."""
+class TrainingTask(ABC, Generic[Example]):
+    """What one kind of model brings to the loop. Its first three attributes are the defaults of `Schedule`."""
 
     steps: int
     batch: int
     learning_rate: float
     most_validation_texts: int
+    criterion = "perplexity"
+    """The figure of `validate` that picks the best weights. Lower is better."""
     identity: Mapping[str, Any]
-    """What, besides the texts and the schedule, decides the result."""
+    """Everything, besides the examples and the schedule, that decides the result. A resumed run must match it."""
     model: nn.Module
 
     @abstractmethod
-    def prepare(self, training: list[str], validation: list[str]) -> None:
-        """Sets `model`."""
+    def prepare(self, training: list[Example], validation: list[Example]) -> None:
+        """Encodes the examples, and sets `model`. Its parameters that require gradients are trained."""
 
     @abstractmethod
-    def loss(self, tokens: int, chance: np.random.Generator) -> Tensor:
-        """On a random batch of about this many tokens."""
+    def losses(self, batch: int, rng: np.random.Generator) -> Iterable[Tensor]:
+        """The losses of one step, on a random batch of about this size. The weights are updated after each."""
 
     @abstractmethod
-    def validation_ppl(self) -> float: ...
+    def validate(self) -> dict[str, float]:
+        """Figures on the validation examples, by name."""
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...
@@ -53,87 +59,116 @@ class Lesson(ABC):
 
 @dataclass
 class Outcome:
+    """How far a run has come."""
+
     before: float
-    """Validation perplexity, as is `after`."""
+    """The task's criterion before training."""
     after: float
+    """The criterion at `best_step`."""
     best_step: int
     step: int
     steps: int
+    history: list[dict[str, float]] = field(default_factory=list)
+    """The figures of each validation, with its `step`."""
 
 
 def train(
-    lesson: Lesson,
-    texts: list[str],
+    task: TrainingTask[Example],
+    training: list[Example],
+    validation: list[Example],
     output: Path,
     schedule: Schedule | None = None,
     destination: Destination | None = None,
-    validation: list[str] | None = None,
     on_step: Callable[[Outcome], None] = lambda outcome: None,
 ) -> Outcome:
+    """Writes the weights that validate best to `output`. Raises, and writes nothing, if none beat the first ones."""
     schedule, destination = schedule or Schedule(), destination or Destination()
-    if validation is None:
-        texts, validation = hold_out(texts, schedule.validation_share, lesson.most_validation_texts, schedule.seed)
-    corpus = hashlib.sha256(orjson.dumps([texts, validation])).hexdigest()
-    asked = {**lesson.identity, **Schedule.within(schedule), "validation": None, "corpus": corpus}
-    with new_folder(output, destination, asked) as (draft, checkpoint):
+    corpus = hashlib.sha256(orjson.dumps([training, validation])).hexdigest()
+    identity = {**task.identity, **Schedule.within(schedule), "validation": None, "corpus": corpus}
+    with new_folder(output, destination, identity) as (draft, checkpoint):
         torch.manual_seed(schedule.seed)
-        lesson.prepare(texts, validation)
-        outcome = _fit(lesson, schedule, checkpoint, on_step)
-        lesson.save(draft)
+        task.prepare(training, validation)
+        outcome = _fit(task, schedule, checkpoint, on_step)
+        if not outcome.best_step:
+            checkpoint.unlink(missing_ok=True)
+            raise PpplError(
+                f"Nothing was written, since training never improved on the starting validation {task.criterion} of "
+                f"{outcome.before:,.3f}. Give more text, more ",
+                Option("steps"),
+                " or a lower ",
+                Option("learning_rate"),
+                ".",
+            )
+        task.save(draft)
     return outcome
 
 
-def _validate(lesson: Lesson) -> float:
-    lesson.model.eval()
+def _validate(task: TrainingTask[Any], step: int) -> dict[str, float]:
+    task.model.eval()
     with torch.no_grad():
-        return lesson.validation_ppl()
+        return {"step": step, **task.validate()}
 
 
-def _fit(lesson: Lesson, schedule: Schedule, checkpoint: Path, on_step: Callable[[Outcome], None]) -> Outcome:
-    steps, peak = schedule.steps or lesson.steps, schedule.learning_rate or lesson.learning_rate
-    learning = {name: value for name, value in lesson.model.named_parameters() if value.requires_grad}
-    optimizer = torch.optim.Adam(learning.values(), peak, fused=True)
+def _validation_steps(steps: int) -> set[int]:
+    """Evenly spaced steps, and two early ones, since a model overfits a small corpus before the first of those."""
+    interval = math.ceil(steps / _VALIDATIONS)
+    return {interval // 16, interval // 4, *range(interval, steps, interval), steps}
+
+
+def _fit(task: TrainingTask[Any], schedule: Schedule, checkpoint: Path, on_step: Callable[[Outcome], None]) -> Outcome:
+    """Leaves the best weights in the task's model."""
+    steps, peak_rate = schedule.steps or task.steps, schedule.learning_rate or task.learning_rate
+    trained = {name: value for name, value in task.model.named_parameters() if value.requires_grad}
+    optimizer = torch.optim.Adam(trained.values(), peak_rate, fused=True)
 
     def snapshot() -> dict[str, Tensor]:
-        return {name: value.detach().to("cpu", copy=True) for name, value in learning.items()}
+        return {name: value.detach().to("cpu", copy=True) for name, value in trained.items()}
 
     if checkpoint.exists():
         saved = torch.load(checkpoint, "cpu", weights_only=True)
-        lesson.model.load_state_dict(saved.pop("weights"), strict=False)
+        task.model.load_state_dict(saved.pop("weights"), strict=False)
         optimizer.load_state_dict(saved.pop("optimizer"))
         outcome, best = Outcome(**saved["outcome"]), saved["best"]
     else:
-        before = _validate(lesson)
-        outcome, best = Outcome(before, before, 0, 0, steps), snapshot()
+        figures = _validate(task, 0)
+        outcome, best = Outcome(figures[task.criterion], figures[task.criterion], 0, 0, steps, [figures]), snapshot()
     on_step(outcome)
 
-    saved_at = time.monotonic()
+    saved_at, validation_steps = time.monotonic(), _validation_steps(steps)
     for step in range(outcome.step + 1, steps + 1):
         # Each step has its own seed, so a resumed run repeats an unbroken one.
-        chance = np.random.default_rng([schedule.seed, step])
-        torch.manual_seed(chance.integers(2**62))
+        rng = np.random.default_rng([schedule.seed, step])
+        torch.manual_seed(rng.integers(2**62))
         progress = step / steps
-        optimizer.param_groups[0]["lr"] = peak * min(progress / _WARM_UP, 1 - 0.9 * progress)
-        lesson.model.train()
-        lesson.loss(schedule.batch or lesson.batch, chance).backward()
-        if not nn.utils.clip_grad_norm_(learning.values(), 1.0).isfinite():
-            raise PpplError(f"Training diverged at step {step}. Lower --learning-rate, and pass --restart.")
-        optimizer.step()
-        optimizer.zero_grad()
+        optimizer.param_groups[0]["lr"] = peak_rate * min(progress / _WARM_UP_SHARE, 1 - 0.9 * progress)
+        task.model.train()
+        for loss in task.losses(schedule.batch or task.batch, rng):
+            loss.backward()
+            if not nn.utils.clip_grad_norm_(trained.values(), 1.0).isfinite():
+                checkpoint.unlink(missing_ok=True)
+                raise PpplError(f"Training diverged at step {step}. Give a lower ", Option("learning_rate"), ".")
+            optimizer.step()
+            optimizer.zero_grad()
         outcome.step = step
-        if (step % math.ceil(steps / _VALIDATIONS) == 0 or step == steps) and (
-            ppl := _validate(lesson)
-        ) < outcome.after:
-            outcome.after, outcome.best_step, best = ppl, step, snapshot()
+        if step in validation_steps:
+            outcome.history.append(figures := _validate(task, step))
+            if figures[task.criterion] < outcome.after:
+                outcome.after, outcome.best_step, best = figures[task.criterion], step, snapshot()
         if time.monotonic() - saved_at > _SAVE_SECONDS:
             state = {"weights": snapshot(), "optimizer": optimizer.state_dict(), "best": best, "outcome": vars(outcome)}
             with replacing(checkpoint, checkpoint.with_suffix(".draft")) as file:
                 torch.save(state, file)
             saved_at = time.monotonic()
         on_step(outcome)
-    lesson.model.load_state_dict(best, strict=False)
+    task.model.load_state_dict(best, strict=False)
     return outcome
 
 
-def arrays_of(model: nn.Module) -> dict[str, np.ndarray]:
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """Multiplies in bf16 where the hardware makes that faster."""
+    has_bf16 = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else hardware.has_bf16()
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bf16)
+
+
+def weights_as_arrays(model: nn.Module) -> dict[str, np.ndarray]:
     return {name: value.cpu().contiguous().numpy() for name, value in model.state_dict().items()}

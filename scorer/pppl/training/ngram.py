@@ -7,7 +7,7 @@ from pppl.baselines.ngram import count_ngrams
 from pppl.checkpoints.trained import write_trained
 from pppl.errors import PpplError
 from pppl.text.plain import CONTROL, START, Splitter
-from pppl.training.corpus import Encoder
+from pppl.training.corpus import VocabularyBuilder
 from pppl.training.folder import new_folder
 from pppl.training.options import Destination, NgramOptions
 
@@ -17,7 +17,7 @@ def train_ngram(
 ) -> tuple[int, int]:
     """Returns how many tokens were counted, and how many different ones."""
     with new_folder(output, destination or Destination(), {"family": "ngram"}) as (draft, _):
-        encoder = Encoder(Splitter(options.unit, options.lowercase), options.segmented, options.boundaries)
+        encoder = VocabularyBuilder(Splitter(options.unit, options.lowercase), options.segmented, options.boundaries)
         stream = encoder.stream(texts, options.order - 1)
         if len(labels := encoder.labels) == len(CONTROL):
             raise PpplError("The corpus has no text.")

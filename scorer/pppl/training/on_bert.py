@@ -1,4 +1,4 @@
-"""What the two kinds of training that start from a masked model share."""
+"""What the kinds of training that start from a masked model share."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -8,30 +8,36 @@ import torch
 import transformers
 from torch import Tensor
 
-from pppl.engines import encoder, hardware
+from pppl.engines import encoder
 from pppl.engines.base import Pass
 from pppl.engines.packing import split_evenly
 from pppl.engines.stock import load_pretrained
-from pppl.errors import PpplError
+from pppl.errors import Option, PpplError
 from pppl.loading import open_scorer
 from pppl.masked.scorer import MaskedScorer
 from pppl.options import LoadOptions, Options
 from pppl.scoring.passages import Passage, passages
 from pppl.text.language import language_of
-from pppl.training.loop import Lesson
+from pppl.training.loop import TrainingTask, mixed_precision
 from pppl.types import Query
 
 WINDOW = 128
 """Longer texts are trained on in overlapping windows of this many tokens."""
 
 
-class BertLesson(Lesson):
+class BertTask(TrainingTask[str]):
     part_rows = 1024
 
     def __init__(self, model: str, texts: Sequence[str], load: LoadOptions) -> None:
         scorer = open_scorer(language_of("\n".join(texts[:1000])) if model == "auto" else model, load, None)
         if not isinstance(scorer, MaskedScorer) or not encoder.supports(scorer.checkpoint.config):
-            raise PpplError(f"{scorer.name} is not a BERT- or RoBERTa-type model. Use -m zh or -m en.")
+            raise PpplError(
+                f"{scorer.name} is not a BERT- or RoBERTa-type model. Use ",
+                Option("model", "zh"),
+                " or ",
+                Option("model", "en"),
+                ".",
+            )
         self.base = scorer
         self.window = min(WINDOW, scorer.window(Options()))
 
@@ -46,10 +52,9 @@ class BertLesson(Lesson):
         return found
 
     def summed_loss(self, passes: Sequence[Pass], logits: Callable[[Sequence[Pass]], Tensor]) -> Tensor:
-        """In parts of similar length, which pad little, and in bf16 where that is faster."""
+        """Runs the passes in parts of similar length, which need little padding."""
         device, losses = self.base.device, []
-        in_bf16 = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else hardware.has_bf16()
-        with torch.autocast(device.type, torch.bfloat16, enabled=in_bf16):
+        with mixed_precision(device):
             for part in split_evenly(sorted(passes, key=lambda one: one.rows), self.part_rows):
                 targets = torch.from_numpy(np.concatenate([one.ids[list(one.read)] for one in part])).to(device)
                 losses.append(torch.nn.functional.cross_entropy(logits(part).float(), targets, reduction="sum"))
@@ -63,5 +68,5 @@ def fill_batch(draw: Callable[[], Pass], tokens: int) -> list[Pass]:
     return batch
 
 
-def reads(passes: Iterable[Pass]) -> int:
+def count_reads(passes: Iterable[Pass]) -> int:
     return sum(len(one.read) for one in passes)
