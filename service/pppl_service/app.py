@@ -3,25 +3,17 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 
 from fastapi import Depends, FastAPI, Response
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from pppl.reports.page import TEMPLATES
-from pppl.reports.shading import SHADES
-from pppl.types import REPETITIVE
 from pppl_service import errors, routes, schemas
 from pppl_service.executing import Service
 from pppl_service.gate import Gate
-
-_HERE = Path(__file__).parent
-_PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
+from pppl_service.page import add_page
 
 
 def create_app(service: Service, key: str | None = None) -> FastAPI:
@@ -38,6 +30,7 @@ def create_app(service: Service, key: str | None = None) -> FastAPI:
         summary="How natural a Chinese or English sentence is, and where it goes wrong.",
         version=version("pppl"),
         redoc_url=None,
+        static_url="/static/docs",
         lifespan=lifespan,
         exception_handlers=errors.HANDLERS,
     )
@@ -54,7 +47,7 @@ def create_app(service: Service, key: str | None = None) -> FastAPI:
     # The gate checks the key. This only tells the OpenAPI document of it.
     app.include_router(routes.router, dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
     _add_operations(app, service)
-    _add_page(app)
+    add_page(app)
     return app
 
 
@@ -69,19 +62,3 @@ def _add_operations(app: FastAPI, service: Service) -> None:
     async def metrics() -> Response:
         """For Prometheus."""
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-
-def _add_page(app: FastAPI) -> None:
-    template = TEMPLATES.from_string((_HERE / "page.html").read_text("utf-8"))
-    html = template.render(shades=list(SHADES), repetitive=REPETITIVE)
-    theme = TEMPLATES.get_template("theme.css").render()
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return HTMLResponse(html, headers={"Content-Security-Policy": _PAGE_POLICY})
-
-    @app.get("/theme.css", include_in_schema=False)
-    async def stylesheet() -> Response:
-        return Response(theme, media_type="text/css")
-
-    app.mount("/static", StaticFiles(directory=_HERE / "static"))

@@ -3,13 +3,9 @@ import json
 import pytest
 
 from pppl_service import schemas
+from tests.service.answers import refusal
 
 JSON = {"Content-Type": "application/json"}
-
-
-def refusal(response):
-    assert list(response.json()) == ["error"] and list(response.json()["error"]) == ["code", "message"]
-    return response.status_code, response.json()["error"]["code"]
 
 
 @pytest.mark.parametrize("options", [{}, {"masking": "word", "segmented": True}, {"context": "a dog", "window": 6}])
@@ -84,35 +80,6 @@ def test_health_tells_loading_from_ready(client_with):
     assert refusal(client.get("/health")) == refusal(client.post("/v1/score", json={"text": "a"})) == (503, "loading")
     client.app.state.service.models.load()
     assert client.get("/health").json() == {"status": "ready"}
-
-
-def test_a_key_guards_the_api_and_metrics_but_not_health(client_with):
-    client = client_with(key="sesame")
-    for headers in {}, {"Authorization": "Bearer wrong"}, {"Authorization": "sesame"}:
-        assert refusal(client.post("/v1/score", json={"text": "a"}, headers=headers)) == (401, "unauthorized")
-    assert [client.get(path).status_code for path in ("/metrics", "/health", "/")] == [401, 200, 200]
-    assert client.get("/v1/models", headers={"Authorization": "Bearer sesame"}).status_code == 200
-
-
-def test_a_foreign_host_is_refused_unless_allowed(client_with):
-    client = client_with(allowed_host=["Scores.example"])
-    hosts = ["other.example", "localhost.other.example", "scores.example:443", "[::1]:8000", "127.0.0.1:8000"]
-    assert [client.get("/health", headers={"Host": host}).status_code for host in hosts] == [
-        403,
-        403,
-        200,
-        200,
-        200,
-    ]
-
-
-def test_cors_is_off_unless_asked_for(client_with):
-    origin = {"Origin": "https://app.example"}
-    assert "access-control-allow-origin" not in client_with().get("/health", headers=origin).headers
-    assert (
-        "access-control-allow-origin"
-        in client_with(cors_origin=["https://app.example"]).get("/health", headers=origin).headers
-    )
 
 
 def test_a_failed_batch_fails_only_its_own_request_and_logs_no_text(client, monkeypatch, caplog):

@@ -1,4 +1,5 @@
 import re
+import select
 import socket
 import subprocess
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 
 import httpx2
 import pytest
+
+from tests.service.answers import refusal
 
 
 def metric(address, name):
@@ -36,6 +39,35 @@ def test_work_stops_on_disconnect_and_sigterm_drains(serving, bert_flags):
         assert answer.result().json()["results"][0]["length"] == 10_000
         assert process.wait(60) == 0
         assert "dog" not in process.stderr.read()
+
+
+def connect(address, sent):
+    client = socket.create_connection(("127.0.0.1", httpx2.URL(address).port), timeout=30)
+    client.sendall(sent)
+    return client
+
+
+def test_stalled_clients_are_timed_out_and_the_drains_end_is_a_json_error(serving, bert_flags):
+    flags = ["--upload-seconds", "1", "--keep-alive-seconds", "2", "--drain-seconds", "0", "--max-work", "90000000"]
+    with serving(*bert_flags, *flags) as (process, address), ThreadPoolExecutor() as pool:
+        head = b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000\r\n\r\n"
+        stalled, dripping, headless, silent = (connect(address, sent) for sent in (head, head, head[:20], b""))
+        with stalled, dripping, headless, silent:
+            for _ in range(100):
+                if select.select([dripping], [], [], 0.2)[0]:
+                    break
+                dripping.sendall(b" ")
+            else:
+                pytest.fail("A dripping upload was not timed out.")
+            assert b"upload_timeout" in stalled.makefile("rb").read()
+            assert headless.recv(1) == silent.recv(1) == b""
+
+        answer = pool.submit(httpx2.post, f"{address}/v1/score", json={"text": "a dog " * 50_000}, timeout=120)
+        wait_for_queue(address, 1)
+        process.terminate()
+        assert refusal(answer.result()) == (503, "shutting_down")
+        assert process.wait(60) == 0
+        assert "Traceback" not in process.stderr.read()
 
 
 def test_binding_beyond_loopback_needs_a_key_or_a_flag(command, monkeypatch):
