@@ -44,18 +44,6 @@ def test_the_table_neutralises_escapes_and_marks_repetition():
     assert "[bold]x" in table and "50% repetition" in table and " inf " in table
 
 
-def test_the_page_escapes_text_and_never_ranks_repetition_best():
-    page = written("html", [record("<script>alert(1)</script>"), record("copied", -0.01, repetition=0.6)])
-    assert "<script>" not in page and "&lt;script&gt;" in page
-    assert "copied" not in page.split("Most natural")[1].split("All rows")[0]
-
-
-def test_the_page_stays_small_for_many_rows():
-    page = written("html", (record(f"row {n}", -1 - n / 5000) for n in range(30_000)))
-    assert len(page) < 300_000
-    assert "row 29999" in page
-
-
 def test_corpus_perplexity_pools_tokens_within_a_model():
     summary = Summary()
     list(summary.counting([record("a", -1), record("b", -5), record("c", -9, model="other")]))

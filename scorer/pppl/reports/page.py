@@ -2,37 +2,52 @@
 
 import heapq
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import IO, Any
 
 import jinja2
 
 from pppl.reports import Columns, shading
+from pppl.reports.histogram import Histogram
 from pppl.reports.summary import Summary, is_repetitive, ppl_of
 from pppl.types import Record
 
 _EXTREMES = 25
 _FIRST_ROWS = 500
 _LONGEST_SHOWN = 600
-_BINS_PER_DECADE = 6
-_LAST_BIN = 8 * _BINS_PER_DECADE
+_LONGEST_ID = 80
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|key)$)|[a-z](Id|ID)$|编号|序号")
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pppl.reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 TEMPLATES.filters.update(
-    stretches=shading.stretches, rounded=shading.rounded, notes=shading.notes, exp=math.exp, ppl=ppl_of
+    stretches=shading.stretches,
+    least_likely=shading.least_likely,
+    rounded=shading.rounded,
+    notes=shading.notes,
+    exp=math.exp,
+    ppl=ppl_of,
 )
 
 
+def id_column(columns: Iterable[str]) -> str | None:
+    """The column that tells people which row they are looking at: one named as an id, or else the first."""
+    return min(columns, key=lambda name: (name.lower() != "id", not _ID_NAME.search(name)), default=None)
+
+
 def _shown(record: Record, number: int) -> Record:
-    text = record["text"]
-    if len(text) > _LONGEST_SHOWN:
+    fields: Mapping[str, Any] = record.get("fields") or {}
+    shown = {"line": number} | record | {"number": number, "fields": None}
+    if (name := id_column(fields)) is not None:
+        shown |= {"id_column": name, "id": "" if fields[name] is None else str(fields[name])[:_LONGEST_ID]}
+    if len(text := record["text"]) > _LONGEST_SHOWN:
         tokens = [token for token in record.get("tokens", ()) if token["end"] <= _LONGEST_SHOWN]
-        record = record | {"text": text[:_LONGEST_SHOWN] + "…", "tokens": tokens, "words": None}
-    return {"line": number} | record
+        shown |= {"text": text[:_LONGEST_SHOWN] + "…", "tokens": tokens, "words": None}
+    return shown
 
 
 @dataclass
@@ -52,38 +67,35 @@ class _Extremes:
         return [record for *_, record in sorted(self.heap, reverse=True)]
 
 
-@dataclass
 class _Section:
-    bins: Counter[int] = field(default_factory=Counter)
-    best: _Extremes = field(default_factory=_Extremes)
-    worst: _Extremes = field(default_factory=_Extremes)
-    repetitive: int = 0
+    """One model's texts."""
+
+    def __init__(self) -> None:
+        self.histogram = Histogram()
+        self.repetitive = 0
+        self._texts = 0
+        self._best, self._worst = _Extremes(), _Extremes()
 
     def add(self, number: int, record: Record) -> None:
-        ppl = ppl_of(record)
-        self.bins[int(min(_LAST_BIN, _BINS_PER_DECADE * math.log10(ppl)))] += 1
-        self.worst.offer(ppl, number, record)
+        self._texts += 1
+        self.histogram.add(ppl_of(record))
+        naturalness = -ppl_of(record) if record.get("fluency") is None else record["fluency"]
+        self._worst.offer(-naturalness, number, record)
         if is_repetitive(record):
             self.repetitive += 1
         else:
-            self.best.offer(-ppl, number, record)
+            self._best.offer(naturalness, number, record)
 
-    @property
-    def bars(self) -> list[dict[str, Any]]:
-        last = (max(self.bins) // _BINS_PER_DECADE + 1) * _BINS_PER_DECADE
-        return [
-            {
-                "count": self.bins[index],
-                "height": self.bins[index] / max(self.bins.values()),
-                "low": 10 ** (index / _BINS_PER_DECADE),
-                "high": math.inf if index == _LAST_BIN else 10 ** ((index + 1) / _BINS_PER_DECADE),
-                "tick": index % _BINS_PER_DECADE == 0,
-            }
-            for index in range(last)
-        ]
+    def extremes(self) -> tuple[list[Record], list[Record]]:
+        """The worst and the best. Each is at most a third of the texts, and no text is in both."""
+        worst = self._worst.records[: self._texts // 3]
+        taken = {record["number"] for record in worst}
+        return worst, [record for record in self._best.records if record["number"] not in taken][: len(worst)]
 
 
-def write_html(records: Iterable[Record], stream: IO[bytes], columns: Columns = None) -> None:
+def write_html(
+    records: Iterable[Record], stream: IO[bytes], columns: Columns = None, title: str = "pppl score"
+) -> None:
     summary = Summary()
     sections: dict[str, _Section] = defaultdict(_Section)
     first: list[Record] = []
@@ -95,5 +107,9 @@ def write_html(records: Iterable[Record], stream: IO[bytes], columns: Columns = 
             sections[record["model"]].add(number, record)
         elif len(failures) < _EXTREMES:
             failures.append(_shown(record, number))
-    page = TEMPLATES.get_template("report.html")
-    stream.write(page.render(summary=summary, sections=sections, first=first, failures=failures).encode())
+    write_page("report.html", stream, title=title, summary=summary, sections=sections, first=first, failures=failures)
+
+
+def write_page(template: str, stream: IO[bytes], **values: Any) -> None:
+    # A file's name may hold bytes that are no text.
+    stream.write(TEMPLATES.get_template(template).render(values).encode(errors="replace"))

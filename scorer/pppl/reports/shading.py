@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pppl.reports.summary import is_repetitive
@@ -41,6 +41,11 @@ def stretches(record: Record) -> Iterator[Stretch]:
         at = end
     if at < len(text):
         yield Stretch(text[at:])
+
+
+def least_likely(parts: Sequence[Stretch]) -> Stretch | None:
+    """The token to point at, since several may share the darkest shade. An unshaded one is not worth it."""
+    return min((part for part in parts if part.shade), key=lambda part: part.logprob or 0.0, default=None)
 
 
 def rounded(value: float | None) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Column, Table
 
@@ -14,6 +15,8 @@ from pppl.reports.shading import rounded
 from pppl.reports.strict_json import write_document
 from pppl.reports.table import console_on, printable
 from pppl.types import Record
+
+_WIDEST_UNBROKEN = 24
 
 
 class Share(float):
@@ -30,6 +33,17 @@ def _shown(value: Any) -> str:
     return rounded(value) if isinstance(value, float) else "" if value is None else str(value)
 
 
+class FilledColumn(NamedTuple):
+    """What a page needs in order to lay a column out."""
+
+    place: int
+    name: str
+    width: int
+    """In characters."""
+    kind: str
+    """A class of the style sheet: number, word or prose."""
+
+
 @dataclass(frozen=True)
 class Sheet:
     header: Sequence[str]
@@ -42,6 +56,16 @@ class Sheet:
 
     def shown_rows(self) -> Iterator[list[str]]:
         return ([_shown(value) for value in row] for row in self.rows)
+
+    def filled_columns(self) -> list[FilledColumn]:
+        columns = []
+        for place, cells in enumerate(zip(*self.shown_rows(), strict=True)):
+            if widest := max(map(cell_len, cells)):
+                name, is_short = self.header[place], widest <= _WIDEST_UNBROKEN
+                width = max(widest, *map(cell_len, name.split(" ")))
+                kind = "number" if self.is_numeric(place) else "word" if is_short else "prose"
+                columns.append(FilledColumn(place, name, width, kind))
+        return columns
 
     def print(self, console: Console) -> None:
         columns = [
@@ -71,7 +95,7 @@ class Result:
     on_terminal: Callable[[], Iterable[RenderableType]] | None = None
     """Takes the sheets' place on the terminal."""
 
-    def write(self, format: Format, stream: IO[bytes]) -> None:
+    def write(self, format: Format, stream: IO[bytes], title: str = "pppl") -> None:
         if format == "json" and isinstance(self.document, dict):
             write_document(self.document, stream)
         elif format in ("json", "jsonl"):
@@ -81,9 +105,9 @@ class Result:
             rows = ([float(v) if isinstance(v, Share) else v for v in row] for row in [flat.header, *flat.rows])
             write_cells(rows, stream, format)
         elif format == "html":
-            from pppl.reports.page import TEMPLATES
+            from pppl.reports.page import write_page
 
-            stream.write(TEMPLATES.get_template("sheets.html").render(sheets=self.sheets()).encode())
+            write_page("sheets.html", stream, title=title, sheets=self.sheets())
         elif self.on_terminal:
             console = console_on(stream)
             for part in self.on_terminal():

@@ -1,0 +1,91 @@
+import io
+import math
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pppl import Score, TokenScore
+from pppl.reports.histogram import Histogram
+from pppl.reports.page import id_column, write_html
+from pppl.reports.sheets import Result, Sheet
+
+
+def record(text, *logprobs, repetition=0.0, **fields):
+    tokens = [TokenScore(text[at], logprob, at, at + 1) for at, logprob in enumerate(logprobs or [-1.0])]
+    return Score(text, tokens, None, repetition, "m", "m").to_dict() | {"fields": fields}
+
+
+def page_of(records, **details):
+    stream = io.BytesIO()
+    write_html(iter(records), stream, **details)
+    return stream.getvalue().decode()
+
+
+def listed_ids(page):
+    """In the worst and in the best list."""
+    _, worst, best, _ = re.split("Least natural|Most natural|All rows", page)
+    return [re.findall(r'data-label="id">(\w+)<', part) for part in (worst, best)]
+
+
+def test_texts_ids_and_the_title_stay_text():
+    page = page_of([record("a<script>", **{'"><script>': "<script>"})], title="pppl score: <script>\udcff.tsv")
+    assert "<script>" not in page and "<title>pppl score: &lt;script&gt;?.tsv</title>" in page
+
+
+@given(st.lists(st.tuples(st.integers(-9, -1), st.booleans()), min_size=3, max_size=90))
+def test_the_worst_and_best_share_no_row_and_repetition_is_never_best(rows):
+    records = [record("a", logprob, repetition=0.6 * repeats, id=n) for n, (logprob, repeats) in enumerate(rows)]
+    worst, best = ([int(n) for n in ids] for ids in listed_ids(page_of(records)))
+    assert worst == sorted(range(len(rows)), key=lambda n: rows[n][0])[: min(25, len(rows) // 3)]
+    assert not set(worst) & set(best) and not any(rows[n][1] for n in best)
+
+
+def test_fluency_is_shown_and_orders_the_lists_where_there_is_one():
+    rows = [("low", -1, 0.12), ("middle", -2, 0.5), ("high", -3, 0.93)]
+    page = page_of([record("a", logprob, id=name) | {"fluency": fluency} for name, logprob, fluency in rows])
+    assert listed_ids(page) == [["low"], ["high"]] and ">0.93<" in page
+    assert "fluency" not in page_of([record("a")]).lower()
+
+
+def test_the_least_likely_token_is_marked_among_equal_shades():
+    assert re.findall(r'least" title="[^"]+">(.)<', page_of([record("abc", -10, -12, -11)])) == ["b"]
+
+
+def test_the_page_stays_small_for_many_rows():
+    page = page_of(record(f"row {n}", -1 - n / 5000) for n in range(30_000))
+    assert len(page) < 300_000
+    assert "ow 29999" in page
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [(["paid", "user_id", "ID"], "ID"), (["paid", "reviewId"], "reviewId"), (["ticket", "paid"], "ticket"), ([], None)],
+)
+def test_rows_are_named_by_an_id_column_or_else_the_first(columns, expected):
+    assert id_column(columns) == expected
+
+
+@given(st.lists(st.floats(1, allow_nan=False), min_size=1))
+def test_the_histogram_counts_each_text_once(ppls):
+    histogram = Histogram()
+    for ppl in ppls:
+        histogram.add(ppl)
+    assert sum(bar.texts for bar in histogram.bars()) == len(ppls)
+
+
+@pytest.mark.parametrize("extreme", [3e6, math.inf])
+def test_one_extreme_score_does_not_stretch_the_histogram(extreme):
+    histogram = Histogram()
+    for ppl in [*range(3, 30), extreme]:
+        histogram.add(ppl)
+    assert [bar.tick for bar in histogram.bars() if bar.tick] == ["1", "10", "100+"]
+
+
+def test_a_tasks_page_has_its_title_and_no_empty_column():
+    sheet, stream = Sheet(["word", "gain", "error"], [["<b>", 1.5, None]]), io.BytesIO()
+    Result([], lambda: sheet, lambda: [sheet]).write("html", stream, "pppl check: a.txt")
+    page = stream.getvalue().decode()
+    assert re.findall(r"<th(?: [^>]*)?>(\w+)", page) == ["word", "gain"]
+    assert "<h1>pppl check: a.txt</h1>" in page and "<b>" not in page
