@@ -6,13 +6,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from pppl import Options, PpplError
+from pppl import Options, PpplError, Scorer
 from pppl.batch.lines import Lines, Row, open_bytes
 from pppl.batch.records import score_rows
 from pppl.checkpoints.google import GoogleCheckpoint, find_prefix
 from pppl.cli.main import reporting_errors
+from pppl.families.pretrained import open_pretrained
 from pppl.files import writing
-from pppl.loading import find_checkpoint, from_checkpoint
+from pppl.loading import find_checkpoint
 from pppl.options import LoadOptions
 from pppl.reports import write_report
 from pppl.types import Record
@@ -46,8 +47,8 @@ def main(words: list[str] | None = None) -> int:
     if prefix := find_prefix(Path(name)):
         checkpoint = GoogleCheckpoint(name, prefix, given.bert_config_file, given.vocab_file)
     load = LoadOptions(lowercase=given.do_lower_case, check_head=given.check_head)
-    scorer = from_checkpoint(checkpoint if prefix else find_checkpoint(name), load, "fp32")
-    if not scorer.maskable:
+    scorer = Scorer(open_pretrained(checkpoint if prefix else find_checkpoint(name), load))
+    if not scorer.family.maskable:
         raise PpplError(f"{name} is not a masked language model. Score it with pppl score.")
 
     def entries(lines: Lines) -> Iterator[Record]:

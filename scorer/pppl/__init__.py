@@ -2,15 +2,19 @@
 
 from pppl.batch.filtering import filter_file
 from pppl.batch.job import score_file
+from pppl.distribution import Distribution
 from pppl.errors import PpplError
 from pppl.loading import load
 from pppl.options import Options
+from pppl.query import Query
+from pppl.score import Score, TokenScore, WordScore
+from pppl.scorer import Scorer
 from pppl.tasks.check import check
 from pppl.tasks.compare import compare
+from pppl.tasks.generate import generate
 from pppl.tasks.pairs import pairs
-from pppl.tasks.predicting import generate, suggest
 from pppl.tasks.rank import Weights, fit_weights, rank
-from pppl.types import Distribution, Query, Score, Scorer, TokenScore, WordScore
+from pppl.tasks.suggest import suggest
 
 __all__ = [
     "Distribution",

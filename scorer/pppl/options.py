@@ -1,15 +1,20 @@
 """Every option, declared once. The command's flags and the service's schemas are made from these."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal, Self, get_args, get_origin
 
-from pppl.errors import PpplError
+from pppl.errors import Option, PpplError
 
 Masking = Literal["token", "word", "whole-word"]
 Precision = Literal["fp32", "half", "int8"]
 Device = Literal["auto", "cpu", "cuda"]
-_SCALARS = {str: (str, "a string"), int: (Integral, "a whole number"), float: (Real, "a number")}
+_SCALARS = {
+    str: (str, "a string"),
+    bool: (bool, "true or false"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+}
 
 
 def option(default: Any, description: str, **details: Any) -> Any:
@@ -37,21 +42,28 @@ class OptionSet:
             if value is None and declared.default is None:
                 continue
             if (choices := _choices(declared.type)) and value not in choices:
-                raise PpplError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+                raise PpplError(Option(name), f" must be one of {', '.join(choices)}, not {value!r}.")
             for kind, (accepted, wanted) in _SCALARS.items():
                 if declared.type in (kind, kind | None) and not isinstance(value, accepted):
-                    raise PpplError(f"{name} must be {wanted}, not {value!r}.")
+                    raise PpplError(Option(name), f" must be {wanted}, not {value!r}.")
             if "ge" in declared.metadata and not value >= declared.metadata["ge"]:
-                raise PpplError(f"{name} must be at least {declared.metadata['ge']}, not {value}.")
+                raise PpplError(Option(name), f" must be at least {declared.metadata['ge']}, not {value}.")
             if "le" in declared.metadata and not value <= declared.metadata["le"]:
-                raise PpplError(f"{name} must be at most {declared.metadata['le']}, not {value}.")
+                raise PpplError(Option(name), f" must be at most {declared.metadata['le']}, not {value}.")
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Self:
+        return cls(**cls._declared(given))
+
+    def changed(self, **changes: Any) -> Self:
+        return replace(self, **self._declared(changes)) if changes else self
+
+    @classmethod
+    def _declared(cls, given: dict[str, Any]) -> dict[str, Any]:
         known = [declared.name for declared in fields(cls)]
         if unknown := given.keys() - set(known):
             raise PpplError(f"There is no option {min(unknown)!r}. Choose from {', '.join(known)}.")
-        return cls(**given)
+        return given
 
     @classmethod
     def take(cls, given: dict[str, Any]) -> Self:
@@ -89,7 +101,7 @@ class Options(OptionSet):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.context.encode(errors="replace").decode() != self.context:
-            raise PpplError("context is not valid Unicode: it holds a lone surrogate.")
+            raise PpplError(Option("context"), " is not valid Unicode: it holds a lone surrogate.")
 
 
 @dataclass(frozen=True, kw_only=True)

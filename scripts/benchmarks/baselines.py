@@ -10,7 +10,7 @@ from nltk.lm import KneserNeyInterpolated
 from nltk.util import everygrams, ngrams
 
 import pppl
-from pppl.text.plain import Splitter
+from pppl.text.whole_tokens import Splitter
 from pppl.training.ngram import train_ngram
 from pppl.training.options import Destination, NgramOptions
 from scripts.benchmarks.peer import Peer

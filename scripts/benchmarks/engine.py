@@ -10,8 +10,7 @@ import torch
 
 import pppl
 from pppl.engines.kernels import Linear, PackedLinear
-from pppl.loading import ALIASES
-from pppl.masked.scorer import MaskedScorer
+from pppl.loading import ALIASES, find_checkpoint
 from scripts.benchmarks.peer import Peer
 from scripts.measuring import PPPL, arguments, interleaved, machine, markdown, run_measured, sentences
 
@@ -19,14 +18,15 @@ SAMPLE = {"en": 60, "zh": 14}
 BARE_ROWS, BARE_REPEATS = 1024, 40
 
 
-def useful_flops(scorer: MaskedScorer, texts: list[str]) -> float:
+def useful_flops(name: str, texts: list[str]) -> float:
     """The multiplies that an exact score cannot do without."""
-    config = scorer.checkpoint.config
+    checkpoint = find_checkpoint(name)
+    config, tokenizer = checkpoint.config, checkpoint.tokenizer(None)
     width, inner, layers = config["hidden_size"], config["intermediate_size"], config["num_hidden_layers"]
     projections, rest = 3 * width**2, width**2 + 2 * width * inner
     total = 0
     for text in texts:
-        copies = len(scorer.tokenizer.encode(text).ids)
+        copies = len(tokenizer.encode(text).ids)
         length = copies + 2
         each_row = (layers - 1) * (projections + rest + 2 * length * width) - projections
         each_copy = projections + rest + width**2 + width * config["vocab_size"]
@@ -52,15 +52,14 @@ def bare_multiply(kernel: type[Linear]) -> Callable[[], None]:
 def throughput(data: Path, language: str, rounds: int) -> list[str]:
     texts = sentences(data, language, "report", SAMPLE[language])
     scorer, peer = pppl.load(language), Peer(ALIASES[language])
-    assert isinstance(scorer, MaskedScorer)
     peer.tune(texts[: len(texts) // 4])
     bare = {kernel.__name__: bare_multiply(kernel) for kernel in (Linear, PackedLinear)}
     times = interleaved(
         {"pppl": lambda: list(scorer.score_many(texts)), "peer": partial(peer.score, texts), **bare}, rounds
     )
     limit = BARE_REPEATS * 4 * BARE_ROWS * 768 * 3072 / min(times[name] for name in bare)
-    useful = useful_flops(scorer, texts) / times["pppl"]
-    tokens = sum(len(scorer.tokenizer.encode(text).ids) for text in texts)
+    useful = useful_flops(language, texts) / times["pppl"]
+    tokens = sum(score.length for score in scorer.score_many(texts, passes=1))
     return [
         f"{language}, {len(texts)} sentences",
         f"{tokens / times['pppl']:.0f}",

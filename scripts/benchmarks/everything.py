@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import pppl
 from pppl.engines.base import Engine, Pass, Reading
-from pppl.types import OnWork, Scorer
+from pppl.scorer import Scorer
 from scripts.evaluations.rank import groups
 from scripts.evaluations.typos import learner_pairs
 from scripts.measuring import PPPL, RESULTS, arguments, call, machine, markdown, run_measured, seconds, serving
@@ -32,7 +32,7 @@ class Stopwatch:
 
     elapsed = 0.0
 
-    def __call__(self, engine: Engine, passes: Sequence[Pass], on_rows: OnWork) -> list[Reading]:
+    def __call__(self, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
         readings: list[Reading] = []
         self.elapsed += seconds(lambda: readings.extend(engine.run(passes)))
         return readings

@@ -12,16 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import pppl
-from pppl import Options, Query, Score, TokenScore
-from pppl.auto import AutoScorer
+from pppl import Query, Score, TokenScore
 from scripts.measuring import PPPL, arguments, interleaved, machine, markdown, run_measured, sentences
 
 
-class Trivial(AutoScorer):
+class Trivial(pppl.Scorer):
     """Gives every text the same fifteen tokens, at no cost."""
-
-    def __init__(self) -> None:
-        super().__init__(pppl.load, lambda options: options, lambda text, options: 1)
 
     def score_many(self, texts: Iterable[str | Query], **options: Any) -> Iterator[Score]:
         tokens = [TokenScore("token", -1.2345678 * index, index, index + 1) for index in range(15)]
@@ -37,7 +33,7 @@ def write_table(path: Path, texts: Iterable[str]) -> Path:
 
 def overhead(data: Path, folder: Path) -> None:
     texts, scorer = sentences(data, "en", "report", 40), pppl.load("en")
-    source, plans = write_table(folder / "in.tsv", texts), [scorer.plan(Query(text), Options()) for text in texts]
+    source, plans = write_table(folder / "in.tsv", texts), [scorer.plan(Query(text)) for text in texts]
     passes = [one for plan in plans for one in plan.passes]
     contenders = {
         "engine": lambda: plans[0].engine.run(passes),
@@ -48,7 +44,9 @@ def overhead(data: Path, folder: Path) -> None:
 
 
 def plumbing(data: Path, folder: Path) -> None:
-    job = "import pppl, sys, scripts.benchmarks.files as f; pppl.score_file(f.Trivial(), *sys.argv[1:])"
+    job = (
+        "import pppl, sys, scripts.benchmarks.files as f; pppl.score_file(f.Trivial(pppl.load().model), *sys.argv[1:])"
+    )
     results = []
     for rows, format in [
         (100_000, "tsv"),
@@ -91,7 +89,7 @@ def kills(data: Path, folder: Path) -> None:
 
 def ray(data: Path, folder: Path) -> None:
     texts, scorer = sentences(data, "en", "report", 220), pppl.load("en")
-    work = [scorer.plan(Query(text), Options()).rows for text in texts]
+    work = [scorer.plan(Query(text)).rows for text in texts]
     source, rates = write_table(folder / "in.tsv", texts), {}
     for name, flags in {"local": ["--threads", "2"], "Ray": ["--ray", "--workers", "2", "--threads", "1"]}.items():
         with subprocess.Popen(

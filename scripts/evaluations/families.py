@@ -9,7 +9,7 @@ from typing import Any
 
 import pppl
 from pppl import Score
-from pppl.scoring.model import ModelScorer
+from pppl.model import Model
 from pppl.training.ngram import train_ngram
 from pppl.training.options import Destination, NgramOptions
 from scripts.measuring import PPPL, RESULTS, arguments, interleaved, machine, markdown, sentences
@@ -58,7 +58,7 @@ def row(name: str, scorer: pppl.Scorer, texts: list[str], **options: Any) -> lis
     words = sum(word.end > word.start for score in scores for word in score.words or ())
     cells = [
         name,
-        "pseudo" if scorer.pseudo else "true",
+        "pseudo" if scorer.family.pseudo else "true",
         f"{pooled(logprobs, tokens):,.2f}",
         f"{pooled(logprobs, words):,.1f}" if words else "",
         f"{math.log2(pooled(logprobs, characters)):.2f}",
@@ -71,9 +71,9 @@ def row(name: str, scorer: pppl.Scorer, texts: list[str], **options: Any) -> lis
 
 def against_trigram(static: pppl.Scorer, training: list[str], held_out: list[str], folder: Path) -> str:
     """Both predict BERT's tokens. A trigram has no estimate for a token that it never saw, so those are left out."""
-    assert isinstance(static, ModelScorer)
+    assert isinstance(static.model, Model)
     seen, unseen = (
-        [" ".join(f"t{token}" for token in static.tokenizer.encode(text).ids) for text in part]
+        [" ".join(f"t{token}" for token in static.model.tokenizer.encode(text).ids) for text in part]
         for part in (training, held_out)
     )
     train_ngram(seen, folder, NgramOptions(order=3), Destination(overwrite=True))
@@ -103,7 +103,7 @@ def main() -> None:
         recipes = TRAINED | (dict([ADAPTED]) if language == "zh" else {})
         own = {name: pppl.load(trained(corpus, name, how)) for name, how in recipes.items()}
         rows = [
-            row(name, scorer, held_out, **{"masking": "word"} if scorer.maskable else {})
+            row(name, scorer, held_out, **{"masking": "word"} if scorer.family.maskable else {})
             for name, scorer in own.items()
         ]
         bert = pppl.load(language)

@@ -59,7 +59,7 @@ def ways(language: str) -> Iterator[tuple[str, int | str, Scorer, Way]]:
         yield "int8", passes, scorer, partial(perplexities, passes=passes, precision="int8")
     yield "fp32", 12, scorer, partial(perplexities, passes=12)
     yield "half, surprises rescored", 8, scorer, partial(rescoring_surprises, passes=8)
-    with mock.patch("pppl.masked.sharing.REPEAT_COST", 0):
+    with mock.patch("pppl.planners.shared_passes.REPEAT_COST", 0):
         for passes in 8, 12:
             yield "half, repeats not kept apart", passes, scorer, partial(perplexities, passes=passes, precision="half")
     with mock.patch("pppl.engines.kernels.smoothing", lambda inputs, weight: weight.new_ones(weight.shape[1])):

@@ -13,11 +13,11 @@ import numpy as np
 
 import pppl
 from pppl.tasks.check import Stretch, rules_for
-from pppl.tasks.closing import with_full_stop
 from pppl.tasks.statistics import fit_logistic
 from pppl.tasks.typos import weighing
 from pppl.tasks.typos.slips import Slip
 from pppl.tasks.typos.weighing import Correction
+from pppl.text.final_stop import with_full_stop
 from scripts.evaluations.typos import TUNING_LINES, learner_pairs, slipped
 from scripts.measuring import arguments, sentences
 
@@ -48,7 +48,7 @@ def gather(language: str, pairs: list[tuple[str, str]]) -> list[dict[str, Any]]:
     for first in range(0, len(pairs), 8):
         some = [(with_full_stop(written), with_full_stop(right)) for written, right in pairs[first : first + 8]]
         with mock.patch.object(rules, "weights", _GATHERING[language]), mock.patch.object(weighing, "_HOPE", 2):
-            weighed = weighing.weigh(scorer, rules, [written for written, _ in some], {"precision": "half"})
+            weighed = weighing.weigh(scorer.using(precision="half"), rules, [written for written, _ in some])
         for (written, right), corrections in zip(some, weighed, strict=True):
             found = []
             for (span, replacement, _, traits), measures, _ in corrections:

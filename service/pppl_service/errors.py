@@ -12,7 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from pppl.errors import Option, PpplError
-from pppl.types import writable
+from pppl.score import writable
 
 log = logging.getLogger("uvicorn.error")
 

@@ -1,8 +1,8 @@
 """The models that the operator listed. A request can name no other."""
 
-from pppl.loading import auto_scorer, open_scorer
+from pppl.loading import by_language, open_model
 from pppl.options import LoadOptions
-from pppl.scoring.pipeline import Pipeline
+from pppl.scorer import Scorer
 from pppl_service.errors import Refusal
 
 
@@ -10,22 +10,23 @@ class Models:
     def __init__(self, names: list[str], options: LoadOptions) -> None:
         self._names = names
         self._options = options
-        self._loaded: dict[str, Pipeline] = {}
+        self._loaded: dict[str, Scorer] = {}
 
     def load(self) -> None:
-        loaded = {name: open_scorer(name, self._options, "fp32") for name in self._names}
-        if {"zh", "en"} <= loaded.keys():
-            loaded = {"auto": auto_scorer(loaded.__getitem__, self._options), **loaded}
-        self._loaded = loaded
+        models = {name: open_model(name, self._options) for name in self._names}
+        for model in models.values():
+            model.engines["fp32"]
+        auto = {"auto": Scorer(by_language(models.__getitem__, self._options))} if {"zh", "en"} <= models.keys() else {}
+        self._loaded = auto | {name: Scorer(model) for name, model in models.items()}
 
     @property
-    def all(self) -> dict[str, Pipeline]:
+    def all(self) -> dict[str, Scorer]:
         """The first is the default."""
         if not self._loaded:
             raise Refusal(503, "loading", "The models are loading. Try again shortly.", {"Retry-After": "2"})
         return self._loaded
 
-    def get(self, name: str | None) -> Pipeline:
+    def get(self, name: str | None) -> Scorer:
         for listed, scorer in self.all.items():
             if name in (None, listed, scorer.name):
                 return scorer

@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 
 from pppl.reports.page import TEMPLATES
 from pppl.reports.shading import SHADES
-from pppl.types import REPETITIVE
+from pppl.score import REPETITIVE
 
 _HERE = Path(__file__).parent
 _POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"

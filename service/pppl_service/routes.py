@@ -1,9 +1,6 @@
 """The API. A route parses, calls the library, and answers."""
 
 import io
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,20 +9,18 @@ import orjson
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-import pppl
 from pppl.batch.rows import InputOptions, read_table
-from pppl.errors import TextError
 from pppl.files import compression
-from pppl.options import Options
+from pppl.query import Query
 from pppl.reports import write_report
-from pppl.tasks import compare as comparing
-from pppl.tasks import predicting
-from pppl.tasks.check import stretches
-from pppl.tasks.grouped import joined_context
-from pppl.tasks.rank import ErrorRates, Group
+from pppl.tasks.check import Checking
+from pppl.tasks.compare import Comparing
+from pppl.tasks.rank import ErrorRates, Group, Ranked, Ranking, Weights
+from pppl.tasks.scoring import Scoring
+from pppl.tasks.suggest import Suggesting, SuggestOptions
 from pppl_service import schemas
 from pppl_service.errors import Refusal, invalid, json_response
-from pppl_service.executing import Demand, Queued, Service
+from pppl_service.executing import Service
 
 _MAX_FILE_ROWS = 20_000
 _MAX_FILE_COLUMNS = 200
@@ -59,36 +54,25 @@ async def score(body: schemas.ScoreRequest, request: Request, service: Serving) 
     """How natural each text is, token by token."""
     texts, scorer = body.all_texts, service.models.get(body.model)
     service.check_count(len(texts))
-    return await service.answer(
-        request,
-        lambda: [(scorer, texts, body.options)],
-        lambda queued: _results(queued(scorer).score_many(texts, **Options.within(body))),
-    )
+    return await service.answer(request, Scoring((scorer.using(body.options),)), texts, _results)
 
 
 @router.post("/compare", response_model=schemas.Comparisons)
 async def compare(body: schemas.CompareRequest, request: Request, service: Serving) -> Response:
     """Subword against word scores, or model against model, aligned word by word."""
-    texts, options = body.all_texts, Options.within(body)
+    texts = body.all_texts
     scorers = [service.models.get(name) for name in body.models or ()] or [service.models.get(body.model)]
     service.check_count(len(texts))
-    sides = comparing.sides(scorers, body.masking)
-    return await service.answer(
-        request,
-        lambda: [(scorer, texts, replace(body.options, masking=masking)) for scorer, masking in sides],
-        lambda queued: _results(comparing.compare(list(map(queued, scorers)), texts, **options)),
-    )
+    return await service.answer(request, Comparing.of(scorers, body.options), texts, _results)
 
 
 @router.post("/suggest", response_model=schemas.Blanks)
 async def suggest(body: schemas.SuggestRequest, request: Request, service: Serving) -> Response:
     """The likeliest tokens for each blank, or to come next."""
-    scorer, options = service.models.get(body.model), Options.within(body) | predicting.SuggestOptions.within(body)
-    return await service.answer(
-        request,
-        lambda: [(scorer, predicting.blank_queries(scorer, body.text, body.span), body.options)],
-        lambda queued: _results(predicting.suggest(queued(scorer), body.text, body.span, **options)),
+    task = Suggesting(
+        (service.models.get(body.model).using(body.options),), SuggestOptions(**SuggestOptions.within(body))
     )
+    return await service.answer(request, task, [Query(body.text, body.span)], lambda found: _results(found[0]))
 
 
 @router.post("/check", response_model=schemas.Checks)
@@ -96,16 +80,7 @@ async def check(body: schemas.CheckRequest, request: Request, service: Serving) 
     """Likely typos, with corrections."""
     texts, scorer = body.all_texts, service.models.get(body.model)
     service.check_count(len(texts))
-
-    def demands() -> Iterator[Demand]:
-        for text in texts:
-            with suppress(TextError):
-                # Once to read it, and about as much again to confirm corrections.
-                yield from ((scorer, [stretch.current], body.options) for stretch in stretches(text) * 2)
-
-    return await service.answer(
-        request, demands, lambda queued: _results(pppl.check(queued(scorer), texts, **Options.within(body)))
-    )
+    return await service.answer(request, Checking((scorer.using(body.options),)), texts, _results)
 
 
 @router.post("/rank", response_model=schemas.Ranking)
@@ -114,26 +89,22 @@ async def rank(body: schemas.RankRequest, request: Request, service: Serving) ->
     service.check_count(sum(len(group.candidates) for group in body.groups))
     groups, scorer = [Group.of(group.model_dump()) for group in body.groups], service.models.get(body.model)
 
-    def demands() -> Iterator[Demand]:
-        for group in groups:
-            with suppress(TextError):
-                options = replace(body.options, context=joined_context(body.context, group.context))
-                yield scorer.for_group(group.texts), group.texts, options
-
-    def compute(queued: Queued) -> dict[str, Any]:
-        rates, ranked = ErrorRates(), list(pppl.rank(queued(scorer), groups, body.weights, **Options.within(body)))
+    def listed(ranked: list[Ranked]) -> dict[str, Any]:
+        rates = ErrorRates()
         for each in ranked:
             rates.add(each)
         return {"groups": [each.to_dict() for each in ranked], **rates.to_dict()}
 
-    return await service.answer(request, demands, compute)
+    return await service.answer(
+        request, Ranking((scorer.using(body.options),), body.weights or Weights()), groups, listed
+    )
 
 
 @router.get("/models", response_model=schemas.ModelList)
 async def models(service: Serving) -> Response:
     """The models that requests may name. The first is the default."""
     listed = [
-        {"id": name, "name": scorer.name, "pseudo": scorer.pseudo, "maskable": scorer.maskable}
+        {"id": name, "name": scorer.name, "pseudo": scorer.family.pseudo, "maskable": scorer.family.maskable}
         for name, scorer in service.models.all.items()
     ]
     return json_response({"models": listed})

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from pppl.engines.base import Engine, Pass, Reading
-from pppl.types import OnWork
 from pppl_service.errors import Refusal, internal
 from pppl_service.metrics import Metrics
 
@@ -80,7 +79,7 @@ class Scheduler:
             with self._changed:
                 self._tickets.remove(ticket)
 
-    def run(self, ticket: Ticket, engine: Engine, passes: Sequence[Pass], on_rows: OnWork) -> list[Reading]:
+    def run(self, ticket: Ticket, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
         """With a ticket bound, a scorer's runner. Blocks until the passes are done."""
         order = _Order(ticket, engine, passes)
         with self._changed:

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pppl.errors import PpplError
 from pppl.options import Options, option
-from pppl.tasks.predicting import SuggestOptions
 from pppl.tasks.rank import MOST_CANDIDATES, Weights
+from pppl.tasks.suggest import SuggestOptions
 
 _MAX_CONTEXT = 10_000
 

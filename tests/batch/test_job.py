@@ -38,7 +38,7 @@ def assert_same(ours, unbroken):
 def interrupted(scorer, after=1):
     calls = iter(range(after))
 
-    def runner(engine, passes, on_rows):
+    def runner(engine, passes):
         if next(calls, None) is None:
             raise KeyboardInterrupt
         return engine.run(passes)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pppl import PpplError
 from pppl.batch.rows import InputOptions, open_table, read_table
-from pppl.scoring.passages import MAX_CHARACTERS
+from pppl.planners.passages import MAX_CHARACTERS
 
 CLEAN = "id,text,note\n007,今天很好。,NA\n1e5,null,\n"
 EXPECTED = [("今天很好。", {"id": "007", "note": "NA"}), ("null", {"id": "1e5", "note": ""})]

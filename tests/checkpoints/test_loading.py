@@ -27,7 +27,7 @@ def rewrite(folder, change):
 
 
 def test_an_untrained_head_is_refused(folder):
-    with pytest.raises(pppl.PpplError, match=r"untrained.*--no-check-head"):
+    with pytest.raises(pppl.PpplError, match=r"untrained.*check_head=False"):
         pppl.load(folder)
 
 

@@ -37,7 +37,7 @@ def test_both_fp32_multiplies_agree(bert, folder_of, monkeypatch, onednn):
 
 def test_running_out_of_memory_shrinks_the_batch(bert, folder_of, monkeypatch):
     scorer, text = pppl.load(folder_of("bert"), check_head=False), "the cat sat on a mat " * 5
-    engine = scorer.engine("fp32")
+    engine = scorer.model.engines["fp32"]
     states = engine.states
 
     def cramped(passes):
@@ -54,7 +54,7 @@ def test_overlapping_the_engine_with_tokenizing_keeps_the_order(bert, folder_of)
         pppl.load(folder_of("bert"), check_head=False),
         [f"the cat {n % 150}" * (n % 4) for n in range(600)],
     )
-    engine = scorer.engine("fp32")
+    engine = scorer.model.engines["fp32"]
     engine.off_cpu, engine.stride = True, 300
     for ours, plain in zip(scorer.score_many(texts), bert.score_many(texts), strict=True):
         assert (ours.text, ours.logprob) == (plain.text, pytest.approx(plain.logprob, abs=1e-3))

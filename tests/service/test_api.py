@@ -83,7 +83,7 @@ def test_health_tells_loading_from_ready(client_with):
 
 
 def test_a_failed_batch_fails_only_its_own_request_and_logs_no_text(client, monkeypatch, caplog):
-    engine, text = client.app.state.service.models.get(None).engine("fp32"), "private words"
+    engine, text = client.app.state.service.models.get(None).model.engines["fp32"], "private words"
 
     def broken(passes):
         raise RuntimeError(text)

@@ -40,7 +40,7 @@ def queue():
 
         def submit(name, copies, length):
             ticket, waiting = Ticket(copies * length), len(scheduler._orders)
-            future = pool.submit(scheduler.run, ticket, engine, [Pass(np.full(length, name), [0])] * copies, print)
+            future = pool.submit(scheduler.run, ticket, engine, [Pass(np.full(length, name), [0])] * copies)
             until(lambda: len(scheduler._orders) > waiting and engine.batches)
             return ticket, future
 

@@ -22,7 +22,7 @@ def test_one_model_scores_both_sides_of_a_pair(real):
         "google-bert/bert-base-chinese": 1,
         "google-bert/bert-base-uncased": 1,
     }
-    assert "-m multilingual" in results.errors[2]
+    assert "multilingual model" in results.errors[2]
 
 
 @pytest.mark.parametrize(

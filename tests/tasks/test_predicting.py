@@ -46,7 +46,7 @@ def test_real_models_fill_the_blank(real, model, text, expected):
 def test_a_masked_model_needs_a_blank_and_cannot_generate(bert):
     with pytest.raises(pppl.PpplError, match="Put ___"):
         pppl.suggest(bert, "the cat")
-    with pytest.raises(pppl.PpplError, match="does not continue"):
+    with pytest.raises(pppl.PpplError, match="cannot continue"):
         pppl.generate(bert, "the cat")
 
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pppl.errors import TextError
+from pppl.score import REPETITIVE
 from pppl.text.language import language_of
 from pppl.text.sentences import sentence_spans
-from pppl.types import REPETITIVE
 
 AWKWARD = st.lists(
     st.sampled_from(
@@ -79,7 +79,7 @@ def test_missing_characters_fold_to_ones_in_the_vocabulary(bert):
 
 @pytest.mark.parametrize("kind", ["bert", "roberta"])
 def test_typed_control_tokens_are_ordinary_characters(tiny_model, kind):
-    tokenizer = tiny_model(kind).tokenizer
+    tokenizer = tiny_model(kind).model.tokenizer
     assert not set(tokenizer.encode("[MASK] [SEP] <s> <mask>").ids) & set(tokenizer.vocabulary.control)
 
 
@@ -133,7 +133,7 @@ def test_language_follows_the_script(text, language):
     "text", ["東京都は日本の首都です", "오늘 날씨가 좋다", "Привет, мир", "مرحبا بالعالم", "नमस्ते दुनिया"]
 )
 def test_other_scripts_are_sent_to_the_multilingual_model(text):
-    with pytest.raises(TextError, match="-m multilingual"):
+    with pytest.raises(TextError, match="multilingual model"):
         language_of(text)
 
 

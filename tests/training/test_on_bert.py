@@ -55,7 +55,7 @@ def test_an_embedding_model_stands_alone(command, folder_of, tmp_path):
 def test_an_adapted_model_is_an_ordinary_lower_casing_folder(train, bert):
     folder = train("adapt", "m")
     scorer, text = pppl.load(folder, check_head=False), "UNHAPPY cats played there ."
-    assert type(scorer.engine("fp32")).__name__ == "TunedEncoder"
+    assert type(scorer.model.engines["fp32"]).__name__ == "TunedEncoder"
     assert scorer.score(text, masking="word").word_ppl < bert.score(text, masking="word").word_ppl / 5
     assert tiny.logprobs(scorer.score(text)) == pytest.approx(tiny.plain_loop(*tiny.stock(folder), text), abs=1e-4)
     assert (train("adapt", "again") / "model.safetensors").read_bytes() == (folder / "model.safetensors").read_bytes()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pppl.batch.lines import TOO_LONG, Line
-from pppl.scoring.passages import MAX_CHARACTERS
+from pppl.planners.passages import MAX_CHARACTERS
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CHARACTERS))
 

@@ -18,7 +18,8 @@ from pppl.batch.records import score_rows
 from pppl.errors import PpplError, first_line
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options, OptionSet, option
-from pppl.types import OnWork, Record, Scorer
+from pppl.scorer import Scorer
+from pppl.types import OnRows, Record
 
 LOCAL = "local"
 _BLOCK_WORK = 1500  # About a second of one core, so that a kill loses little.
@@ -41,7 +42,7 @@ class RayOptions(OptionSet):
 
 class Worker:
     def __init__(self, model: str, load: LoadOptions, options: Options, detail: bool) -> None:
-        self._open: Callable[[], Scorer] = lambda: open_scorer(model, load, None)
+        self._open: Callable[[], Scorer] = lambda: open_scorer(model, load)
         self._scorer: Scorer | None = None
         self._options, self._detail = options, detail
 
@@ -95,7 +96,7 @@ class OnRay:
     load: LoadOptions
 
     def __call__(
-        self, scorer: Scorer, rows: Iterable[Row], options: Options, detail: bool, on_work: OnWork | None
+        self, scorer: Scorer, rows: Iterable[Row], options: Options, detail: bool, on_work: OnRows | None
     ) -> Iterator[Record]:
         with _connected(self.cluster.ray or LOCAL) as ray:
             logging.getLogger("ray.data").setLevel(logging.CRITICAL)
@@ -129,10 +130,10 @@ class OnRay:
 
 def _blocks(rows: Iterable[Row], scorer: Scorer, options: Options, size: float) -> Iterator[tuple[bytes, float]]:
     block: list[tuple[Any, ...]] = []
-    work = 0.0
+    work, scorer = 0.0, scorer.using(options)
     for row in rows:
         block.append(tuple(row._replace(raw="")))
-        work += scorer.estimate(row.usable, options)
+        work += scorer.work(row.usable)
         if work >= size or len(block) >= size:
             yield orjson.dumps(block), work
             block, work = [], 0.0

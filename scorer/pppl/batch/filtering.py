@@ -19,7 +19,8 @@ from pppl.errors import PpplError
 from pppl.files import writing
 from pppl.options import Options, OptionSet, option
 from pppl.reports.summary import is_repetitive, ppl_of
-from pppl.types import Record, Scorer
+from pppl.scorer import Scorer
+from pppl.types import Record
 
 
 @dataclass(frozen=True, kw_only=True)

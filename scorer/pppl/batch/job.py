@@ -18,10 +18,11 @@ from pppl.files import digest, same_file, writing
 from pppl.options import Options
 from pppl.reports import Format, format_of, write_report
 from pppl.reports.summary import Summary
-from pppl.types import OnWork, Record, Scorer
+from pppl.scorer import Scorer
+from pppl.types import OnRows, Record
 
-ScoreRows = Callable[[Scorer, Iterable[Row], Options, bool, OnWork | None], Iterator[Record]]
-Watch = Callable[[Iterable[float]], OnWork | None]
+ScoreRows = Callable[[Scorer, Iterable[Row], Options, bool, OnRows | None], Iterator[Record]]
+Watch = Callable[[Iterable[float]], OnRows | None]
 """Given each remaining row's estimated work, returns who wants to hear of progress."""
 
 _RECORDS = "records.jsonl"
@@ -68,7 +69,7 @@ class Job:
         workspace = Workspace(self.output)
         with open_table(self.source, self.reading) as table, workspace.held(_RECORDS):
             stamp = _stamp(self.source)
-            chosen = Options.within(self.scorer.settle(self.options))
+            chosen = Options.within(self.scorer.using(self.options).options)
             options = Options.of(workspace.begin(self._asked(), chosen, self.restart))
             journal, summary = Journal(workspace.folder / _RECORDS), Summary()
             self._recover(journal, summary, options, workspace)
@@ -99,14 +100,15 @@ class Job:
             summary.add(record)
             if (signature := record["signature"]) not in checked:
                 checked.add(signature)
-                if self.scorer.for_group([record["text"]]).signature(options) != signature:
+                if self.scorer.for_group([record["text"]]).using(options).signature != signature:
                     raise workspace.conflict(f"was begun with another version or setting of {record['model']}")
         summary.mark_resumed()
 
     def _remaining_work(self, done: int, options: Options) -> Iterator[float]:
+        scorer = self.scorer.using(options)
         with open_table(self.source, self.reading) as table:
             for row in islice(table.rows, done, None):
-                yield self.scorer.estimate(row.usable, options)
+                yield scorer.work(row.usable)
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -14,7 +14,7 @@ import webencodings
 
 from pppl.errors import PpplError, first_line
 from pppl.files import compression
-from pppl.scoring.passages import MAX_CHARACTERS
+from pppl.planners.passages import MAX_CHARACTERS
 from pppl.text.characters import SURROGATE
 
 STDIN = Path("-")

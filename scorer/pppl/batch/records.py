@@ -1,13 +1,13 @@
 """Rows in, records out."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import tee
 from typing import TypeVar
 
 from pppl.batch.lines import Row
 from pppl.options import Options
-from pppl.types import OnWork, Record, Scorer
+from pppl.scorer import Scorer
+from pppl.types import OnRows, Record
 
 Made = TypeVar("Made")
 
@@ -27,8 +27,8 @@ def alongside(rows: Iterable[Row], task: Callable[[Iterable[str]], Iterable[Made
 
 
 def score_rows(
-    scorer: Scorer, rows: Iterable[Row], options: Options, detail: bool = True, on_work: OnWork | None = None
+    scorer: Scorer, rows: Iterable[Row], options: Options, detail: bool = True, on_work: OnRows | None = None
 ) -> Iterator[Record]:
     """One record for each row, in order. A row that could not be read keeps its place."""
-    for row, score in alongside(rows, partial(scorer.score_many, on_work=on_work, **Options.within(options))):
+    for row, score in alongside(rows, scorer.using(options).watched(on_work).score_many):
         yield located(score.to_dict(detail), row)

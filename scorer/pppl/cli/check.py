@@ -34,9 +34,8 @@ def check(
     """Find likely typos, and propose corrections."""
     source, tally, found = Source(file, text, reading), Tally(), 0
     out.check(file)
-    scorer = open_scorer(model, load, None)
-    bar = Bar()
-    checking = partial(task.check, scorer, on_work=bar.watch(source.work(len)), **vars(options))
+    scorer, bar = open_scorer(model, load).using(options), Bar()
+    checking = partial(task.check, scorer.watched(bar.watch(source.work(task.Checking((scorer,)).work))))
     with bar, source.through(checking, tally) as checked:
 
         def results() -> Iterator[tuple[Row, task.Checked]]:

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import islice
 from typing import Annotated
 
@@ -20,10 +19,10 @@ from pppl.options import LoadOptions, Options
 from pppl.reports.shading import notes
 from pppl.reports.sheets import Result, Share, Sheet
 from pppl.reports.summary import Tally
-from pppl.scoring.pipeline import Pipeline
+from pppl.score import writable
+from pppl.scorer import Scorer
 from pppl.tasks import compare as task
 from pppl.tasks.statistics import ranks, spearman
-from pppl.types import writable
 
 _SHOWN_IN_FULL = 20
 _MOVERS = 10
@@ -42,10 +41,11 @@ def compare(
     """Align subword and word scores, or the scores of several models, word by word."""
     source = Source(file, text, reading)
     out.check(file)
-    scorers = [open_scorer(name, load, None) for name in model or ["auto"]]
-    view, tally, bar = _View(task.sides(scorers, options.masking), bool(options.context)), Tally(), Bar()
-    on_work = bar.watch(source.work(lambda text: sum(s.scorer.estimate(text, options) for s in view.sides)))
-    with bar, source.through(partial(task.compare, scorers, on_work=on_work, **vars(options)), tally) as compared:
+    scorers = [open_scorer(name, load) for name in model or ["auto"]]
+    comparing = task.Comparing.of(scorers, options)
+    view, tally, bar = _View(comparing.scorers), Tally(), Bar()
+    on_rows = bar.watch(source.work(comparing.work))
+    with bar, source.through(comparing.with_scorers(lambda scorer: scorer.watched(on_rows)).run, tally) as compared:
 
         def results() -> Iterator[tuple[Row, task.Comparison]]:
             for row, comparison in bar.making_way(compared, out.on_terminal):
@@ -61,12 +61,11 @@ def compare(
 
 
 class _View:
-    def __init__(self, sides: Sequence[task.Side[Pipeline]], with_context: bool) -> None:
+    def __init__(self, sides: Sequence[Scorer]) -> None:
         self.sides = sides
-        # Given its source, an encoder-decoder reads left to right.
-        self._pseudo = [side.scorer.maskable if with_context else side.scorer.pseudo for side in sides]
-        self._one_model = sides[0].scorer is sides[1].scorer
-        self._names = [side.masking if self._one_model else side.scorer.name.split("/")[-1] for side in sides]
+        self._pseudo = [side.pseudo for side in sides]
+        self._one_model = sides[0].model is sides[1].model
+        self._names = [side.options.masking if self._one_model else side.name.split("/")[-1] for side in sides]
         self._seen: dict[tuple[str | None, ...], list[tuple[str, list[float]]]] = defaultdict(list)
 
     def remember(self, comparison: task.Comparison) -> None:

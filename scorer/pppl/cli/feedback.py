@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedCo
 from pppl.reports.shading import rounded
 from pppl.reports.summary import Summary, Tally
 from pppl.reports.table import printable
-from pppl.types import OnWork
+from pppl.types import OnRows
 
 Item = TypeVar("Item")
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -55,7 +55,7 @@ class Bar:
         if not self._progress.disable:
             self._progress.stop()
 
-    def watch(self, work: Iterable[float] | None) -> OnWork | None:
+    def watch(self, work: Iterable[float] | None) -> OnRows | None:
         if self._progress.disable:
             return None
         task = self._progress.add_task("", total=None if work is None else sum(work))

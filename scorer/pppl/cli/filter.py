@@ -40,7 +40,7 @@ def filter(
         if scores:
             counts = filter_by_report(scores, path, output, reading, rule)
         else:
-            scorer = open_scorer(model, load, None)
+            scorer = open_scorer(model, load)
             job = Job(scorer, path, output, options, reading, False, restart, run, bar.watch)
             counts = filter_by_job(job, rule)
     dropped = "".join(f"; {count:,} {fate}" for fate, count in counts.items() if fate != "kept")

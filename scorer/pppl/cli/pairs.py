@@ -36,10 +36,9 @@ def pairs(
     listed = [entry for entry in entries if isinstance(entry, task.Pair)]
     if not listed:
         raise PpplError(str(entries[0]) if entries else "The input has no pairs.")
-    scorer, tally = open_scorer(model, load, None), Tally()
+    scorer, tally = open_scorer(model, load).using(options), Tally()
     with Bar() as bar:
-        on_work = bar.watch(scorer.estimate(text, options) for pair in listed for text in pair[:2])
-        results = task.pairs(scorer, listed, on_work=on_work, **vars(options))
+        results = task.pairs(scorer.watched(bar.watch(map(task.Pairing((scorer,)).work, listed))), listed)
     for entry in entries:
         if isinstance(entry, str):
             tally.count(entry)

@@ -8,23 +8,25 @@ from rich.text import Text
 from pppl.cli.shared import Model, Output
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
+from pppl.query import Query
 from pppl.reports.sheets import Result, Share, Sheet
 from pppl.reports.table import printable
-from pppl.tasks import predicting
+from pppl.tasks import generate as generating
+from pppl.tasks.suggest import Suggesting, SuggestOptions
 
 
 def suggest(
     text: Annotated[str, typer.Option("--text", "-t", help="A text with `___` in it, or one to continue.")],
     model: Model = "auto",
     *,
-    shaping: predicting.SuggestOptions,
+    shaping: SuggestOptions,
     out: Output,
     options: Options,
     load: LoadOptions,
 ) -> None:
     """List the likeliest tokens for a blank, or to come next."""
     out.check()
-    blanks = predicting.suggest(open_scorer(model, load, None), text, **vars(shaping), **vars(options))
+    blanks = next(Suggesting((open_scorer(model, load).using(options),), shaping).run([Query(text)]))
     rows = [[*blank.span, token, prob, blank.entropy] for blank in blanks for token, prob in blank.tokens]
     sheets = [
         Sheet(
@@ -43,14 +45,14 @@ def generate(
     text: Annotated[str, typer.Option("--text", "-t", help="How the text begins.")] = "",
     model: Annotated[str, typer.Option("--model", "-m", help="A left-to-right model.")] = "openai-community/gpt2",
     *,
-    sampling: predicting.GenerateOptions,
+    sampling: generating.GenerateOptions,
     out: Output,
     load: LoadOptions,
 ) -> None:
     """Sample a continuation from a left-to-right model."""
     out.check()
-    scorer = open_scorer(model, load, None)
-    record = {"prompt": text, "text": predicting.generate(scorer, text, **vars(sampling)), "model": scorer.name}
+    scorer = open_scorer(model, load)
+    record = {"prompt": text, "text": generating.generate(scorer, text, **vars(sampling)), "model": scorer.name}
     sheet = Sheet(list(record), [list(record.values())])
     lines = [Text(printable(line)) for line in record["text"].split("\n")]
     out.write(Result([record], lambda: sheet, lambda: [sheet], lambda: lines))

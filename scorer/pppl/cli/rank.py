@@ -46,16 +46,16 @@ def rank(
     if problem := next((entry for entry in examples if isinstance(entry, str)), None):
         raise PpplError(f"Cannot fit to {fit}. {problem}")
     groups, tuning = ([entry for entry in some if isinstance(entry, task.Group)] for some in (entries, examples))
-    scorer, tally, rates = open_scorer(model, load, None), Tally(), task.ErrorRates()
+    scorer, tally, rates = open_scorer(model, load).using(options), Tally(), task.ErrorRates()
 
     with Bar() as bar:
-        on_work = bar.watch(scorer.estimate(text, options) for group in tuning + groups for text in group.texts)
+        scorer = scorer.watched(bar.watch(map(task.Ranking((scorer,)).work, tuning + groups)))
         if fit:
-            chosen = task.fit_weights(task.rank(scorer, tuning, on_work=on_work, **vars(options)))
+            chosen = task.fit_weights(task.rank(scorer, tuning))
             say(f"Fitted weights: prior {chosen.prior:.4g}, logprob {chosen.logprob:.4g}, length {chosen.length:.4g}")
         if save_weights:
             task_files.save_weights(chosen, save_weights)
-        ranking = task.rank(scorer, groups, chosen, on_work=on_work, **vars(options))
+        ranking = task.rank(scorer, groups, chosen)
         records: list[Record] = []
         for entry in entries:
             if isinstance(entry, str):

@@ -1,7 +1,6 @@
 """`pppl score`"""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain
 from typing import IO, Annotated
 
@@ -37,7 +36,7 @@ def score(
     source = Source(file, text, reading)
     out.check(file)
     run = cluster.scoring(load)
-    scorer = open_scorer(model, load, None)
+    scorer = open_scorer(model, load)
     with Bar() as bar:
         if out.file and not text:
             with source.as_file() as path, resumable():
@@ -46,7 +45,7 @@ def score(
         else:
             summary = Summary()
             with source.open() as table, writing(out.path) as stream:
-                on_work = bar.watch(source.work(partial(scorer.estimate, options=scorer.settle(options))))
+                on_work = bar.watch(source.work(scorer.using(options).work))
                 # Someone typing wants each answer at once, not when a batch is full.
                 groups = ([row] for row in table.rows) if source.typed else [table.rows]
                 records = chain.from_iterable(run(scorer, rows, options, tokens, on_work) for rows in groups)

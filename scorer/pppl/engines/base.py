@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise, starmap
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from pppl.types import Floats, Ints
 
@@ -48,3 +48,11 @@ class Engine(Protocol):
     """Whether the CPU is free to tokenize while the engine runs."""
 
     def run(self, passes: Sequence[Pass]) -> list[Reading]: ...
+
+
+@runtime_checkable
+class CachingEngine(Protocol):
+    """A left-to-right engine that can go on from its earlier keys and values."""
+
+    def step(self, new_ids: Sequence[int], cache: Any) -> tuple[Floats, Any]:
+        """The next token's log-probabilities, and the cache to give to the next step. The first cache is None."""

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pppl.errors import PpplError
-from pppl.types import REPETITIVE, Record, perplexity
+from pppl.score import REPETITIVE, perplexity
+from pppl.types import Record
 
 
 def ppl_of(record: Record) -> float:

@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 
 import regex
 
-from pppl.errors import PpplError, TextError
-from pppl.options import Options
-from pppl.scoring.passages import check_many, check_text
-from pppl.tasks.closing import with_full_stop
+from pppl.errors import Option, PpplError, TextError
+from pppl.planners.passages import check_many, check_text
+from pppl.score import writable
+from pppl.scorer import Scorer
+from pppl.tasks.base import Task
 from pppl.tasks.typos.slips import Rules
 from pppl.tasks.typos.weighing import Correction, weigh
+from pppl.text.final_stop import with_full_stop
 from pppl.text.language import is_chinese, language_of
 from pppl.text.sentences import sentence_spans
-from pppl.types import OnWork, Record, Scorer, Span, writable
+from pppl.types import Record, Span
 
 _TEXTS_AT_ONCE = _STRETCHES_AT_ONCE = 8
 _ROUNDS = 3
@@ -124,7 +126,7 @@ def stretches(text: str) -> list[Stretch]:
     return [Stretch(start, text[start:end]) for start, end in spans]
 
 
-def _proofread(scorer: Scorer, waiting: list[Stretch], options: dict[str, Any]) -> None:
+def _proofread(scorer: Scorer, waiting: list[Stretch]) -> None:
     """A corrected stretch is read again, since one typo can hide another."""
     for _ in range(_ROUNDS):
         alike: dict[Rules, list[Stretch]] = defaultdict(list)
@@ -132,32 +134,49 @@ def _proofread(scorer: Scorer, waiting: list[Stretch], options: dict[str, Any]) 
             alike[rules_for(stretch.source)].append(stretch)
         waiting = []
         for rules, some in alike.items():
-            corrections = weigh(scorer, rules, [stretch.current for stretch in some], options)
+            corrections = weigh(scorer, rules, [stretch.current for stretch in some])
             waiting += [stretch for stretch, found in zip(some, corrections, strict=True) if stretch.accept(found)]
 
 
-def check(scorer: Scorer, texts: Iterable[str], *, on_work: OnWork | None = None, **options: Any) -> Iterator[Checked]:
-    """Lazy and in order. `on_work` hears of progress in characters."""
+@dataclass(frozen=True)
+class Checking(Task[str, Checked]):
+    def __post_init__(self) -> None:
+        if self.scorer.options.masking != "token" or self.scorer.options.segmented:
+            raise PpplError(
+                "check chooses its own masking and words. Leave out ",
+                Option("masking"),
+                " and ",
+                Option("segmented"),
+                ".",
+            )
+
+    def work(self, item: str) -> float:
+        """Once to read each stretch, and about as much again to confirm corrections."""
+        try:
+            return 2 * sum(self.scorer.work(stretch.current) for stretch in _checkable(item))
+        except TextError:
+            return 0
+
+    def run(self, items: Iterable[str]) -> Iterator[Checked]:
+        remaining = iter(items)
+        while results := [Checked(text) for text in islice(remaining, _TEXTS_AT_ONCE)]:
+            parts: list[tuple[Checked, Stretch]] = []
+            for result in results:
+                try:
+                    parts += [(result, stretch) for stretch in _checkable(result.text)]
+                except TextError as error:
+                    result.text, result.error = writable(result.text), str(error)
+            for first in range(0, len(parts), _STRETCHES_AT_ONCE):
+                _proofread(self.scorer, [stretch for _, stretch in parts[first : first + _STRETCHES_AT_ONCE]])
+            for result, stretch in parts:
+                result.findings += sorted(stretch.findings)
+            yield from results
+
+
+def check(scorer: Scorer, texts: Iterable[str], **options: Any) -> Iterator[Checked]:
+    """Lazy and in order."""
     check_many(texts)
-    chosen = scorer.settle(Options.of(options))
-    if chosen.masking != "token" or chosen.segmented:
-        raise PpplError("check chooses its own masking and words. Leave out --masking and --segmented.")
-    remaining = iter(texts)
-    while results := [Checked(text) for text in islice(remaining, _TEXTS_AT_ONCE)]:
-        parts: list[tuple[Checked, Stretch]] = []
-        for result in results:
-            try:
-                parts += [(result, stretch) for stretch in _checkable(result.text)]
-            except TextError as error:
-                result.text, result.error = writable(result.text), str(error)
-        for first in range(0, len(parts), _STRETCHES_AT_ONCE):
-            some = [stretch for _, stretch in parts[first : first + _STRETCHES_AT_ONCE]]
-            _proofread(scorer, some, Options.within(chosen))
-            if on_work:
-                on_work(sum(len(stretch.source) for stretch in some))
-        for result, stretch in parts:
-            result.findings += sorted(stretch.findings)
-        yield from results
+    return Checking((scorer.using(**options),)).run(texts)
 
 
 def _checkable(text: str) -> list[Stretch]:

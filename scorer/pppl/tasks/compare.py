@@ -2,21 +2,18 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import tee
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self
 
 from pppl.errors import PpplError
-from pppl.options import Masking
-from pppl.scoring.passages import check_many
-from pppl.types import OnWork, Record, Score, Scorer, finite
-
-AnyScorer = TypeVar("AnyScorer", bound=Scorer)
-
-
-class Side(NamedTuple, Generic[AnyScorer]):
-    scorer: AnyScorer
-    masking: Masking
+from pppl.options import Options
+from pppl.planners.passages import check_many
+from pppl.query import Query
+from pppl.score import Score, finite
+from pppl.scorer import Scorer
+from pppl.tasks.base import Task
+from pppl.types import Record
 
 
 class AlignedWord(NamedTuple):
@@ -46,26 +43,30 @@ class Comparison:
         return {"text": self.text, "scores": scores, "words": words} | ({"error": self.error} if self.error else {})
 
 
-def sides(scorers: Sequence[AnyScorer], masking: Masking = "token") -> list[Side[AnyScorer]]:
-    """One model is compared under two maskings. Several each score words, which all of them share."""
-    by_word: Masking = "word" if masking == "token" else masking
-    if len(scorers) > 1:
-        return [Side(scorer, by_word if scorer.maskable else "token") for scorer in scorers]
-    if not scorers[0].maskable:
-        raise PpplError(f"{scorers[0].name} has no maskings to compare. Give a second model to compare it with.")
-    return [Side(scorers[0], "token"), Side(scorers[0], by_word)]
+@dataclass(frozen=True)
+class Comparing(Task[str | Query, Comparison]):
+    @classmethod
+    def of(cls, scorers: Sequence[Scorer], options: Options) -> Self:
+        """One model is compared under two maskings. Several each score words, which all of them share."""
+        by_token = replace(options, masking="token")
+        by_word = replace(options, masking="word") if options.masking == "token" else options
+        if len(scorers) > 1:
+            return cls(tuple(scorer.using(by_word if scorer.family.maskable else by_token) for scorer in scorers))
+        if not scorers[0].family.maskable:
+            raise PpplError(f"{scorers[0].name} has no maskings to compare. Give a second model to compare it with.")
+        return cls((scorers[0].using(by_token), scorers[0].using(by_word)))
+
+    def work(self, item: str | Query) -> float:
+        return sum(scorer.work(item) for scorer in self.scorers)
+
+    def run(self, items: Iterable[str | Query]) -> Iterator[Comparison]:
+        streams = map(Scorer.score_many, self.scorers, tee(items, len(self.scorers)))
+        return (Comparison(scores, align(scores)) for scores in zip(*streams, strict=True))
 
 
-def compare(
-    scorers: Sequence[Scorer], texts: Iterable[str], *, on_work: OnWork | None = None, **options: Any
-) -> Iterator[Comparison]:
+def compare(scorers: Sequence[Scorer], texts: Iterable[str], **options: Any) -> Iterator[Comparison]:
     check_many(texts)
-    chosen = sides(scorers, options.pop("masking", "token"))
-    streams = [
-        side.scorer.score_many(copy, on_work=on_work, masking=side.masking, **options)
-        for side, copy in zip(chosen, tee(texts, len(chosen)), strict=True)
-    ]
-    return (Comparison(scores, align(scores)) for scores in zip(*streams, strict=True))
+    return Comparing.of(scorers, scorers[0].requested.changed(**options)).run(texts)
 
 
 def align(scores: Sequence[Score]) -> list[AlignedWord]:

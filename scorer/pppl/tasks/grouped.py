@@ -1,45 +1,33 @@
 """Scoring texts that will be compared: one model for each group, and batches shared between groups."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import groupby, islice, tee
-from typing import Any, NamedTuple
 
 from pppl.errors import TextError
-from pppl.text.language import NEITHER_LANGUAGE
-from pppl.types import OnWork, Score, Scorer
+from pppl.model import Model
+from pppl.query import Query
+from pppl.score import Score
+from pppl.scorer import Scorer
 
 
-class _Routed(NamedTuple):
-    model: str
-    context: str
-    scorer: Scorer
-    texts: Sequence[str]
+def _model_for(scorer: Scorer, group: Sequence[Query]) -> Model | str:
+    """The model, or why there is none."""
+    try:
+        return scorer.model.for_text("\n".join(query.text for query in group))
+    except TextError as error:
+        return str(error)
 
 
-def joined_context(of_all: str, of_group: str) -> str:
-    return f"{of_all} {of_group}".strip()
+def group_work(scorer: Scorer, group: Sequence[Query]) -> float:
+    model = _model_for(scorer, group)
+    return 0 if isinstance(model, str) else sum(map(scorer.with_model(model).work, dict.fromkeys(group)))
 
 
-def score_groups(
-    scorer: Scorer, groups: Iterable[tuple[Sequence[str], str]], on_work: OnWork | None, options: dict[str, Any]
-) -> Iterator[list[Score]]:
-    """Each group is its texts and its context."""
-
-    def routed(texts: Sequence[str], context: str) -> _Routed:
-        context = joined_context(options.get("context", ""), context)
-        with suppress(TextError):
-            chosen = scorer.for_group(texts)
-            return _Routed(chosen.name, context, chosen, texts)
-        return _Routed("", context, scorer, texts)
-
-    for (model, context), run in groupby((routed(*group) for group in groups), lambda group: group[:2]):
+def score_groups(scorer: Scorer, groups: Iterable[Sequence[Query]]) -> Iterator[list[Score]]:
+    for model, run in groupby(groups, lambda group: _model_for(scorer, group)):
+        if isinstance(model, str):
+            yield from ([Score.failed(query.text, model) for query in group] for group in run)
+            continue
         listed, ahead = tee(run)
-        scores = None
-        for group in listed:
-            if not model:
-                yield [Score.failed(text, NEITHER_LANGUAGE) for text in group.texts]
-                continue
-            texts = (text for each in ahead for text in each.texts)
-            scores = scores or group.scorer.score_many(texts, on_work=on_work, **options | {"context": context})
-            yield list(islice(scores, len(group.texts)))
+        scores = scorer.with_model(model).score_many(query for group in ahead for query in group)
+        yield from (list(islice(scores, len(group))) for group in listed)

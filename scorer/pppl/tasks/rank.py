@@ -9,12 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pppl.errors import PpplError, TextError
-from pppl.options import Options
-from pppl.tasks.closing import with_full_stop
+from pppl.query import Query
+from pppl.score import REPETITIVE, finite, writable
+from pppl.scorer import Scorer
+from pppl.tasks.base import Task
 from pppl.tasks.error_rate import word_errors, words
-from pppl.tasks.grouped import score_groups
+from pppl.tasks.grouped import group_work, score_groups
 from pppl.tasks.statistics import fit_logistic
-from pppl.types import REPETITIVE, OnWork, Record, Scorer, finite, writable
+from pppl.text.final_stop import with_full_stop
+from pppl.types import Record
 
 MOST_CANDIDATES = 1000
 _PENALTY = 0.01
@@ -53,6 +56,10 @@ class Group(NamedTuple):
         """As they are scored: recognisers write in capitals and leave out the final stop."""
         texts = [candidate.text for candidate in self.candidates]
         return [with_full_stop(text.capitalize() if "".join(texts).isupper() else text) for text in texts]
+
+    @property
+    def queries(self) -> list[Query]:
+        return [Query(text, context=self.context) for text in self.texts]
 
 
 def _candidate(value: Mapping[str, Any]) -> Candidate:
@@ -167,33 +174,41 @@ class ErrorRates:
         return dict(zip(("wer_before", "wer_after", "wer_best"), rates, strict=True))
 
 
+@dataclass(frozen=True)
+class Ranking(Task[Group, Ranked]):
+    """Repetitive candidates go after the others, and those that cannot be scored last."""
+
+    weights: Weights = Weights()
+
+    def work(self, item: Group) -> float:
+        return group_work(self.scorer, item.queries)
+
+    def run(self, items: Iterable[Group]) -> Iterator[Ranked]:
+        listed, ahead = tee(items)
+        for group, scores in zip(listed, score_groups(self.scorer, (group.queries for group in ahead)), strict=True):
+            candidates = [
+                Scored(
+                    candidate,
+                    position,
+                    score.logprob,
+                    len(words(candidate.text)),
+                    None if group.reference is None else word_errors(candidate.text, group.reference),
+                    score.error,
+                    score.repetition,
+                )
+                for position, (candidate, score) in enumerate(zip(group.candidates, scores, strict=True))
+            ]
+            masking = self.scorer.options.masking
+            scored_with = next((f"{score.model}, {masking} masking" for score in scores if score.model), None)
+            yield Ranked(group, candidates, scored_with).by(self.weights)
+
+
 def rank(
-    scorer: Scorer,
-    groups: Iterable[Group | Mapping[str, Any]],
-    weights: Weights | None = None,
-    *,
-    on_work: OnWork | None = None,
-    **options: Any,
+    scorer: Scorer, groups: Iterable[Group | Mapping[str, Any]], weights: Weights | None = None, **options: Any
 ) -> Iterator[Ranked]:
-    """Lazy and in order. Repetitive candidates go after the others, and those that cannot be scored last."""
-    masking = Options.of(options).masking
-    listed, ahead = tee(group if isinstance(group, Group) else Group.of(group) for group in groups)
-    scored = score_groups(scorer, ((group.texts, group.context) for group in ahead), on_work, options)
-    for group, scores in zip(listed, scored, strict=True):
-        candidates = [
-            Scored(
-                candidate,
-                position,
-                score.logprob,
-                len(words(candidate.text)),
-                None if group.reference is None else word_errors(candidate.text, group.reference),
-                score.error,
-                score.repetition,
-            )
-            for position, (candidate, score) in enumerate(zip(group.candidates, scores, strict=True))
-        ]
-        scored_with = next((f"{score.model}, {masking} masking" for score in scores if score.model), None)
-        yield Ranked(group, candidates, scored_with).by(weights or Weights())
+    """Lazy and in order."""
+    task = Ranking((scorer.using(**options),), weights or Weights())
+    return task.run(group if isinstance(group, Group) else Group.of(group) for group in groups)
 
 
 def fit_weights(groups: Iterable[Ranked]) -> Weights:

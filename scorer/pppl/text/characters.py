@@ -9,18 +9,10 @@ VISIBLE = regex.compile(r"[^\s\p{Cc}\p{M}\p{Default_Ignorable_Code_Point}]")
 SURROGATE = regex.compile(r"[\ud800-\udfff]")
 # A Han character, a word of a spaced script, or any other single mark.
 UNIT = regex.compile(r"[\w--\p{Han}]+|\S", regex.V1)
-_ENDS_UNSPACED = regex.compile(rf"[{CJK}]\Z", regex.REVERSE)
-
-
-def needs_space(before: str, after: str) -> bool:
-    """Whether two stretches of text are written with a space between them."""
-    if not before or not after:
-        return False
-    return not (_ENDS_UNSPACED.match(before[-1]) or _ENDS_UNSPACED.match(after[0]))
 
 
 def trim(text: str, start: int, end: int) -> tuple[int, int]:
     """A span without the white space at its ends."""
-    stretch = text[start:end]
-    start += len(stretch) - len(stretch.lstrip())
-    return start, start + len(stretch.strip())
+    inside = text[start:end]
+    start += len(inside) - len(inside.lstrip())
+    return start, start + len(inside.strip())

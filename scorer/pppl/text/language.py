@@ -8,7 +8,7 @@ from pppl.errors import TextError
 from pppl.text.characters import HAN
 
 Language = Literal["zh", "en"]
-NEITHER_LANGUAGE = "The text is neither Chinese nor English. Score it with -m multilingual."
+NEITHER_LANGUAGE = "The text is neither Chinese nor English. Score it with the multilingual model."
 
 _LATIN_WORD = regex.compile(r"\p{Latin}+")
 _SYLLABLES = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}]+")

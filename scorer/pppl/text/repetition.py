@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from pppl.score import TokenScore
 from pppl.text.characters import UNIT
-from pppl.types import TokenScore
 
 _STRETCH = 4
 

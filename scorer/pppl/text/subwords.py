@@ -1,16 +1,19 @@
 """A pretrained model's tokenizer, made to treat whatever users type as text."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
+import orjson
 import regex
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers
 
+from pppl.distribution import Vocabulary
 from pppl.text.characters import HAN, VISIBLE, trim
-from pppl.text.folding import Folder
-from pppl.text.tokens import Tokens
-from pppl.types import Span, Vocabulary
+from pppl.text.normalizing import CharacterNormalizer
+from pppl.text.tokens import Frame, Tokens
+from pppl.types import Span
 
 _CAPITAL_OUTSIDE_BRACKETS = regex.compile(r"(?![\[<].*[\]>]$).*[A-Z]")
 _MARKS = regex.compile(r"\p{M}+")
@@ -29,13 +32,20 @@ class SubwordTokenizer:
         self._control = {
             token.content: index for index, token in backend.get_added_tokens_decoder().items() if token.special
         }
-        unknown = getattr(backend.model, "unk_token", None) or "<unk>"
-        self.unknown_id: int | None = self._control.get(unknown)
+        self.control_ids = frozenset(self._control.values())
+        self.unknown_id = self._find_unknown_id()
         self.lowercase = self._choose_case(lowercase)
         backend.no_truncation()
         backend.no_padding()
         self._disarm_control_tokens()
-        self._folder = Folder(self._knows)
+        self._normalizer = CharacterNormalizer(self._knows)
+
+    def _find_unknown_id(self) -> int | None:
+        model = self._backend.model
+        if isinstance(model, models.Unigram):  # It tells its unknown token only when it is serialized.
+            index: int | None = orjson.loads(model.__getstate__())["unk_id"]
+            return index
+        return self._control.get(getattr(model, "unk_token", None) or "<unk>")
 
     def _choose_case(self, lowercase: bool | None) -> bool:
         normalizer = self._backend.normalizer
@@ -70,22 +80,15 @@ class SubwordTokenizer:
         return next((self._control[name] for name in names if name in self._control), None)
 
     @cached_property
-    def frame(self) -> tuple[list[int], list[int]]:
-        """The control tokens that the model expects before and after a text."""
+    def frame(self) -> Frame:
         framed = self._backend.encode("a")
         inside = [i for i, sequence in enumerate(framed.sequence_ids) if sequence is not None]
-        return framed.ids[: inside[0]], framed.ids[inside[-1] + 1 :]
+        return Frame(framed.ids[: inside[0]], framed.ids[inside[-1] + 1 :])
 
-    def encode(self, text: str, *, segmented: bool = False, after_space: bool = False) -> Tokens:
-        folded, sources = self._folder.fold(text, segmented)
-        lead = int(after_space)
-        encoding = self._backend.encode(" " * lead + folded, add_special_tokens=False)
-        spans: list[Span] = encoding.offsets
-        if lead:
-            spans = [(max(0, start - lead), max(0, end - lead)) for start, end in spans]
-        if sources is not None:
-            starts = [start for start, _ in sources] + [len(text)]
-            spans = [(starts[a], sources[b - 1][1] if b > a else starts[a]) for a, b in spans]
+    def encode(self, text: str, *, segmented: bool = False) -> Tokens:
+        normalized = self._normalizer.normalize(text, segmented)
+        encoding = self._backend.encode(normalized.text, add_special_tokens=False)
+        spans: list[Span] = list(map(normalized.original_span, encoding.offsets))
         if self._wordpiece:
             labels = encoding.tokens
         else:
@@ -94,6 +97,14 @@ class SubwordTokenizer:
         if not text.isascii() and _MARKS.search(text):
             spans = _with_dropped_marks(text, spans)
         return Tokens(text, encoding.ids, labels, spans, encoding.word_ids, segmented)
+
+    def unknown_logprob(self, hidden: str) -> float:
+        """Each hidden character costs as much as a token drawn at random."""
+        return -math.log(self._size) * max(1, len(VISIBLE.findall(hidden)))
+
+    def _encode_word(self, word: str) -> Sequence[int]:
+        """As it is read after another word."""
+        return self.encode(f"a {word}").ids[len(self.encode("a").ids) :]
 
     def decode(self, ids: Sequence[int]) -> str:
         text: str = self._backend.decode(list(ids))
@@ -119,7 +130,7 @@ class SubwordTokenizer:
             starts_word = [label.startswith(" ") != bool(HAN.search(label)) for label in labels]
         hidden = set(control)
         words = {label.strip(): i for i, label in enumerate(labels) if starts_word[i] and i not in hidden}
-        return Vocabulary(labels, control, words)
+        return Vocabulary(labels, control, words, self._encode_word)
 
 
 def _with_dropped_marks(text: str, spans: list[Span]) -> list[Span]:

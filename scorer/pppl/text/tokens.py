@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
 import regex
 
+from pppl.distribution import Vocabulary
 from pppl.text.characters import HAN, PUNCTUATION
-from pppl.types import Span, Vocabulary
+from pppl.types import Ints, Span
 
 _OUTER_MARKS = regex.compile(rf"(?<!\S){PUNCTUATION.pattern}+|(?<!{PUNCTUATION.pattern}){PUNCTUATION.pattern}++(?!\S)")
 
@@ -76,6 +78,20 @@ class Tokens:
         return {position for run in _OUTER_MARKS.finditer(self.text) for position in range(*run.span())}
 
 
+class Frame(NamedTuple):
+    """The control tokens that a model expects around a text, such as [CLS] and [SEP]."""
+
+    before: Sequence[int]
+    after: Sequence[int]
+
+    @property
+    def length(self) -> int:
+        return len(self.before) + len(self.after)
+
+    def around(self, ids: Sequence[int]) -> Ints:
+        return np.array([*self.before, *ids, *self.after], np.int64)
+
+
 class Tokenizer(Protocol):
     unknown_id: int | None
     scores_spaces: bool
@@ -84,7 +100,9 @@ class Tokenizer(Protocol):
     @property
     def vocabulary(self) -> Vocabulary: ...
 
-    def encode(self, text: str, *, segmented: bool = False, after_space: bool = False) -> Tokens:
-        """`after_space` says that the text follows other text and a space."""
+    def encode(self, text: str, *, segmented: bool = False) -> Tokens: ...
+
+    def unknown_logprob(self, hidden: str) -> float:
+        """What an unknown token costs, besides its own probability, for the text that it hides."""
 
     def decode(self, ids: Sequence[int]) -> str: ...

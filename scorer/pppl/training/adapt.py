@@ -13,10 +13,11 @@ from torch import Tensor
 from pppl.engines.base import Pass
 from pppl.engines.packing import padded
 from pppl.errors import Option, PpplError
+from pppl.families.control_tokens import mask_id
 from pppl.options import LoadOptions, Options
+from pppl.score import perplexity
 from pppl.training.on_bert import BertTask, count_reads, fill_batch
 from pppl.training.options import AdaptOptions
-from pppl.types import perplexity
 
 _PASSES = range(5, 11)  # A pass then predicts a fifth to a tenth of the tokens, near BERT's own 15%.
 _VALIDATION_PASSES = 8
@@ -29,7 +30,7 @@ class Adaptation(BertTask):
 
     def __init__(self, model: str, texts: Sequence[str], options: AdaptOptions, load: LoadOptions) -> None:
         super().__init__(model, texts, load)
-        if (options.layers or 0) > (most := self.base.checkpoint.config["num_hidden_layers"]):
+        if (options.layers or 0) > (most := self.checkpoint.config["num_hidden_layers"]):
             raise PpplError(f"{self.base.name} has only {most} layers. Lower ", Option("layers"), ".")
         self._layers = options.layers
         self._masks = Options(masking="word", segmented=options.segmented, window=self.window)
@@ -37,10 +38,10 @@ class Adaptation(BertTask):
 
     def prepare(self, training: list[str], validation: list[str]) -> None:
         self._training = self.passages(training, self._masks)
-        lengths = np.cumsum([len(passage.ids) for passage in self._training])
+        lengths = np.cumsum([len(passage.tokens.ids) for passage in self._training])
         self._cumulative_shares = lengths / lengths[-1]
         held_out, masks = self.passages(validation, self._masks), replace(self._masks, passes=_VALIDATION_PASSES)
-        self._validation = [run for passage in held_out for run, _ in self.base.passes(passage, masks)]
+        self._validation = [run for passage in held_out for run, _ in self.base.planner.passes(passage, masks)]
         self._validation_words = sum(len(passage.tokens.words) for passage in held_out)
 
         self.model = self.pretrained().requires_grad_()
@@ -53,8 +54,8 @@ class Adaptation(BertTask):
     def _logits(self, passes: Sequence[Pass]) -> Tensor:
         ids, present = padded([one.ids for one in passes]), padded([np.ones_like(one.ids) for one in passes])
         for row, one in zip(ids, passes, strict=True):
-            row[list(one.hide)] = self.base.mask_id
-        states = self.model.base_model(*(torch.from_numpy(part).to(self.base.device) for part in (ids, present)))[0]
+            row[list(one.hide)] = mask_id(self.checkpoint, self.tokenizer)
+        states = self.model.base_model(*(torch.from_numpy(part).to(self.device) for part in (ids, present)))[0]
         logits: Tensor = self._head(torch.cat([row[list(one.read)] for row, one in zip(states, passes, strict=True)]))
         return logits
 
@@ -62,10 +63,10 @@ class Adaptation(BertTask):
         def draw() -> Pass:
             # Long texts are drawn more often, but only a window's worth of one is planned.
             passage = self._training[np.searchsorted(self._cumulative_shares, rng.random())]
-            start = passage.cuts[rng.integers(len(passage.cuts) - 1)] if len(passage.ids) > self.window else 0
-            passage = replace(passage, chosen=passage.chosen[start : start + self.window])
-            runs = list(self.base.passes(passage, replace(self._masks, passes=int(rng.choice(_PASSES)))))
-            return runs[rng.integers(len(runs))].run
+            start = passage.cuts[rng.integers(len(passage.cuts) - 1)] if len(passage.tokens.ids) > self.window else 0
+            passage = replace(passage, scored=passage.scored[start : start + self.window])
+            runs = list(self.base.planner.passes(passage, replace(self._masks, passes=int(rng.choice(_PASSES)))))
+            return runs[rng.integers(len(runs))].model_pass
 
         self.model.eval()  # Dropout is slow on a CPU, and random masks already vary the examples.
         passes = fill_batch(draw, batch)
@@ -78,5 +79,5 @@ class Adaptation(BertTask):
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
-        case = {"do_lower_case": True} if self.base.tokenizer.lowercase else {}
-        transformers.AutoTokenizer.from_pretrained(self.base.checkpoint.folder, **case).save_pretrained(folder)
+        case = {"do_lower_case": True} if self.tokenizer.lowercase else {}
+        transformers.AutoTokenizer.from_pretrained(self.checkpoint.folder, **case).save_pretrained(folder)

@@ -9,14 +9,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pppl.baselines.char_mlp import CharMlp
 from pppl.checkpoints.trained import write_trained
+from pppl.engines.small.char_mlp import CharMlp
 from pppl.errors import PpplError
-from pppl.text.plain import UNKNOWN, Splitter
+from pppl.score import perplexity
+from pppl.text.whole_tokens import UNKNOWN, Splitter
 from pppl.training.corpus import VocabularyBuilder
 from pppl.training.loop import TrainingTask, weights_as_arrays
 from pppl.training.options import CharOptions
-from pppl.types import Ints, perplexity
+from pppl.types import Ints
 
 _VALIDATION_BATCH = 4096
 

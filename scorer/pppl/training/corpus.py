@@ -12,7 +12,7 @@ import numpy as np
 from pppl.batch.rows import InputOptions, open_table
 from pppl.errors import PpplError
 from pppl.text.characters import VISIBLE
-from pppl.text.plain import CONTROL, END, START, UNKNOWN, Splitter
+from pppl.text.whole_tokens import CONTROL, END, START, UNKNOWN, Splitter
 from pppl.types import Ints
 
 _FEWEST_TO_SAMPLE = 5

@@ -8,15 +8,15 @@ import orjson
 import torch
 from torch import Tensor
 
-from pppl.baselines.embedding import EmbeddingLm, states_at_reads
 from pppl.checkpoints.trained import write_trained
 from pppl.engines.base import Pass
+from pppl.engines.small.embedding import EmbeddingLm, states_at_reads
 from pppl.options import LoadOptions, Options
-from pppl.scoring.left_to_right import strided
+from pppl.planners.left_to_right import strided
+from pppl.score import perplexity
 from pppl.training.loop import weights_as_arrays
 from pppl.training.on_bert import BertTask, count_reads, fill_batch
 from pppl.training.options import EmbeddingOptions
-from pppl.types import perplexity
 
 
 class EmbeddingTraining(BertTask):
@@ -27,10 +27,10 @@ class EmbeddingTraining(BertTask):
         super().__init__(model, texts, load)
         self.identity = {
             "family": "embedding",
-            "base": f"{self.base.name}@{self.base.checkpoint.revision}",
-            "lowercase": self.base.tokenizer.lowercase,
+            "base": f"{self.base.name}@{self.checkpoint.revision}",
+            "lowercase": self.tokenizer.lowercase,
             "window": self.window,
-            "bert": self.base.checkpoint.config,
+            "bert": self.checkpoint.config,
             **EmbeddingOptions.within(options),
         }
 
@@ -38,7 +38,7 @@ class EmbeddingTraining(BertTask):
     def prepare(self, training: list[str], validation: list[str]) -> None:
         self._training, self._validation = self._passes(training), self._passes(validation)
         bert = self.pretrained()
-        self.model = EmbeddingLm(self.identity).to(self.base.device).requires_grad_()
+        self.model = EmbeddingLm(self.identity).to(self.device).requires_grad_()
         table = bert.get_input_embeddings().weight
         self.model.table.copy_(table - table.mean(0))
         if self.model.encoder is not None:
@@ -49,7 +49,7 @@ class EmbeddingTraining(BertTask):
         self.model.bias.copy_((prior + torch.from_numpy(counts).to(prior)).log())
 
     def _passes(self, texts: list[str]) -> list[Pass]:
-        opening, (ending,) = self.base.tokenizer.frame
+        opening, (ending,) = self.tokenizer.frame
         found = self.passages(texts, Options(), ending)
         return [run for passage in found for run, _ in strided(passage, opening, self.window, self.window // 2)]
 
@@ -68,5 +68,5 @@ class EmbeddingTraining(BertTask):
         return {"perplexity": perplexity(-self._loss(self._validation).item(), 1)}
 
     def save(self, folder: Path) -> None:
-        vocabulary = orjson.loads(self.base.tokenizer.as_json())
+        vocabulary = orjson.loads(self.tokenizer.as_json())
         write_trained(folder, "embedding", self.identity, vocabulary, weights_as_arrays(self.model))

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from pppl.baselines.ngram import count_ngrams
 from pppl.checkpoints.trained import write_trained
+from pppl.engines.counts.ngram import count_ngrams
 from pppl.errors import PpplError
-from pppl.text.plain import CONTROL, START, Splitter
+from pppl.text.whole_tokens import CONTROL, START, Splitter
 from pppl.training.corpus import VocabularyBuilder
 from pppl.training.folder import new_folder
 from pppl.training.options import Destination, NgramOptions

@@ -8,18 +8,20 @@ import torch
 import transformers
 from torch import Tensor
 
-from pppl.engines import encoder
+from pppl.engines import encoder, hardware
 from pppl.engines.base import Pass
 from pppl.engines.packing import split_evenly
 from pppl.engines.stock import load_pretrained
 from pppl.errors import Option, PpplError
-from pppl.loading import open_scorer
-from pppl.masked.scorer import MaskedScorer
+from pppl.families.pretrained import open_pretrained
+from pppl.loading import find_checkpoint
 from pppl.options import LoadOptions, Options
-from pppl.scoring.passages import Passage, passages
+from pppl.planners.masked import MaskedPlanner
+from pppl.planners.passages import Passage, PassageReader
+from pppl.query import Query
 from pppl.text.language import language_of
+from pppl.text.subwords import SubwordTokenizer
 from pppl.training.loop import TrainingTask, mixed_precision
-from pppl.types import Query
 
 WINDOW = 128
 """Longer texts are trained on in overlapping windows of this many tokens."""
@@ -29,31 +31,30 @@ class BertTask(TrainingTask[str]):
     part_rows = 1024
 
     def __init__(self, model: str, texts: Sequence[str], load: LoadOptions) -> None:
-        scorer = open_scorer(language_of("\n".join(texts[:1000])) if model == "auto" else model, load, None)
-        if not isinstance(scorer, MaskedScorer) or not encoder.supports(scorer.checkpoint.config):
+        self.checkpoint = find_checkpoint(language_of("\n".join(texts[:1000])) if model == "auto" else model)
+        self.base, self.device = open_pretrained(self.checkpoint, load), hardware.open_device(load)
+        tokenizer, planner = self.base.tokenizer, self.base.planner
+        if not isinstance(planner, MaskedPlanner) or not encoder.supports(self.checkpoint.config):
             raise PpplError(
-                f"{scorer.name} is not a BERT- or RoBERTa-type model. Use ",
-                Option("model", "zh"),
-                " or ",
-                Option("model", "en"),
-                ".",
+                f"{self.base.name} is not a BERT- or RoBERTa-type model. Use ", Option("model", "zh"), " or en."
             )
-        self.base = scorer
-        self.window = min(WINDOW, scorer.window(Options()))
+        assert isinstance(tokenizer, SubwordTokenizer)
+        self.tokenizer, self.window = tokenizer, min(WINDOW, planner.longest)
 
     def pretrained(self) -> Any:
-        self.base.build_engine("fp32")  # Refuses a missing or untrained head.
-        return load_pretrained(transformers.AutoModelForMaskedLM, self.base.checkpoint.folder, self.base.device)
+        self.base.engines.build("fp32")  # Refuses a missing or untrained head.
+        return load_pretrained(transformers.AutoModelForMaskedLM, self.checkpoint.folder, self.device)
 
-    def passages(self, texts: Iterable[str], options: Options, ending: int | None = None) -> list[Passage]:
-        found = [each for text in texts for each in passages(self.base.tokenizer, Query(text), options, ending=ending)]
+    def passages(self, texts: Iterable[str], options: Options, end_id: int | None = None) -> list[Passage]:
+        reader = PassageReader(self.tokenizer, end_id=end_id)
+        found = [each for text in texts for each in reader.passages(Query(text), options)]
         if not found:
             raise PpplError(f"The text has nothing that {self.base.name} can read.")
         return found
 
     def summed_loss(self, passes: Sequence[Pass], logits: Callable[[Sequence[Pass]], Tensor]) -> Tensor:
         """Runs the passes in parts of similar length, which need little padding."""
-        device, losses = self.base.device, []
+        device, losses = self.device, []
         with mixed_precision(device):
             for part in split_evenly(sorted(passes, key=lambda one: one.rows), self.part_rows):
                 targets = torch.from_numpy(np.concatenate([one.ids[list(one.read)] for one in part])).to(device)

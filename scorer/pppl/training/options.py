@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pppl.baselines.ngram import Smoothing
+from pppl.engines.counts.ngram import Smoothing
 from pppl.options import OptionSet, option
-from pppl.text.plain import Unit
+from pppl.text.whole_tokens import Unit
 
 
 @dataclass(frozen=True, kw_only=True)

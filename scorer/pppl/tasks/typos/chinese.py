@@ -8,11 +8,13 @@ from typing import NamedTuple
 import regex
 import rjieba
 
+from pppl.distribution import Distribution
 from pppl.options import Masking
+from pppl.query import Query
+from pppl.score import TokenScore
 from pppl.tasks.typos.slips import Slip, Suspect
 from pppl.tasks.typos.sounds import differences, sound_alike
 from pppl.tasks.typos.unihan import entry, look_alike
-from pppl.types import Distribution, Query, TokenScore
 
 masking: Masking = "token"
 stretch = 96

@@ -10,9 +10,11 @@ from jellyfish import metaphone
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from pppl.distribution import Distribution, Vocabulary
 from pppl.options import Masking
+from pppl.query import Query
+from pppl.score import TokenScore
 from pppl.tasks.typos.slips import Slip, Suspect
-from pppl.types import Distribution, Query, TokenScore, Vocabulary
 
 masking: Masking = "word"
 stretch = 300
@@ -81,7 +83,8 @@ def slips(text: str, suspect: Suspect, expected: Sequence[Distribution]) -> Iter
 
     def slip(meant: str, *traits: str) -> Slip:
         cased = meant.capitalize() if source[0].isupper() else meant
-        logprob = max(there.logprob(meant), there.logprob(cased))
+        ids = [there.vocabulary.words[form] for form in (meant, cased) if form in there.vocabulary.words]
+        logprob = float(there.logprobs[ids].max(initial=-math.inf))
         return Slip(suspect.span, cased, logprob if logprob > -math.inf else None, traits)
 
     yield from (slip(meant, "apostrophe") for one, meant in _ALTERNATIVES if one == written)

@@ -4,8 +4,11 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from pppl.distribution import Distribution
 from pppl.options import Masking
-from pppl.types import Distribution, Query, Span, TokenScore
+from pppl.query import Query
+from pppl.score import TokenScore
+from pppl.types import Span
 
 
 class Suspect(NamedTuple):

@@ -3,10 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from pppl.query import Query
+from pppl.score import Score, TokenScore
+from pppl.scorer import Scorer
 from pppl.tasks.typos.slips import Rules, Slip, Suspect
-from pppl.types import Query, Score, Scorer, Span, TokenScore
+from pppl.types import Span
 
 _LIKELY_ENOUGH = -2.0  # A suspect with a higher log-probability cannot gain enough to be a finding.
 _HOPE = 0.5  # How far below zero the evidence may be before the neighbours have had their say.
@@ -68,18 +71,16 @@ def _sums(tokens: Iterable[TokenScore], span: Span, around: Span) -> tuple[float
     return math.fsum(own), math.fsum(token.logprob for token in near if token.start >= span[1] or token.end <= span[0])
 
 
-def _suspects(
-    scorer: Scorer, rules: Rules, texts: Sequence[str], options: dict[str, Any]
-) -> Iterator[tuple[Score, list[Suspect]]]:
-    for score in scorer.score_many([Query(text, distributions=True) for text in texts], **options):
+def _suspects(scorer: Scorer, rules: Rules, texts: Sequence[str]) -> Iterator[tuple[Score, list[Suspect]]]:
+    for score in scorer.score_many([Query(text, distributions=True) for text in texts]):
         yield score, [each for each in rules.suspects(score.text, score.tokens) if each.logprob < _LIKELY_ENOUGH]
 
 
-def weigh(scorer: Scorer, rules: Rules, texts: Sequence[str], options: dict[str, Any]) -> list[list[Correction]]:
+def weigh(scorer: Scorer, rules: Rules, texts: Sequence[str]) -> list[list[Correction]]:
     """For each text, the corrections that were worth confirming, with their evidence."""
-    options = options | {"masking": rules.masking if scorer.maskable else "token"}
-    read = list(_suspects(scorer, rules, texts, options))
-    looks = scorer.score_many([each.closer_look for _, some in read for each in some if each.closer_look], **options)
+    scorer = scorer.using(masking=rules.masking) if scorer.family.maskable else scorer
+    read = list(_suspects(scorer, rules, texts))
+    looks = scorer.score_many([each.closer_look for _, some in read for each in some if each.closer_look])
     trials: list[_Trial] = []
     for index, (score, suspects) in enumerate(read):
         for suspect in suspects:
@@ -91,7 +92,7 @@ def weigh(scorer: Scorer, rules: Rules, texts: Sequence[str], options: dict[str,
 
     found: list[list[Correction]] = [[] for _ in texts]
     queries = [trial.corrected(texts[trial.number]) for trial in trials]
-    for trial, query, score in zip(trials, queries, scorer.score_many(queries, **options), strict=True):
+    for trial, query, score in zip(trials, queries, scorer.score_many(queries), strict=True):
         index, suspect, slip, around = trial
         _, before = _sums(read[index][0].tokens, slip.span, around)
         meant, after = _sums(score.tokens, (slip.span[0], slip.span[0] + len(slip.replacement)), query.span or around)

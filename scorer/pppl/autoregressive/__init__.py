@@ -1,1 +1,0 @@
-"""Pretrained models that write from left to right."""

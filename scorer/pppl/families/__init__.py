@@ -1,0 +1,1 @@
+"""Putting a model together from its files: a tokenizer, a planner and engines."""

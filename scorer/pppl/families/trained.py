@@ -1,0 +1,96 @@
+"""The models that `pppl train` writes, from their folders. Only the neural ones import torch, which takes seconds."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+import orjson
+import tokenizers
+
+from pppl.checkpoints.trained import Trained
+from pppl.engines.base import Engine
+from pppl.engines.by_precision import Engines
+from pppl.engines.counts.ngram import NgramEngine
+from pppl.errors import PpplError
+from pppl.model import Model
+from pppl.options import LoadOptions
+from pppl.planners.base import Family
+from pppl.planners.left_to_right import LeftToRightPlanner
+from pppl.text.subwords import SubwordTokenizer
+from pppl.text.whole_tokens import END, START, Splitter, WholeTokenizer
+
+if TYPE_CHECKING:
+    from torch import nn
+
+Network = TypeVar("Network", bound="nn.Module")
+
+_RECURRENT = Family(
+    description="it reads left to right, exactly and in one pass", refused_options=("masking", "passes", "fast")
+)
+_FIXED_MEMORY = Family(
+    description="it reads the last few tokens, exactly and in one pass",
+    refused_options=(*_RECURRENT.refused_options, "window"),
+)
+_PASS_TOKENS = 1024  # This only bounds memory: windows overlap by all that the model can see.
+
+
+def open_trained(trained: Trained, load: LoadOptions) -> Model:
+    if trained.family not in _FAMILIES:
+        raise PpplError(f"It is a model of the kind {trained.family!r}, from a newer pppl. Upgrade pppl to open it.")
+    return _FAMILIES[trained.family](trained, load)
+
+
+def _ngram(trained: Trained, load: LoadOptions) -> Model:
+    engine = NgramEngine(trained.arrays(), len(trained.vocabulary), trained.settings)
+    settings = {key: trained.settings[key] for key in ("order", "unit", "smoothing")}
+    model = _with_fixed_memory(trained, engine, trained.settings["order"] - 1)
+    return replace(model, settings=settings | {"unknown": f"{engine.unknown_prob:.3g}"})
+
+
+def _char(trained: Trained, load: LoadOptions) -> Model:
+    from pppl.engines.hardware import open_device
+    from pppl.engines.small.char_mlp import CharEngine, CharMlp
+
+    network = _with_weights(CharMlp(len(trained.vocabulary), trained.settings), trained)
+    model = _with_fixed_memory(trained, CharEngine(network, open_device(load)), trained.settings["memory"])
+    return replace(model, settings={"family": "char"})
+
+
+def _embedding(trained: Trained, load: LoadOptions) -> Model:
+    from pppl.engines.hardware import open_device
+    from pppl.engines.small.embedding import EmbeddingEngine, EmbeddingLm
+
+    settings = trained.settings
+    backend = tokenizers.Tokenizer.from_str(orjson.dumps(trained.vocabulary).decode())
+    tokenizer = SubwordTokenizer(backend, settings["bert"]["vocab_size"], settings["lowercase"])
+    (start_id,), (end_id,) = tokenizer.frame
+    planner = LeftToRightPlanner(start_id=start_id, end_id=end_id, longest=settings["window"], family=_RECURRENT)
+    engine = EmbeddingEngine(_with_weights(EmbeddingLm(settings), trained), open_device(load))
+    named = {"embeddings": settings["embeddings"]}
+    return Model(trained.name, trained.revision, tokenizer, planner, Engines(lambda _: engine), named, end_id)
+
+
+def _with_fixed_memory(trained: Trained, engine: Engine, memory: int) -> Model:
+    """For a model that sees `memory` tokens before the one that it predicts."""
+    settings = trained.settings
+    tokenizer = WholeTokenizer(Splitter(settings["unit"], settings["lowercase"]), trained.vocabulary)
+    end_id = END if settings["boundaries"] else None
+    planner = LeftToRightPlanner(
+        start_id=START, end_id=end_id, longest=_PASS_TOKENS + memory, memory=memory, family=_FIXED_MEMORY
+    )
+    return Model(trained.name, trained.revision, tokenizer, planner, Engines(lambda _: engine), end_id=end_id)
+
+
+def _with_weights(network: Network, trained: Trained) -> Network:
+    import torch
+
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in trained.arrays().items()}, assign=True)
+    return network
+
+
+_FAMILIES: dict[str, Callable[[Trained, LoadOptions], Model]] = {
+    "ngram": _ngram,
+    "char": _char,
+    "embedding": _embedding,
+}
+"""By the `family` in a folder's pppl.json."""

@@ -1,1 +1,0 @@
-"""Pseudo-log-likelihood from masked language models."""

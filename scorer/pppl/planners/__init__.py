@@ -1,0 +1,1 @@
+"""Text to passes: what the model sees, what is hidden from it, and which positions are read."""

@@ -1,0 +1,64 @@
+"""What a planner is asked, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pppl.engines.base import Pass
+from pppl.errors import Option, PpplError
+from pppl.options import Options
+from pppl.planners.passages import Passage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    """What a kind of model can do."""
+
+    description: str
+    """Completes "This option does not apply to the model: ..."."""
+    refused_options: tuple[str, ...] = ()
+    pseudo: bool = False
+    """It sees both sides of a token, so its perplexities are pseudo-perplexities."""
+    distributions: bool = True
+    """It gives the probability of every token at a position, as `check` and `suggest` need."""
+    context_is_source: bool = False
+    """It reads a context apart, as the source of a translation, rather than before the text."""
+
+    @property
+    def maskable(self) -> bool:
+        return "masking" not in self.refused_options
+
+    def check(self, options: Options, model: str) -> None:
+        for name in self.refused_options:
+            if getattr(options, name) != getattr(Options, name):
+                raise PpplError(Option(name), f" does not apply to {model}: {self.description}. Leave it out.")
+
+
+class OffsetPass(NamedTuple):
+    """A pass, and what to add to a position in it to get the index of that token in the passage."""
+
+    model_pass: Pass
+    offset: int
+
+
+class Planner(ABC):
+    """Says which passes of a model score a passage. It touches no tensors."""
+
+    family: Family
+
+    @abstractmethod
+    def passes(self, passage: Passage, options: Options) -> Iterable[OffsetPass]:
+        """Passes that between them read each position of `passage.scored` once."""
+
+    def rows(self, scored: int, length: int, options: Options) -> float:
+        """About how many rows those passes have, where `scored` of a passage's `length` tokens are scored."""
+        return length + 1
+
+    def settings(self, options: Options) -> dict[str, object]:
+        """The planner's part of the signature."""
+        return {}
+
+    def scored_end_id(self, options: Options) -> int | None:
+        """The token to score after each passage, if the end of a text counts."""
+        return None

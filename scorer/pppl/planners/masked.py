@@ -1,0 +1,51 @@
+"""Pseudo-log-likelihood: each token is predicted from the rest of the text, with that token masked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pppl.engines.base import Pass
+from pppl.options import Options
+from pppl.planners.base import Family, OffsetPass, Planner
+from pppl.planners.maskings import MASKINGS
+from pppl.planners.passages import Passage
+from pppl.planners.shared_passes import share_passes
+from pppl.planners.windows import window_rows, windows
+from pppl.text.tokens import Frame
+
+MASKED = Family(description="it masks each token in turn", pseudo=True)
+FAST_PASSES = 12
+FAST_PASSES_BY_CHARACTER = 16  # Chinese perplexities lie close together, so a small error reorders them.
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskedPlanner(Planner):
+    frame: Frame
+    longest: int
+    """Most tokens in a pass, the frame included."""
+    fast_passes: int = FAST_PASSES
+    family: Family = MASKED
+
+    def window(self, options: Options) -> int:
+        return min(options.window or self.longest, self.longest)
+
+    def _pass_limit(self, options: Options) -> int | None:
+        return options.passes or (self.fast_passes if options.fast else None)
+
+    def passes(self, passage: Passage, options: Options) -> Iterator[OffsetPass]:
+        masking = MASKINGS["whole-word" if passage.together else options.masking]
+        by_word, limit = options.masking != "token" and not passage.together, self._pass_limit(options)
+        for seen, scored in windows(passage, self.window(options) - self.frame.length):
+            ids = self.frame.around(passage.tokens.ids[seen.start : seen.stop])
+            offset = seen.start - len(self.frame.before)
+            words = passage.words_in(scored) if by_word else [scored]
+            masks = [mask for word in words for mask in masking(range(word.start - offset, word.stop - offset))]
+            blanks = [index - offset for index in passage.hidden if index in seen]
+            for hide, read in share_passes(masks, ids.tolist(), limit) if limit else masks:
+                yield OffsetPass(Pass(ids, read, [*hide, *blanks] if blanks else hide), offset)
+
+    def rows(self, scored: int, length: int, options: Options) -> float:
+        return window_rows(scored, length, self.window(options), self.frame.length, self._pass_limit(options))
+
+    def settings(self, options: Options) -> dict[str, object]:
+        passes = self._pass_limit(options) or "all"
+        return {"masking": options.masking, "window": self.window(options), "passes": passes}

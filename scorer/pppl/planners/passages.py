@@ -1,0 +1,152 @@
+"""The parts of a text that a model reads on their own, each tokenized after its context."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+from pppl.errors import PpplError, TextError
+from pppl.options import Options
+from pppl.query import Query
+from pppl.text.characters import SURROGATE, VISIBLE, trim
+from pppl.text.edits import EditedText
+from pppl.text.joining import needs_space
+from pppl.text.sentences import sentence_spans
+from pppl.text.tokens import Tokenizer, Tokens
+from pppl.types import Span
+
+MAX_CHARACTERS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Passage:
+    tokens: Tokens
+    """Those of the context, then those of the text or of one of its sentences."""
+    scored: range
+    """Which of the tokens are scored."""
+    locate: Callable[[Span], Span]
+    """From the span of a token to its span in the user's text."""
+    together: bool = False
+    """Whether the scored tokens are all hidden at once."""
+    hidden: Sequence[int] = ()
+    """Tokens that stand for blanks, and that the model never sees."""
+    source: Sequence[int] | None = None
+    """The context's tokens, for a model that reads them apart."""
+
+    @cached_property
+    def cuts(self) -> list[int]:
+        """Where each word starts, and where the last one ends."""
+        return [*(word.start for word in self.tokens.words), len(self.tokens.ids)]
+
+    def words_in(self, part: range) -> list[range]:
+        """The words that overlap `part`, clipped to it."""
+        inner = self.cuts[bisect_right(self.cuts, part.start) : bisect_left(self.cuts, part.stop)]
+        return list(map(range, [part.start, *inner], [*inner, part.stop]))
+
+
+def check_many(texts: object) -> None:
+    """A string would be taken for a list of its characters."""
+    if isinstance(texts, str):
+        raise PpplError("This call takes many texts. Put a single one in a list.")
+
+
+def check_text(text: str, may_be_empty: bool = False, name: str = "text") -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise TextError(f"The {name} is over the limit of {MAX_CHARACTERS:,} characters. Split it.")
+    if not text.isascii() and (found := SURROGATE.search(text)):
+        raise TextError(f"The {name} is not valid Unicode: character {found.start()} is a lone surrogate.")
+    if not may_be_empty and not VISIBLE.search(text):
+        raise TextError(f"The {name} is empty.")
+
+
+@dataclass(frozen=True)
+class PassageReader:
+    tokenizer: Tokenizer
+    rewrite: Callable[[str], EditedText] = EditedText
+    """Puts marks in the forms that the model knows."""
+    end_id: int | None = None
+    """A token to score after each passage."""
+    context_is_source: bool = False
+
+    def passages(self, query: Query, options: Options) -> Iterator[Passage]:
+        text, context, source = query.text, options.context.lstrip(), None
+        if self.context_is_source and context:
+            context, source = "", self._encode(self.rewrite(context.rstrip()).text, options).ids
+        if query.blank and query.span:
+            start, end = trim(text, 0, len(text))
+            edges = [start, end, *query.span]
+            parts = [(min(edges) if start < end else 0, max(edges))]
+        else:
+            parts = sentence_spans(text) if options.sentences else [trim(text, 0, len(text))]
+        for part in parts:
+            if (passage := self._passage(context, query, part, options)).scored:
+                yield replace(passage, source=source) if source else passage
+
+    def _encode(self, text: str, options: Options) -> Tokens:
+        return self.tokenizer.encode(text, segmented=options.segmented)
+
+    def _passage(self, context: str, query: Query, part: Span, options: Options) -> Passage:
+        own, indent = query.text[slice(*part)], query.text[: part[0]] if context else ""
+        if context and not context[-1].isspace():
+            # White space that the user put between the two is kept, as a part of the context.
+            context += indent if indent.isspace() else " " * needs_space(context, own or "a")
+        edited, shift = self.rewrite(context + own), part[0] - len(context)
+
+        def locate(span: Span) -> Span:
+            start, end = edited.original_span(span)
+            return max(part[0], start + shift), max(part[0], end + shift)
+
+        def place(span: Span) -> Span:
+            return edited.edited_span((max(part[0], span[0]) - shift, max(part[0], span[1]) - shift))
+
+        tokens = self._after_context(edited.text, place(part)[0], options)
+        if query.blank and query.span:
+            blank, others = place(query.span), list(map(place, query.other_blanks))
+            # A blank that is one token already keeps its neighbours' tokens as they are, `##` and all.
+            if others or blank not in tokens.spans or tokens.spans.count(blank) > 1:
+                tokens = self._with_blanks(edited.text, sorted([blank, *others]), options)
+            index = len(tokens.spans) - 1 - list(tokens.spans)[::-1].index(blank)
+            hidden = [tokens.spans.index(other) for other in others]
+            return Passage(tokens, range(index, index + 1), locate, hidden=hidden)
+        if self.end_id is not None:
+            tokens = tokens.followed_by(_one_token("", self.end_id, "</s>"))
+        if context or query.span:
+            scored = _overlapping(tokens, place(query.span or (part[0], part[1] + 1)))
+        else:
+            scored = range(len(tokens.ids))
+        return Passage(tokens, scored, locate, query.together)
+
+    def _after_context(self, text: str, start: int, options: Options) -> Tokens:
+        """Tokenizes a context and a text as one, as the model met such text, unless a token would span both."""
+        tokens = self._encode(text, options)
+        if start and any(first < start < last for first, last in tokens.spans):
+            return self._encode(text[:start], options).followed_by(self._encode(text[start:], options))
+        return tokens
+
+    def _with_blanks(self, text: str, blanks: Sequence[Span], options: Options) -> Tokens:
+        # Any known token can stand for a blank, since the model never sees it.
+        stand_in, pieces, done = next(iter(self.tokenizer.vocabulary.words.values())), [], 0
+        for start, end in blanks:
+            before = text[done:start]
+            # The space before a word is a part of that word's token, so it is the blank's to predict.
+            visible = before if self.tokenizer.scores_spaces else before.rstrip(" ")
+            pieces.append(replace(self._encode(visible, options), text=before))
+            pieces.append(_one_token(text[start:end], stand_in, "___"))
+            done = end
+        return reduce(Tokens.followed_by, [*pieces, self._encode(text[done:], options)])
+
+
+def _one_token(text: str, token: int, label: str) -> Tokens:
+    return Tokens(text, [token], [label], [(0, len(text))], [None])
+
+
+def _overlapping(tokens: Tokens, span: Span) -> range:
+    """A token of white space has an empty span. A space belongs to the word after it, and a line break does not."""
+    low, high = span
+    after_line_break = tokens.text[low - 1 : low] in ("\n", "\r", "\t")
+    inside = [
+        index
+        for index, (start, end) in enumerate(tokens.spans)
+        if start < high and (end > low or (start == low and not after_line_break))
+    ]
+    return range(inside[0], inside[-1] + 1) if inside else range(0)

@@ -1,0 +1,29 @@
+"""What is asked about one text."""
+
+from dataclasses import dataclass
+
+from pppl.types import Span
+
+
+@dataclass(frozen=True)
+class Query:
+    """A text, with more to say about what is wanted of it."""
+
+    text: str
+    span: Span | None = None
+    """Score only the tokens that overlap these characters. The rest of the text is context."""
+    distributions: bool = False
+    """Keep each scored position's whole distribution: 4 bytes per vocabulary entry and token."""
+    blank: bool = False
+    """Put one token in the place of `span`. Only that token's distribution means anything."""
+    together: bool = False
+    """Hide all the tokens of `span` at once, whatever the masking. A left-to-right model ignores it."""
+    context: str = ""
+    """What precedes this text, or its source. It follows the `context` option, if that is given too."""
+    other_blanks: tuple[Span, ...] = ()
+    """With `blank`, more spans that each become one token, which is hidden from the model."""
+
+    @classmethod
+    def of(cls, text: "str | Query") -> "Query":
+        """What is not a string, such as the NaN of an empty cell in pandas, counts as an empty text."""
+        return text if isinstance(text, Query) else cls(text if isinstance(text, str) else "")

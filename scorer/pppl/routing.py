@@ -1,0 +1,29 @@
+"""`auto`: the Chinese or the English model, whichever suits each text."""
+
+import threading
+from collections.abc import Callable
+
+from pppl.engines.by_precision import Precisions
+from pppl.model import Model
+from pppl.planners.masked import MASKED
+from pppl.text.language import Language, language_of
+
+
+class ModelByLanguage:
+    """Opens each model when the first text needs it."""
+
+    name = "auto"
+    family = MASKED
+
+    def __init__(self, open_model: Callable[[Language], Model], precisions: Precisions) -> None:
+        self.precisions = precisions
+        self._open_model = open_model
+        self._models: dict[Language, Model] = {}
+        self._opening = threading.Lock()
+
+    def for_text(self, text: str) -> Model:
+        language = language_of(text)
+        with self._opening:
+            if language not in self._models:
+                self._models[language] = self._open_model(language)
+            return self._models[language]

@@ -1,0 +1,141 @@
+"""A text's score.
+
+    logprob = the sum over its tokens of ln P(token | what the model may see)
+    ppl     = exp(-logprob / the number of tokens)
+
+A masked model sees every other token, which makes these a pseudo-log-likelihood and a pseudo-perplexity. A
+left-to-right model sees the earlier ones. A token that the vocabulary lacks also pays for the characters that it hides.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from pppl.distribution import Distribution
+from pppl.types import Record
+
+RULES_VERSION = 2
+"""In every signature. It goes up with any change to the code that can change a score."""
+
+# Text pasted twice has a repetition of 0.5, and ordinary prose stays well below this.
+REPETITIVE = 0.4
+
+
+def perplexity(logprob: float, count: int) -> float:
+    try:
+        return math.exp(-logprob / count)
+    except OverflowError:
+        return math.inf
+
+
+def writable(text: str) -> str:
+    """Lone surrogates could not be written to any report."""
+    return text.encode(errors="replace").decode()
+
+
+def finite(value: float | None) -> float | None:
+    """Strict JSON has no infinity."""
+    return value if value is not None and math.isfinite(value) else None
+
+
+class TokenScore(NamedTuple):
+    token: str
+    logprob: float
+    start: int
+    end: int
+    unknown: bool = False
+    distribution: Distribution | None = None
+
+    @property
+    def prob(self) -> float:
+        return math.exp(self.logprob)
+
+
+class WordScore(NamedTuple):
+    word: str
+    logprob: float
+    start: int
+    end: int
+
+    @property
+    def prob(self) -> float:
+        return math.exp(self.logprob)
+
+
+def _part_record(kind: str, part: TokenScore | WordScore) -> Record:
+    logprob = part.logprob
+    record = {
+        kind: part[0],
+        "prob": math.exp(logprob),
+        "logprob": logprob if logprob > -math.inf else None,
+        "start": part.start,
+        "end": part.end,
+    }
+    if isinstance(part, TokenScore) and part.unknown:
+        record["unknown"] = True
+    return record
+
+
+@dataclass(frozen=True)
+class Score:
+    """A text's log-probability, token by token. Logarithms are natural."""
+
+    text: str
+    tokens: Sequence[TokenScore] = ()
+    words: Sequence[WordScore] | None = None
+    repetition: float = 0.0
+    model: str | None = None
+    signature: str | None = None
+    error: str | None = None
+
+    @classmethod
+    def failed(cls, text: str, error: str) -> "Score":
+        return cls(writable(text), error=error)
+
+    @cached_property
+    def logprob(self) -> float:
+        """The sum over tokens. A text that failed has minus infinity, so that it ranks last."""
+        return math.fsum([token.logprob for token in self.tokens]) if self.tokens else -math.inf
+
+    @property
+    def ppl(self) -> float | None:
+        return perplexity(self.logprob, self.length) if self.tokens else None
+
+    @property
+    def word_ppl(self) -> float | None:
+        return perplexity(self.logprob, len(self.words)) if self.words else None
+
+    @property
+    def length(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def unknown(self) -> int:
+        return sum([token.unknown for token in self.tokens])
+
+    @property
+    def bits_per_character(self) -> float:
+        """Comparable between models with different tokens, as perplexity is not."""
+        return -self.logprob / math.log(2) / max(1, len(self.text.strip()))
+
+    def to_dict(self, detail: bool = True) -> Record:
+        """The record of docs/score.md. Without `detail` it leaves out the tokens and words."""
+        record: Record = {"text": self.text}
+        if detail:
+            record["tokens"] = [_part_record("token", token) for token in self.tokens]
+        record["logprob"] = finite(self.logprob)
+        record["ppl"] = finite(self.ppl)
+        record["length"] = self.length
+        record["unknown"] = self.unknown
+        record["repetition"] = self.repetition
+        if self.words is not None:
+            if detail:
+                record["words"] = [_part_record("word", word) for word in self.words]
+            record["word_ppl"] = finite(self.word_ppl)
+        record["model"] = self.model
+        record["signature"] = self.signature
+        if self.error is not None:
+            record["error"] = self.error
+        return record

@@ -1,0 +1,103 @@
+"""The one scorer, whatever the model's family."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from pppl.batching import Runner, score_in_batches
+from pppl.engines.base import Engine, Pass, Reading
+from pppl.engines.packing import split_evenly
+from pppl.errors import TextError
+from pppl.model import Model, Plan, resolve_options
+from pppl.options import Options
+from pppl.planners.base import Family
+from pppl.planners.passages import check_many, check_text
+from pppl.query import Query
+from pppl.routing import ModelByLanguage
+from pppl.score import Score
+from pppl.types import OnRows
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """A model with the options that it scores by. It never changes, so threads can share it."""
+
+    model: Model | ModelByLanguage
+    requested: Options = field(default_factory=Options)
+    runner: Runner | None = None
+    """Takes the place of calling the engine, as the service's queue does."""
+    on_rows: OnRows | None = None
+    options: Options = field(init=False)
+    """The requested options, with the precision that they come to on this machine."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "options", resolve_options(self.requested, self.name, self.family, self.model.precisions)
+        )
+
+    def score(self, text: str | Query, **options: Any) -> Score:
+        """`options` are the fields of `Options`. A text that cannot be scored gives a `Score` with an `error`."""
+        return next(self.score_many([text], **options))
+
+    def score_many(self, texts: Iterable[str | Query], **options: Any) -> Iterator[Score]:
+        """Lazy, in order and in bounded memory."""
+        check_many(texts)
+        scorer = self.using(**options)
+        return score_in_batches(map(Query.of, texts), scorer.plan, scorer._run)
+
+    def plan(self, query: Query) -> Plan:
+        return self.model.for_text(query.text).plan(query, self.options)
+
+    def _run(self, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+        readings = []
+        for some in split_evenly(passes, 2 * engine.stride):  # A very long text is run, and reported, in parts.
+            readings += self.runner(engine, some) if self.runner else engine.run(some)
+            if self.on_rows:
+                self.on_rows(sum([one.rows for one in some]))
+        return readings
+
+    def work(self, text: str | Query) -> float:
+        """About how many rows the model computes for a text: the unit of progress, and of the service's limits."""
+        query = Query.of(text)
+        with suppress(TextError):
+            check_text(query.text, may_be_empty=query.blank)
+            return self.model.for_text(query.text).work(query, self.options)
+        return 0
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def family(self) -> Family:
+        return self.model.family
+
+    @property
+    def pseudo(self) -> bool:
+        """Whether it sees both sides of a token. Given a source, an encoder-decoder reads left to right."""
+        return self.family.pseudo and not (self.family.context_is_source and self.options.context)
+
+    @property
+    def signature(self) -> str:
+        """Everything that can change a score. `auto` has none until `for_group` has picked its model."""
+        return self.model.signature(self.options) if isinstance(self.model, Model) else self.name
+
+    def using(self, options: Options | None = None, /, **changes: Any) -> Self:
+        """The same model with other options. Raises `PpplError` at once if they do not suit it."""
+        requested = (options or self.requested).changed(**changes)
+        return self if requested is self.requested else replace(self, requested=requested)
+
+    def for_group(self, texts: Iterable[str]) -> Self:
+        """A scorer with one model for all of these texts, so that their scores can be compared."""
+        return self.with_model(self.model.for_text("\n".join(texts)))
+
+    def with_model(self, model: Model) -> Self:
+        return self if model is self.model else replace(self, model=model)
+
+    def through(self, runner: Runner) -> Self:
+        return replace(self, runner=runner)
+
+    def watched(self, on_rows: OnRows | None) -> Self:
+        """A scorer that tells `on_rows` how many rows it has just computed."""
+        return replace(self, on_rows=on_rows)

@@ -1,1 +1,0 @@
-"""What every model family shares: texts become passes, and readings become scores."""

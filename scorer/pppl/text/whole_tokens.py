@@ -1,0 +1,93 @@
+"""Words or characters as tokens, for models that learn their vocabulary from a corpus."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import accumulate
+from typing import Literal
+
+import regex
+
+from pppl.distribution import Vocabulary
+from pppl.text.characters import CJK, HAN
+from pppl.text.joining import joined
+from pppl.text.tokens import Tokens, segment_chinese
+
+Unit = Literal["word", "char"]
+START, UNKNOWN, END = range(3)
+CONTROL = ("<s>", "<unk>", "</s>")
+UNKNOWN_DISCOUNT = 100  # An unknown token is this many times less likely than any known one.
+_LONGEST_WORD = 20  # That discount covers a word of this many characters.
+
+_INVISIBLE = r"\p{Cc}\p{Default_Ignorable_Code_Point}"
+_MARK = rf"[^\s{_INVISIBLE}]\p{{M}}*"
+_LETTERS = r"[\w--[\p{Han}\p{Cf}]]+"
+_WORD = regex.compile(rf"\p{{Han}}+|{_LETTERS}(?:(?:['’]|(?<=\d)[.,](?=\d)){_LETTERS})*|{_MARK}", regex.V1)
+_ASCII_WORD = regex.compile(r"\w+(?:(?:'|(?<=\d)[.,](?=\d))\w+)*|[!-~]", regex.ASCII)
+_USERS_WORD = regex.compile(r"[^\s\p{P}\p{S}](?:\S*[^\s\p{P}\p{S}])?|\S")
+_CHARACTER = regex.compile(rf"\s+|{_MARK}")
+_UNSPACED = regex.compile(f"[{CJK}]")
+
+
+@dataclass(frozen=True)
+class Splitter:
+    unit: Unit
+    lowercase: bool
+
+    def pieces(self, text: str, segmented: bool = False) -> list[str]:
+        """As they stand in the text."""
+        if self.unit == "char":
+            found: list[str] = _CHARACTER.findall(text)
+            if segmented:
+                sides = zip(["", *found], found, [*found[1:], ""], strict=False)
+                found = [piece for left, piece, right in sides if not piece.isspace() or _is_real_space(left, right)]
+            return found
+        if segmented or text.isascii():
+            return list((_USERS_WORD if segmented else _ASCII_WORD).findall(text))
+        return [word for run in _WORD.findall(text) for word in (segment_chinese(run) if HAN.match(run) else [run])]
+
+    def label(self, piece: str) -> str:
+        """As the vocabulary holds it."""
+        if piece.isspace():
+            return " "
+        piece = piece.lower() if self.lowercase else piece
+        return piece if piece.isascii() else unicodedata.normalize("NFC", piece).replace("’", "'")
+
+
+def _is_real_space(left: str, right: str) -> bool:
+    """In segmented text, a space beside Chinese only marks a word."""
+    return bool(left and right) and not _UNSPACED.search(left[-1] + right[0])
+
+
+class WholeTokenizer:
+    unknown_id: int | None = UNKNOWN
+
+    def __init__(self, splitter: Splitter, labels: Sequence[str]) -> None:
+        """`labels` begin with `CONTROL`."""
+        self.splitter = splitter
+        self.scores_spaces = splitter.unit == "char"
+        self._labels = labels
+        self._ids = {label: index for index, label in enumerate(labels) if index >= len(CONTROL)}
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self._labels, range(len(CONTROL)), self._ids, lambda word: self.encode(word).ids)
+
+    def encode(self, text: str, *, segmented: bool = False) -> Tokens:
+        pieces = self.splitter.pieces(text, segmented)
+        spans, end = [], 0
+        for piece in pieces:
+            start = text.index(piece, end)
+            spans.append((start, end := start + len(piece)))
+        labels = list(map(self.splitter.label, pieces))
+        words = list(accumulate(label == " " for label in labels)) if self.scores_spaces else None
+        return Tokens(text, [self._ids.get(label, UNKNOWN) for label in labels], labels, spans, words, segmented)
+
+    def unknown_logprob(self, hidden: str) -> float:
+        return -math.log(256) * len(hidden[_LONGEST_WORD:].encode())
+
+    def decode(self, ids: Sequence[int]) -> str:
+        labels = [self._labels[index] for index in ids]
+        return "".join(labels) if self.scores_spaces else reduce(joined, labels, "")

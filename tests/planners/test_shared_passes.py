@@ -1,0 +1,98 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pppl
+from pppl import Query
+from pppl.engines import hardware
+from pppl.engines.kernels import make_linear
+from tests import tiny
+from tests.test_scorer import MASKINGS, hidden, texts
+
+CPU = torch.device("cpu")
+PRECISIONS = ["half", pytest.param("int8", marks=pytest.mark.skipif(not hardware.has_int8(CPU), reason="needs AVX2"))]
+
+
+@given(texts(9), MASKINGS, st.integers(1, 12))
+def test_shared_passes_hide_what_each_mask_would_and_read_each_token_once(bert, text, masking, passes):
+    alone, shared = (hidden(bert, text, masking=masking, passes=count) for count in (None, passes))
+    assert sorted(p for _, read in shared for p in read) == [p for _, read in alone for p in read]
+    for hide, read in shared:
+        assert hide == [p for own_hide, own_read in alone if own_read[0] in read for p in own_hide]
+        assert len(set(hide)) == len(hide)
+    longest_word = max(map(len, bert.model.tokenizer.encode(text).words))
+    assert len(shared) <= max(passes, longest_word if masking == "word" else 0)
+    assert len(alone) > passes or shared == alone
+
+
+@torch.no_grad()
+def test_a_shared_pass_equals_the_stock_model_with_the_same_masks(bert, folder_of):
+    model, tokenizer = tiny.stock(folder_of("bert"))
+    text, expected = "the cat sat on a mat , unhappy dogs ran", {}
+    for hide, read in hidden(bert, text, passes=5):
+        ids = torch.tensor(tokenizer(text).input_ids)
+        logprobs = model(ids.index_fill(0, torch.tensor(hide), tokenizer.mask_token_id)[None]).logits[0].log_softmax(-1)
+        expected |= {position: logprobs[position, ids[position]].item() for position in read}
+    assert tiny.logprobs(bert.score(text, passes=5)) == pytest.approx([expected[p] for p in sorted(expected)], abs=1e-4)
+
+
+def test_repeats_of_a_word_go_into_different_passes(bert):
+    assert not any({1, 7} <= set(hide) for hide, _ in hidden(bert, "cat a b c d e cat f g", passes=6))
+
+
+def test_cost_is_linear(bert):
+    """Both texts fit one window, where an exact score of the longer would take nine times the rows."""
+    short, long = (bert.using(fast=True).plan(Query("the cat sat on a " * n)).rows for n in (3, 9))
+    assert long <= 3 * short
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_row_does_not_depend_on_its_neighbours(precision):
+    torch.manual_seed(0)
+    layer, rows = make_linear(torch.randn(64, 256), None, precision), torch.randn(8, 256)
+    layer(torch.randn(50, 256))
+    assert torch.allclose(layer(rows)[:4], layer(torch.cat([rows[:4], 1000 * rows[4:]]))[:4], atol=1e-4)
+
+
+@pytest.mark.skipif(not hardware.has_int8(CPU), reason="needs AVX2")
+def test_int8_does_not_saturate():
+    layer, rows = make_linear(torch.ones(16, 256), None, "int8"), torch.ones(4, 256).index_fill(1, torch.tensor(0), 0)
+    layer(torch.ones(4, 256))
+    assert layer(rows).flatten().tolist() == pytest.approx([255] * 64, rel=0.01)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The committee will publish its findings before the end of next year.",
+        "医生建议他每天至少走八千步，并且少吃甜食。",
+    ],
+)
+def test_fast_scores_are_close_and_say_what_they_are(real, precision, text):
+    fast = real("auto").score(text, fast=True, precision=precision)
+    assert fast.ppl == pytest.approx(real("auto").score(text).ppl, rel=0.15)
+    assert f"precision:{precision}" in fast.signature and "passes:all" not in fast.signature
+
+
+def test_a_resumed_job_keeps_the_precision_that_fast_picked(folder_of, tmp_path, monkeypatch):
+    from tests.batch.test_job import interrupted, records, write_rows
+
+    source, output = write_rows(tmp_path / "in.tsv", 200), tmp_path / "out.jsonl"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(hardware, "fast_precision", lambda device, int8: "half")
+        pppl.score_file(interrupted(pppl.load(folder_of("bert"), check_head=False)), source, output, fast=True)
+    monkeypatch.setattr(hardware, "has_bf16", lambda: False)
+    scorer = pppl.load(folder_of("bert"), check_head=False)
+    assert "precision:half" not in scorer.score("a", fast=True).signature
+    assert pppl.score_file(scorer, source, output, fast=True).resumed
+    assert all("precision:half" in record["signature"] for record in records(output))
+
+
+@pytest.mark.parametrize("kind", ["distilbert", "gpt2"])
+def test_stock_models_take_fast_but_not_int8(tiny_model, kind):
+    scorer = tiny_model(kind)
+    assert scorer.score("the cat", fast=True).logprob == pytest.approx(scorer.score("the cat").logprob, rel=0.02)
+    with pytest.raises(pppl.PpplError, match=r"int8.*does not apply"):
+        scorer.score("the cat", precision="int8")
