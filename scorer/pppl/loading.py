@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pppl.checkpoints.trained import MANIFEST, Trained
 from pppl.errors import PpplError, loading
+from pppl.families.backoff import is_backoff_model, open_backoff_model
 from pppl.families.trained import open_trained
 from pppl.model import Model
 from pppl.options import LoadOptions
@@ -26,7 +27,7 @@ ALIASES = {
 
 
 def load(model: str | os.PathLike[str] = "auto", **options: Any) -> Scorer:
-    """Opens `auto`, `zh`, `en`, `multilingual`, a hub name or a folder.
+    """Opens `auto`, `zh`, `en`, `multilingual`, a hub name, a folder or an ARPA file.
 
     `options` are the fields of `LoadOptions`. Raises `PpplError` for a model that cannot give meaningful scores.
     """
@@ -45,6 +46,9 @@ def open_model(model: str | os.PathLike[str], load: LoadOptions) -> Model:
     if model not in ALIASES and ((folder := _as_path(model)) / MANIFEST).exists():
         with loading(str(folder)):
             return open_trained(Trained(folder), load)
+    if model not in ALIASES and is_backoff_model(file := _as_path(model)):
+        with loading(str(file)):
+            return open_backoff_model(file)
     from pppl.families.pretrained import open_pretrained
 
     return open_pretrained(find_checkpoint(model), load)
@@ -73,7 +77,7 @@ def find_checkpoint(model: str | os.PathLike[str]) -> "Checkpoint":
         if path.is_dir():
             return Checkpoint(str(path), path)
         if path.exists():
-            raise PpplError(f"{name} is a file. Name the folder that holds the model.")
+            raise PpplError(f"{name} is a file. Name the folder that holds the model, or an ARPA file.")
     name = ALIASES.get(name, name)
     folder = hub.fetch(name)
     return Checkpoint(name, folder, revision=folder.name)

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 
 CorpusFile = Annotated[Path, typer.Argument(metavar="CORPUS", help="Any file that `pppl score` reads.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, which `-m` then opens.")]
+NgramOutput = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, or a file .arpa or .arpa.gz.")]
 Base = Annotated[str, typer.Option("--model", "-m", help="zh, en or another BERT; auto goes by the corpus.")]
 
 
 def ngram(
-    corpus: CorpusFile, output: Folder, *, options: NgramOptions, destination: Destination, reading: InputOptions
+    corpus: CorpusFile, output: NgramOutput, *, options: NgramOptions, destination: Destination, reading: InputOptions
 ) -> int:
     """Count an n-gram model."""
     from pppl.training.ngram import train_ngram

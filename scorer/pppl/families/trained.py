@@ -70,14 +70,18 @@ def _embedding(trained: Trained, load: LoadOptions) -> Model:
     return Model(trained.name, trained.revision, tokenizer, planner, Engines(lambda _: engine), named, end_id)
 
 
-def _with_fixed_memory(trained: Trained, engine: Engine, memory: int) -> Model:
+def fixed_memory_planner(memory: int, end_id: int | None) -> LeftToRightPlanner:
     """For a model that sees `memory` tokens before the one that it predicts."""
+    return LeftToRightPlanner(
+        start_id=START, end_id=end_id, longest=_PASS_TOKENS + memory, memory=memory, family=_FIXED_MEMORY
+    )
+
+
+def _with_fixed_memory(trained: Trained, engine: Engine, memory: int) -> Model:
     settings = trained.settings
     tokenizer = WholeTokenizer(Splitter(settings["unit"], settings["lowercase"]), trained.vocabulary)
     end_id = END if settings["boundaries"] else None
-    planner = LeftToRightPlanner(
-        start_id=START, end_id=end_id, longest=_PASS_TOKENS + memory, memory=memory, family=_FIXED_MEMORY
-    )
+    planner = fixed_memory_planner(memory, end_id)
     return Model(trained.name, trained.revision, tokenizer, planner, Engines(lambda _: engine), end_id=end_id)
 
 

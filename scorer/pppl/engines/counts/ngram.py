@@ -65,12 +65,13 @@ class NgramEngine:
 
     def __init__(self, arrays: Mapping[str, Ints], size: int, settings: Mapping[str, Any]) -> None:
         self._size = size
+        self.order: int = settings["order"]
         self._smoothing: Smoothing = settings["smoothing"]
         self._k, self._discount, self._boundaries = settings["k"], settings["discount"], settings["boundaries"]
         self._outside = [START, UNKNOWN] if self._boundaries else [START, UNKNOWN, END]
         self._outcomes = size - len(self._outside)
         self._levels = []
-        for level in range(settings["order"]):
+        for level in range(self.order):
             grams, counts = arrays[f"grams.{level}"], arrays[f"counts.{level}"]
             context = grams // size
             sums = np.append(counts, 0), np.append(np.bincount(context, counts), 0), np.append(np.bincount(context), 0)
@@ -88,6 +89,15 @@ class NgramEngine:
             busiest = (lowest if not self._boundaries else self._levels[-1]).totals.max()
             return float(self._k / (busiest + self._k * self._outcomes))
         return 1 / self._outcomes if self._smoothing == "uniform" else 0.0
+
+    def ngrams(self) -> list[Ints]:
+        """Those that were seen, from the shortest: a row of token ids for each."""
+        contexts, ngrams = np.zeros((1, 0), np.int64), []
+        for depth, level in enumerate(self._levels):
+            if depth:
+                contexts = np.column_stack([level.contexts % self._size, contexts[level.contexts // self._size]])
+            ngrams.append(np.column_stack([contexts[level.grams // self._size], level.grams % self._size]))
+        return ngrams
 
     def _statistics(self, before: Ints, targets: Ints) -> Iterator[tuple[Any, Ints, Floats, Ints]]:
         """For each level: where it applies, the n-gram's count, and its context's total and types."""

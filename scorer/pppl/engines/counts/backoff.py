@@ -1,0 +1,88 @@
+"""Back-off n-gram models, as ARPA files hold them.
+
+    P(word | context) = the listed probability of the n-gram, if there is one
+                      = backoff(context) × P(word | context without its first word), if not
+
+An n-gram is known by a 64-bit hash of its token ids, as in KenLM. Each order's hashes are sorted, so a look-up is one
+binary search for each order, done for all positions at once.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pppl.engines.base import Pass, Reading, readings
+from pppl.engines.packing import histories
+from pppl.text.whole_tokens import START, UNKNOWN
+from pppl.types import Floats, Ints
+
+Hashes = NDArray[np.uint64]
+_NO_TOKEN = -1  # Stands before a text's `<s>`, where it matches no n-gram.
+
+
+def _extend(hashes: Hashes, ids: Ints) -> Hashes:
+    """The hashes of n-grams that are one token longer. Any one-to-one mixing of the bits would do."""
+    mixed: Hashes = (hashes + (ids + 2).astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed ^= mixed >> np.uint64(32)
+    return mixed * np.uint64(0xD6E8FEB86659FD93)
+
+
+def hash_ngrams(ngrams: Ints) -> Hashes:
+    """One for each row of token ids."""
+    hashes = np.zeros(len(ngrams), np.uint64)
+    for ids in ngrams.T:
+        hashes = _extend(hashes, ids)
+    return hashes
+
+
+class NgramTable(NamedTuple):
+    """The n-grams of one order, sorted by hash. As in the file, logarithms are to base 10."""
+
+    hashes: Hashes
+    logprobs: Floats
+    backoffs: Floats
+
+    def find(self, ngrams: Ints) -> tuple[Ints, Ints]:
+        """Which rows of `ngrams` are listed, and where."""
+        wanted = hash_ngrams(ngrams)
+        rows = wanted.argsort()  # Searching in order keeps a large table's pages in the processor's cache.
+        places = self.hashes.searchsorted(wanted[rows]).clip(max=len(self.hashes) - 1)
+        listed = self.hashes[places] == wanted[rows]
+        return rows[listed], places[listed]
+
+
+class BackoffEngine:
+    stride = 1 << 15
+    off_cpu = False
+
+    def __init__(self, tables: Sequence[NgramTable]) -> None:
+        """The unigrams come first, and are in the order of their ids."""
+        self._tables = tables
+
+    def _logprobs(self, before: Ints, targets: Ints) -> Floats:
+        """`before` has a row of preceding tokens for each target."""
+        ngrams, unigrams = np.column_stack([before, targets]), self._tables[0]
+        logprobs = unigrams.logprobs[targets].astype(np.float64)
+        for order, table in enumerate(self._tables[1:], 2):
+            if order == 2:
+                logprobs += unigrams.backoffs[before[:, -1]]
+            elif len((contexts := self._tables[order - 2]).hashes):
+                rows, places = contexts.find(ngrams[:, -order:-1])
+                logprobs[rows] += contexts.backoffs[places]
+            if len(table.hashes):
+                rows, places = table.find(ngrams[:, -order:])
+                logprobs[rows] = table.logprobs[places]
+        return logprobs * math.log(10)
+
+    def _distributions(self, before: Ints) -> Floats:
+        everything = np.arange(len(self._tables[0].logprobs))
+        logprobs = np.stack([self._logprobs(np.tile(row, (len(everything), 1)), everything) for row in before])
+        logprobs[:, [START, UNKNOWN]] = -np.inf
+        return logprobs.astype(np.float32)
+
+    def run(self, passes: Sequence[Pass]) -> list[Reading]:
+        before, targets = histories(passes, len(self._tables) - 1, _NO_TOKEN)
+        return readings(passes, self._logprobs(before, targets), lambda part: self._distributions(before[part]))
