@@ -4,18 +4,19 @@
 import argparse
 import sys
 from collections.abc import Iterator
+from itertools import tee
 from pathlib import Path
 
-from pppl import Options, PpplError, Scorer
-from pppl.batch.lines import Lines, Row, open_bytes
-from pppl.batch.records import score_rows
+from pppl import PpplError, Scorer
 from pppl.checkpoints.google import GoogleCheckpoint, find_prefix
 from pppl.cli.main import reporting_errors
 from pppl.families.pretrained import open_pretrained
-from pppl.files import writing
+from pppl.files import decompressed, writing
 from pppl.loading import find_checkpoint
 from pppl.options import LoadOptions
 from pppl.reports import write_report
+from pppl.tables.lines import Lines
+from pppl.tables.source import Source
 from pppl.types import Record
 
 
@@ -52,15 +53,18 @@ def main(words: list[str] | None = None) -> int:
         raise PpplError(f"{name} is not a masked language model. Score it with pppl score.")
 
     def entries(lines: Lines) -> Iterator[Record]:
-        rows = (Row(line.number, line.raw, error=line.problem) for line in lines)
-        for record in score_rows(scorer, rows, Options(window=given.max_seq_length)):
-            if "error" in record and record["text"].strip():
-                failures.append(f"Line {record['line']}: {record['error']}")
+        listed, ahead = tee(lines)
+        scores = scorer.score_many(("" if line.problem else line.raw for line in ahead), window=given.max_seq_length)
+        for line, score in zip(listed, scores, strict=True):
+            if score.error and line.raw.strip():
+                failures.append(f"Line {line.number}: {line.problem or score.error}")
+            record = score.to_dict()
             tokens = [{"token": token["token"], "prob": token["prob"]} for token in record["tokens"]]
             yield {"tokens": tokens, "ppl": record["ppl"]}
 
-    with open_bytes(given.input_file) as source, writing(given.output_dir / "test_results.json") as output:
-        write_report("json", entries(Lines(source, str(given.input_file), "utf-8")), output)
+    source = Source(given.input_file)
+    with source.stored_bytes() as stored, writing(given.output_dir / "test_results.json") as output:
+        write_report("json", entries(Lines(decompressed(stored, source.path), source.name, "utf-8")), output)
     print(*failures, sep="\n", end="\n" * bool(failures), file=sys.stderr)
     return int(bool(failures))
 

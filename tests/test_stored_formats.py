@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import pppl
-from pppl.batch.task_files import load_weights
+from pppl.jobs.groups import load_weights
 
 STORED = Path(__file__).parent / "data/format1"
 
@@ -17,11 +17,13 @@ def test_model_folders_score_the_same(kind, logprob):
     assert pppl.load(STORED / kind).score("el gato come tacos").logprob == pytest.approx(logprob, abs=1e-3)
 
 
-def test_an_unfinished_job_carries_on(tmp_path, monkeypatch):
+def test_a_job_begun_under_earlier_rules_finishes_with_none_of_its_old_scores(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
     Path("job").rename("out.jsonl.unfinished")
     summary = pppl.score_file(pppl.load("ngram"), "job.txt", "out.jsonl")
-    assert (summary.resumed, summary.rows) == (2, 3)
+    assert (summary.resumed, summary.rows) == (0, 3)
+    assert all("|rules:" in json.loads(line)["signature"] for line in Path("out.jsonl").read_text("utf-8").splitlines())
+    assert not Path("out.jsonl.unfinished").exists()
 
 
 def test_ranking_weights_open():

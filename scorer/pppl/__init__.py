@@ -1,9 +1,9 @@
 """How natural a Chinese or English sentence is, and where it goes wrong."""
 
-from pppl.batch.filtering import filter_file
-from pppl.batch.job import score_file
 from pppl.distribution import Distribution
 from pppl.errors import PpplError
+from pppl.jobs.filtering import filter_file
+from pppl.jobs.scoring import score_file
 from pppl.loading import load
 from pppl.options import Options
 from pppl.query import Query

@@ -7,14 +7,16 @@ from typing import Any
 import matplotlib.pyplot as plt
 
 import pppl
-from pppl.batch.task_files import read_groups
+from pppl.jobs.groups import read_groups
+from pppl.tables.source import Source
 from pppl.tasks.rank import ErrorRates, Group, Ranked
 from scripts.evaluations.models import baseline
 from scripts.measuring import RESULTS, arguments, markdown
 
 
 def groups(data: Path, part: str) -> list[Group]:
-    return [group for group in read_groups(data / f"nbest.{part}.jsonl") if isinstance(group, Group)]
+    with read_groups("utf-8", Source(data / f"nbest.{part}.jsonl")) as opened:
+        return [entry.item for entry in opened.entries if entry.item]
 
 
 def error_rates(ranked: list[Ranked], weights: pppl.Weights) -> dict[str, float]:

@@ -9,10 +9,12 @@ import orjson
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from pppl.batch.rows import InputOptions, read_table
 from pppl.files import compression
 from pppl.query import Query
 from pppl.reports import write_report
+from pppl.tables.formats import FORMATS, named_format, read_table
+from pppl.tables.options import InputOptions, TableOptions
+from pppl.tables.texts import Texts, wanted_texts
 from pppl.tasks.check import Checking
 from pppl.tasks.compare import Comparing
 from pppl.tasks.rank import ErrorRates, Group, Ranked, Ranking, Weights
@@ -115,21 +117,28 @@ async def models(service: Serving) -> Response:
     response_model=schemas.FileRows,
     openapi_extra={"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}},
 )
-async def rows(request: Request, reading: Annotated[InputOptions, Depends()], name: str = "file.txt") -> Response:
+async def rows(
+    request: Request, how: Annotated[TableOptions, Depends()], name: str = "file.txt", column: str | None = None
+) -> Response:
     """Reads the file in the body as `pppl score` would. `name` only tells its format."""
     if compression(Path(name)):
         raise invalid("The service reads no compressed files. Unpack it, or score it with pppl score.")
+    if FORMATS[how.input_format or named_format(Path(name)) or "txt"].extra:  # These unpack without bound.
+        raise invalid("The service reads no workbooks or Parquet. Save it as CSV, or score it with pppl score.")
+    reading = InputOptions(**vars(how), column=[column] if column else None)
     stream = io.BytesIO(await request.body())
 
     def read() -> Response:
-        table = read_table(stream, Path(name), reading)
-        too_wide = len(table.columns or ()) > _MAX_FILE_COLUMNS
-        if too_wide or len(found := list(islice(table.rows, _MAX_FILE_ROWS + 1))) > _MAX_FILE_ROWS:
+        table = read_table(stream, Path(name), reading, wanted_texts(reading))
+        too_wide = len(table.layout.columns or ()) > _MAX_FILE_COLUMNS
+        if too_wide or len(found := list(islice(Texts(table, reading), _MAX_FILE_ROWS + 1))) > _MAX_FILE_ROWS:
             limits = f"{_MAX_FILE_ROWS:,} rows and {_MAX_FILE_COLUMNS} columns"
             raise Refusal(413, "file_too_large", f"A file may hold {limits}. Score larger ones with pppl score.")
-        return json_response(
-            {"rows": [{key: getattr(row, key) for key in schemas.FileRow.model_fields} for row in found]}
-        )
+        rows = [
+            {"line": each.row.line, "text": each.text, "fields": each.fields, "error": each.error and str(each.error)}
+            for each in found
+        ]
+        return json_response({"rows": rows})
 
     return await run_in_threadpool(read)
 

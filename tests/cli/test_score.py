@@ -50,7 +50,7 @@ def test_a_failed_row_exits_1_and_the_rest_are_written(command, bert_flags):
     ("words", "message"),
     [
         (["missing.txt"], "missing.txt: No such file"),
-        (["book.xlsx"], "Save it as CSV"),
+        (["book.xlsx"], "cannot be read as a workbook"),
         (["empty.txt"], "no texts"),
         (["empty.txt", "-o", "kept.json"], "no texts"),
         (["empty.txt", "-t", "a"], "not both"),

@@ -26,7 +26,7 @@ def test_json_is_strict_indented_and_unescaped(records):
     assert written("json", records) == json.dumps(records, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-@pytest.mark.parametrize(("format", "dialect"), [("csv", {}), ("tsv", {"delimiter": "\t", "quoting": csv.QUOTE_NONE})])
+@pytest.mark.parametrize(("format", "dialect"), [("csv", {}), ("tsv", {"delimiter": "\t"})])
 def test_cells_never_become_formulas_and_numbers_stay_numbers(format, dialect):
     records = [record("=1+1", n="-5", ppl="@x"), record(' "+cmd', -math.inf, late={"a": [1]})]
     first, second = csv.DictReader(io.StringIO(written(format, records)), **dialect)
@@ -34,8 +34,10 @@ def test_cells_never_become_formulas_and_numbers_stay_numbers(format, dialect):
     assert [second[key] for key in ("text", "ppl", "late")] == ["' \"+cmd", "inf", '{"a":[1]}']
 
 
-def test_a_tsv_record_is_one_line():
-    assert [line.count("\t") for line in written("tsv", [record("a\tb\nc")]).splitlines()] == [10, 10]
+def test_a_tsv_report_opens_with_the_defaults_of_csv():
+    texts = ['"Open', "a\tb\nc\rd", 'shut"']
+    report = io.StringIO(written("tsv", map(record, texts)), newline="")
+    assert [row["text"] for row in csv.DictReader(report, delimiter="\t")] == texts
 
 
 def test_the_table_neutralises_escapes_and_marks_repetition():

@@ -62,8 +62,8 @@ def test_the_interval_is_wilsons(right, pairs):
 def test_a_column_named_bad_is_never_taken_for_the_good_one(command, bert_flags, tmp_path):
     (tmp_path / "in.tsv").write_text("bad\tfixed\ncat the\tthe cat\n")
     status, _, err = command("pairs", tmp_path / "in.tsv", *bert_flags)
-    assert (status, "--column" in err) == (2, True)
-    assert json.loads(command("pairs", tmp_path / "in.tsv", "--column", "fixed", *bert_flags).out)["pairs"] == 1
+    assert (status, "--good" in err) == (2, True)
+    assert json.loads(command("pairs", tmp_path / "in.tsv", "--good", "fixed", *bert_flags).out)["pairs"] == 1
 
 
 def test_one_group_however_its_name_is_typed(bert):

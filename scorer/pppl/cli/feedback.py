@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Self, TypeVar
+from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
+from pppl.jobs.progress import Forecast
 from pppl.reports.shading import rounded
-from pppl.reports.summary import Summary, Tally
+from pppl.reports.summary import Summary
 from pppl.reports.table import printable
 from pppl.types import OnRows
 
-Item = TypeVar("Item")
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -33,8 +33,15 @@ def resumable(kept: bool = True) -> Iterator[None]:
         raise
 
 
+def duration(seconds: float) -> str:
+    for unit, length in ("day", 86400), ("hour", 3600), ("minute", 60):
+        if seconds >= 2 * length:
+            return counted(round(seconds / length), unit)
+    return counted(max(1, round(seconds)), "second")
+
+
 class Bar:
-    """Advances by work, which grows with the square of a text's length, so its estimate holds."""
+    """A progress bar on a terminal, and a job's notices anywhere."""
 
     def __init__(self) -> None:
         columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "left", TimeRemainingColumn()
@@ -47,39 +54,55 @@ class Bar:
             speed_estimate_period=120,
             disable=not _console.is_terminal,
         )
+        self._task: TaskID | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self._progress.disable:
-            self._progress.stop()
+        self.make_way()
 
     def watch(self, work: Iterable[float] | None) -> OnRows | None:
+        """For work that is no job: returns what to tell of each amount done."""
         if self._progress.disable:
             return None
         task = self._progress.add_task("", total=None if work is None else sum(work))
 
         def advance(done: float) -> None:
-            self._progress.start()  # Not before, since a model's download has a bar of its own.
+            self._progress.start()
             self._progress.advance(task, done)
 
         return advance
 
-    def making_way(self, items: Iterable[Item], on_terminal: bool) -> Iterator[Item]:
-        """Takes the bar off the terminal before each result is printed there."""
-        for item in items:
-            if on_terminal:
-                self.__exit__()
-            yield item
+    def advance(self, share_done: float | None) -> None:
+        if self._progress.disable:
+            return
+        if self._task is None:  # What earlier runs did is the starting point, so that it does not count as speed.
+            total = None if share_done is None else 1
+            self._task = self._progress.add_task("", total=total, completed=share_done or 0)  # type: ignore[arg-type]
+        self._progress.start()  # Not before, since a model's download has a bar of its own.
+        self._progress.update(self._task, completed=min(share_done or 0, 0.999))
+
+    def make_way(self) -> None:
+        if self._progress.live.is_started:
+            self._progress.stop()
+
+    def note(self, message: str) -> None:
+        say(message, "yellow")
+
+    def warn(self, forecast: Forecast) -> None:
+        about = "at least" if forecast.is_lower_bound else "about"
+        fast = forecast.seconds_if_fast
+        advice = f" With --fast it would take {about} {duration(fast)}, for slightly different scores." if fast else ""
+        self.note(f"This will take {about} {duration(forecast.seconds)}.{advice}")
 
 
-def report_failures(tally: Tally) -> int:
+def report_failures(summary: Summary) -> int:
     """Returns the exit status."""
-    if tally.failed:
-        share = f"{tally.failed:,} of {counted(tally.rows, 'row')}"
-        say(f"{share} could not be scored. The first: {tally.first_error}", "red")
-    return int(tally.failed > 0)
+    if summary.failed:
+        share = f"{summary.failed:,} of {counted(summary.rows, 'row')}"
+        say(f"{share} could not be scored. The first: {summary.first_error}", "red")
+    return int(summary.failed > 0)
 
 
 def summarise(summary: Summary) -> int:
@@ -88,7 +111,6 @@ def summarise(summary: Summary) -> int:
         unknown = f" ({totals.unknown:,} unknown)" if totals.unknown else ""
         sizes = f"{counted(totals.texts, 'text')}, {counted(totals.tokens, 'token')}{unknown}"
         say(f"{model}: {sizes}, corpus perplexity {rounded(totals.ppl)}")
-    if summary.models:
-        resumed = f"; {counted(summary.resumed, 'row')} came from the unfinished job" * bool(summary.resumed)
-        say(f"{summary.seconds:.1f} s, {summary.tokens_per_second:,.0f} tokens a second{resumed}", "dim")
+    if summary.models and summary.rows > summary.resumed:
+        say(f"{summary.seconds:.1f} s, {summary.tokens_per_second:,.0f} tokens a second", "dim")
     return report_failures(summary)

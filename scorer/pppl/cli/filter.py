@@ -5,46 +5,38 @@ from typing import Annotated
 
 import typer
 
-from pppl.batch.distributed import RayOptions
-from pppl.batch.filtering import FilterOptions, filter_by_job, filter_by_report
-from pppl.batch.job import Job
-from pppl.batch.rows import InputOptions
-from pppl.cli.feedback import Bar, counted, resumable, say
-from pppl.cli.shared import File, Model, Restart, Source, Target
+from pppl.cli.feedback import counted, say
+from pppl.cli.shared import Files, Model, runner_for, sources_of
+from pppl.jobs.cluster import RunOptions
+from pppl.jobs.filter_rules import FAILED, KEPT, FilterOptions
+from pppl.jobs.filtering import Filtering
+from pppl.jobs.output import Target
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
+from pppl.tables.options import InputOptions
 
 
 def filter(
-    file: File = None,
+    files: Files = None,
     model: Model = "auto",
-    scores: Annotated[Path | None, typer.Option(help="A finished report of this file, to use again.")] = None,
-    restart: Restart = False,
+    scores: Annotated[Path | None, typer.Option(help="A finished report, or a folder of them, to use again.")] = None,
     *,
     out: Target,
     rule: FilterOptions,
     options: Options,
     reading: InputOptions,
     load: LoadOptions,
-    cluster: RayOptions,
+    running: RunOptions,
 ) -> int:
-    """Keep a file's fluent rows, unchanged and in its format."""
-    out.check(file)
-    run = cluster.scoring(load)
-    with (
-        Source(file, None, reading).as_file() as path,
-        out.as_file() as output,
-        resumable(bool(out.file)),
-        Bar() as bar,
-    ):
+    """Keep the fluent rows of a file or a corpus."""
+    sources, filtering = sources_of(files, None, out, reading), Filtering(rule, reading, out)
+    with runner_for(out, running, load) as runner:
         if scores:
-            counts = filter_by_report(scores, path, output, reading, rule)
+            counts = filtering.by_report(scores, sources, runner)
         else:
-            scorer = open_scorer(model, load)
-            job = Job(scorer, path, output, options, reading, False, restart, run, bar.watch)
-            counts = filter_by_job(job, rule)
-    dropped = "".join(f"; {count:,} {fate}" for fate, count in counts.items() if fate != "kept")
-    say(f"Kept {counts['kept']:,} of {counted(counts.total(), 'row')}{dropped}.")
-    if counts["failed"]:
+            counts = filtering.by_model(open_scorer(model, running.loading(load)).using(options), sources, runner)
+    dropped = "".join(f"; {count:,} {verdict}" for verdict, count in counts.items() if verdict != KEPT)
+    say(f"Kept {counts[KEPT]:,} of {counted(counts.total(), 'row')}{dropped}.")
+    if counts[FAILED]:
         say("pppl score gives the reason for each row that failed.", "dim")
-    return int(counts["failed"] > 0)
+    return int(counts[FAILED] > 0)

@@ -3,16 +3,18 @@
 import atexit
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from pppl.batch.distributed import LOCAL
 from pppl.cli import check, compare, filter, pairs, predict, rank, score, serve, train
 from pppl.cli.declaring import as_flag, with_flags
 from pppl.cli.feedback import say
 from pppl.errors import PpplError
+from pppl.jobs.cluster import LOCAL
 
 app = typer.Typer(
     help="How natural a Chinese or English sentence is, and where it goes wrong.",
@@ -22,22 +24,33 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    score.score,
-    compare.compare,
-    filter.filter,
-    check.check,
-    rank.rank,
-    pairs.pairs,
-    predict.suggest,
-    predict.generate,
-):
-    app.command()(with_flags(command))
-app.command()(with_flags(serve.serve, environment="PPPL_"))
+_COMMANDS: dict[str, list[Callable[..., int | None]]] = {
+    "Score": [score.score, compare.compare, filter.filter],
+    "Apply scores": [check.check, rank.rank, pairs.pairs],
+    "Predict": [predict.suggest, predict.generate],
+}
+_LAST_PANEL = "Serve and train"
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(with_flags(command))
+app.command(rich_help_panel=_LAST_PANEL)(with_flags(serve.serve, environment="PPPL_"))
 training = typer.Typer(help="Make a model from your own text.", no_args_is_help=True)
 for trainer in train.ngram, train.char, train.embedding, train.adapt:
     training.command()(with_flags(trainer))
-app.add_typer(training, name="train")
+app.add_typer(training, name="train", rich_help_panel=_LAST_PANEL)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"pppl {version('pppl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def _with_ray_address(words: list[str]) -> list[str]:

@@ -1,52 +1,56 @@
 """`pppl pairs`"""
 
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import typer
 
-from pppl.batch.rows import InputOptions
-from pppl.batch.task_files import read_pairs
-from pppl.cli.feedback import Bar, report_failures
-from pppl.cli.shared import Model, Output, Source
-from pppl.errors import PpplError
+from pppl.cli.feedback import report_failures
+from pppl.cli.shared import Model, run_job, sources_of
+from pppl.jobs.cluster import RunOptions
+from pppl.jobs.job import Job, Results
+from pppl.jobs.output import Output
+from pppl.jobs.pairs import PairOptions, read_pairs
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.reports.sheets import Result, Share, Sheet
-from pppl.reports.summary import Tally
-from pppl.tasks import pairs as task
+from pppl.tables.table import OutputTable
+from pppl.tasks.pairs import Pairing, PairOutcome, tally_pairs
+
+_COLUMNS = {"group": str, "pairs": int, "accuracy": float, "95% from": float, "to": float}
 
 
 def pairs(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="BLiMP, SLING, or a table of good and bad.")],
     model: Model = "auto",
-    group_by: Annotated[str | None, typer.Option(help="By default `linguistics_term` or `phenomenon`.")] = None,
     *,
     out: Output,
     options: Options,
-    reading: InputOptions,
+    reading: PairOptions,
     load: LoadOptions,
+    running: RunOptions,
 ) -> int:
     """Measure how often the good sentence of a minimal pair beats the bad one."""
-    out.check(*files)
-    entries: list[task.Pair | str] = []
-    for file in files:
-        with Source(file, None, reading).as_file() as path:
-            entries += read_pairs(path, reading, group_by)
-    listed = [entry for entry in entries if isinstance(entry, task.Pair)]
-    if not listed:
-        raise PpplError(str(entries[0]) if entries else "The input has no pairs.")
-    scorer, tally = open_scorer(model, load).using(options), Tally()
-    with Bar() as bar:
-        results = task.pairs(scorer.watched(bar.watch(map(task.Pairing((scorer,)).work, listed))), listed)
-    for entry in entries:
-        if isinstance(entry, str):
-            tally.count(entry)
-    for index, pair in enumerate(listed):
-        tally.count((error := results.errors.get(index)) and f"{pair.good[:40]!r} against {pair.bad[:40]!r}: {error}")
+    sources = sources_of(files, None, out, reading)
+    task = Pairing((open_scorer(model, running.loading(load)).using(options),))
+    job = Job(task, partial(read_pairs, reading), _write, vars(reading), items="pairs")
+    return report_failures(run_job(job, sources, out, running, load).summary)
 
-    document = results.to_dict()
-    document["failed"] = tally.failed
+
+def _write(results: Results, stream: IO[bytes]) -> None:
+    failed = 0
+
+    def outcomes() -> Iterator[PairOutcome]:
+        nonlocal failed
+        for entry, record in results:
+            if record.get("error"):
+                failed += 1
+            else:
+                yield PairOutcome(entry.item, record["right"], record["model"], None)
+
+    document = tally_pairs(outcomes()).to_dict() | {"failed": failed}
     rows = [
         [name, each["pairs"], *map(Share, [each["accuracy"], *each["interval"]])]
         for name, each in [
@@ -55,6 +59,6 @@ def pairs(
             *[("all", document)] * (len(document["models"]) > 1),
         ]
     ]
-    sheet = Sheet(["group", "pairs", "accuracy", "95% from", "to"], rows, note="Ties count as wrong.")
-    out.write(Result(document, lambda: sheet, lambda: [sheet]))
-    return report_failures(tally)
+    sheet = Sheet(list(_COLUMNS), rows, note="Ties count as wrong.")
+    result = Result(document, lambda: OutputTable.of(_COLUMNS, rows), lambda: [sheet])
+    result.write(results.format, stream, f"pppl pairs: {results.name}")

@@ -5,12 +5,14 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from pppl.cli.shared import Model, Output
+from pppl.cli.shared import Model
+from pppl.jobs.output import Output
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.query import Query
 from pppl.reports.sheets import Result, Share, Sheet
 from pppl.reports.table import printable
+from pppl.tables.table import OutputTable
 from pppl.tasks import generate as generating
 from pppl.tasks.suggest import Suggesting, SuggestOptions
 
@@ -37,7 +39,7 @@ def suggest(
         )
         for blank in blanks
     ]
-    flat = Sheet(["start", "end", "token", "prob", "entropy"], rows)
+    flat = OutputTable.of({"start": int, "end": int, "token": str, "prob": float, "entropy": float}, rows)
     out.write(Result([blank.to_dict() for blank in blanks], lambda: flat, lambda: sheets))
 
 
@@ -55,4 +57,5 @@ def generate(
     record = {"prompt": text, "text": generating.generate(scorer, text, **vars(sampling)), "model": scorer.name}
     sheet = Sheet(list(record), [list(record.values())])
     lines = [Text(printable(line)) for line in record["text"].split("\n")]
-    out.write(Result([record], lambda: sheet, lambda: [sheet], lambda: lines))
+    flat = OutputTable.of(dict.fromkeys(record, str), sheet.rows)
+    out.write(Result([record], lambda: flat, lambda: [sheet], lambda: lines))

@@ -1,27 +1,35 @@
 """`pppl rank`"""
 
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated, Any
 
 import typer
 
-from pppl.batch import task_files
-from pppl.batch.rows import Encoding
-from pppl.cli.feedback import Bar, report_failures, say
-from pppl.cli.shared import Model, Output, Target
+from pppl.cli.feedback import report_failures, say
+from pppl.cli.shared import Model, run_job, sources_of
 from pppl.errors import PpplError
+from pppl.files import check_output
+from pppl.jobs import groups
+from pppl.jobs.cluster import RunOptions
+from pppl.jobs.job import Job, Results
+from pppl.jobs.output import Output
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.reports.sheets import Result, Sheet
-from pppl.reports.summary import Tally
+from pppl.reports.strict_json import Document
+from pppl.tables.options import FormatOptions
+from pppl.tables.source import Source
+from pppl.tables.table import OutputTable
 from pppl.tasks import rank as task
 from pppl.types import Record
 
-_COLUMNS = ["text", "total", "logprob", "score", "repetition"]
+_COLUMNS = {"text": str, "total": float, "logprob": float, "score": float, "repetition": float}
 
 
 def rank(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines with `id` and `candidates`.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="JSON Lines with `id` and `candidates`.")],
     model: Model = "auto",
     fit: Annotated[Path | None, typer.Option(help="Learn the weights from these groups first.")] = None,
     weights: Annotated[Path | None, typer.Option(help="Use weights that were saved.")] = None,
@@ -29,66 +37,65 @@ def rank(
     *,
     out: Output,
     options: Options,
-    reading: Encoding,
+    reading: FormatOptions,
     load: LoadOptions,
+    running: RunOptions,
 ) -> int:
     """Order each group's candidates, and report word error rates where there are references."""
     if (fit and weights) or (save_weights and not fit):
         raise PpplError("Give either --weights, or --fit with an optional --save-weights.")
-    out.check(file, fit, weights, save_weights)
-    Target(output=save_weights).check(file, fit)
-    chosen = task_files.load_weights(weights) if weights else task.Weights()
-    entries = list(task_files.read_groups(file, reading.encoding))
-    if all(isinstance(entry, str) for entry in entries):
-        example = '{"id": 1, "candidates": ["a text", "another"]}'
-        raise PpplError(" ".join([f"{file} has no groups: each line must be like {example}.", *map(str, entries[:1])]))
-    examples = list(task_files.read_groups(fit, reading.encoding)) if fit else []
-    if problem := next((entry for entry in examples if isinstance(entry, str)), None):
-        raise PpplError(f"Cannot fit to {fit}. {problem}")
-    groups, tuning = ([entry for entry in some if isinstance(entry, task.Group)] for some in (entries, examples))
-    scorer, tally, rates = open_scorer(model, load).using(options), Tally(), task.ErrorRates()
+    out.check(fit, weights, save_weights)
+    if save_weights:
+        check_output(save_weights, *files, fit, option="save_weights")
+    sources, read = sources_of(files, None, out, reading), partial(groups.read_groups, reading.encoding)
+    chosen = groups.load_weights(weights) if weights else task.Weights()
+    scorer = open_scorer(model, running.loading(load)).using(options)
+    if fit:
+        with read(Source(fit)) as opened:
+            entries = list(opened.entries)
+        if problem := next((entry.error for entry in entries if entry.error), None):
+            raise PpplError(f"Cannot fit to {fit}. {problem}")
+        chosen = task.fit_weights(task.rank(scorer, [entry.item for entry in entries]))
+        say(f"Fitted weights: prior {chosen.prior:.4g}, logprob {chosen.logprob:.4g}, length {chosen.length:.4g}")
+    if save_weights:
+        groups.save_weights(chosen, save_weights)
 
-    with Bar() as bar:
-        scorer = scorer.watched(bar.watch(map(task.Ranking((scorer,)).work, tuning + groups)))
-        if fit:
-            chosen = task.fit_weights(task.rank(scorer, tuning))
-            say(f"Fitted weights: prior {chosen.prior:.4g}, logprob {chosen.logprob:.4g}, length {chosen.length:.4g}")
-        if save_weights:
-            task_files.save_weights(chosen, save_weights)
-        ranking = task.rank(scorer, groups, chosen)
-        records: list[Record] = []
-        for entry in entries:
-            if isinstance(entry, str):
-                tally.count(entry)
-                records.append({"id": None, "candidates": [], "error": entry})
-            else:
-                rates.add(ranked := next(ranking))
-                tally.count(ranked.error and f"Group {entry.id}: {ranked.error}")
-                records.append(ranked.to_dict())
-
-    document = {"groups": records, **rates.to_dict(), "weights": vars(chosen)}
-    out.write(
-        Result(
-            records if out.chosen == "jsonl" else document,
-            lambda: _flat(records),
-            lambda: map(_sheet, records),
-        )
-    )
-    if document["wer_before"] is not None:
-        say(
-            "Word error rate: {wer_before:.2%} before, {wer_after:.2%} after, {wer_best:.2%} at best".format(**document)
-        )
-    return report_failures(tally)
+    job = Job(task.Ranking((scorer,), chosen), read, partial(_write, chosen), vars(reading), _record, "groups")
+    outcome = run_job(job, sources, out, running, load)
+    rates = task.ErrorRates()
+    for totals in outcome.totals:
+        rates.counts += totals["errors"]
+    if (found := rates.to_dict())["wer_before"] is not None:
+        say("Word error rate: {wer_before:.2%} before, {wer_after:.2%} after, {wer_best:.2%} at best".format(**found))
+    return report_failures(outcome.summary)
 
 
-def _flat(records: list[Record]) -> Sheet:
+def _record(ranked: task.Ranked) -> Record:
+    (rates := task.ErrorRates()).add(ranked)
+    return ranked.to_dict() | {"errors": rates.counts.tolist()}
+
+
+def _write(weights: task.Weights, results: Results, stream: IO[bytes]) -> Record:
+    rates = task.ErrorRates()
+
+    def records() -> Iterator[Record]:
+        for _, record in results:
+            rates.counts += record.pop("errors", 0)
+            yield {"id": None, "candidates": []} | record
+
+    Result(
+        Document("groups", records(), lambda: {**rates.to_dict(), "weights": vars(weights)}),
+        lambda: OutputTable.of({"id": str, "rank": int, **_COLUMNS, "error": str}, _flat(records())),
+        lambda: map(_sheet, records()),
+    ).write(results.format, stream, f"pppl rank: {results.name}")
+    return {"errors": rates.counts.tolist()}
+
+
+def _flat(records: Iterable[Record]) -> Iterator[list[Any]]:
     """A line that could not be read keeps its place, as one row."""
-    rows = [
-        [record["id"], place if "text" in each else None, *map(each.get, [*_COLUMNS, "error"])]
-        for record in records
-        for place, each in enumerate(record["candidates"] or [record], 1)
-    ]
-    return Sheet(["id", "rank", *_COLUMNS, "error"], rows)
+    for record in records:
+        for place, each in enumerate(record["candidates"] or [record], 1):
+            yield [record["id"], place if "text" in each else None, *map(each.get, [*_COLUMNS, "error"])]
 
 
 def _sheet(record: Record) -> Sheet:

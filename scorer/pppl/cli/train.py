@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pppl.batch.rows import InputOptions
 from pppl.cli.feedback import Bar, counted, resumable, say
 from pppl.options import DeviceOptions, LoadOptions
+from pppl.tables.options import InputOptions
 from pppl.training.corpus import Corpus, hold_out
 from pppl.training.options import AdaptOptions, CharOptions, Destination, EmbeddingOptions, NgramOptions, Schedule
 

@@ -1,40 +1,58 @@
-"""Records to bytes, one file per format."""
+"""Results as people and programs read them. The formats of tables are in `tables/`."""
 
-from collections.abc import Callable, Iterable, Sequence
-from importlib import import_module
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Literal, get_args
+from typing import IO, Literal
 
-from pppl.errors import PpplError
+from pppl.errors import Option, PpplError
 from pppl.files import extension
+from pppl.reports.strict_json import write_json, write_jsonl
 from pppl.types import Record
 
-Format = Literal["table", "json", "jsonl", "tsv", "csv", "html"]
+Format = Literal["table", "json", "jsonl", "tsv", "csv", "parquet", "xlsx", "html"]
 Columns = Sequence[str] | None
 """The names in the records' `fields`, or None if they can be known only from the records."""
-Writer = Callable[[Iterable[Record], IO[bytes], Columns], None]
 
-_WRITERS: dict[Format, str] = {
-    "table": "table.write_table",
-    "json": "strict_json.write_json",
-    "jsonl": "strict_json.write_jsonl",
-    "tsv": "delimited.write_tsv",
-    "csv": "delimited.write_csv",
-    "html": "page.write_html",
+_EXTENSIONS: dict[str, Format] = {
+    "json": "json",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "tsv": "tsv",
+    "csv": "csv",
+    "parquet": "parquet",
+    "xlsx": "xlsx",
+    "html": "html",
+    "htm": "html",
+    "txt": "table",
 }
-_EXTENSIONS: dict[str, Format] = {name: name for name in get_args(Format) if name != "table"}
-_EXTENSIONS |= {"txt": "table", "ndjson": "jsonl", "htm": "html"}
 
 
 def format_of(output: Path) -> Format:
     if (found := _EXTENSIONS.get(extension(output))) is None:
-        raise PpplError(f"Cannot tell the format of {output}. End it in .{', .'.join(_EXTENSIONS)}, or pass --format.")
+        raise PpplError(
+            f"Cannot tell the format of {output}. End it in .{', .'.join(_EXTENSIONS)}, or in / for a folder, or pass ",
+            *(Option("format"), "."),
+        )
     return found
 
 
-def write_report(format: Format, records: Iterable[Record], stream: IO[bytes], columns: Columns = None) -> None:
-    if format not in _WRITERS:
-        raise PpplError(f"format must be one of {', '.join(_WRITERS)}, not {format!r}.")
-    module, name = _WRITERS[format].split(".")
-    writer: Writer = getattr(import_module(f"{__name__}.{module}"), name)
-    writer(records, stream, columns)
+def write_report(
+    format: Format, records: Iterable[Record], stream: IO[bytes], columns: Columns = None, title: str = "pppl score"
+) -> None:
+    """The records of `pppl score`, in any format."""
+    if format == "json":
+        write_json(records, stream)
+    elif format == "jsonl":
+        write_jsonl(records, stream)
+    elif format == "table":
+        from pppl.reports.table import write_table
+
+        write_table(records, stream)
+    elif format == "html":
+        from pppl.reports.page import write_html
+
+        write_html(records, stream, columns, title)
+    else:
+        from pppl.reports.flat import write_flat
+
+        write_flat(format, records, stream, columns)

@@ -10,10 +10,11 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 
 from pppl.reports import Format, write_report
-from pppl.reports.delimited import write_cells
 from pppl.reports.shading import rounded
-from pppl.reports.strict_json import write_document
+from pppl.reports.strict_json import Document, write_document
 from pppl.reports.table import console_on, printable
+from pppl.tables.formats import writer_of
+from pppl.tables.table import OutputTable
 from pppl.types import Record
 
 _WIDEST_UNBROKEN = 24
@@ -86,24 +87,22 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Result:
-    document: Record | Iterable[Record]
+    document: Record | Document | Iterable[Record]
     """For JSON and JSON Lines."""
-    flat: Callable[[], Sheet]
-    """For TSV and CSV."""
+    flat: Callable[[], OutputTable]
+    """For TSV, CSV, Parquet and Excel."""
     sheets: Callable[[], Iterable[Sheet]]
     """For the terminal and HTML."""
     on_terminal: Callable[[], Iterable[RenderableType]] | None = None
     """Takes the sheets' place on the terminal."""
 
     def write(self, format: Format, stream: IO[bytes], title: str = "pppl") -> None:
-        if format == "json" and isinstance(self.document, dict):
+        if format == "json" and isinstance(self.document, dict | Document):
             write_document(self.document, stream)
         elif format in ("json", "jsonl"):
             write_report(format, [self.document] if isinstance(self.document, dict) else self.document, stream)
-        elif format in ("tsv", "csv"):
-            flat = self.flat()
-            rows = ([float(v) if isinstance(v, Share) else v for v in row] for row in [flat.header, *flat.rows])
-            write_cells(rows, stream, format)
+        elif format in ("tsv", "csv", "parquet", "xlsx"):
+            writer_of(format)(self.flat(), stream)
         elif format == "html":
             from pppl.reports.page import write_page
 

@@ -1,27 +1,44 @@
 """JSON and JSON Lines: UTF-8, Chinese unescaped, and null for what is not finite."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import IO, Any
 
 import orjson
 
-from pppl.reports import Columns
+from pppl.tables.json_array import write_array
+from pppl.tables.table import as_json_value
 from pppl.types import Record
 
 
+@dataclass(frozen=True)
+class Document:
+    """A JSON object that starts with a list of any length. JSON Lines has only the list."""
+
+    key: str
+    records: Iterable[Record]
+    rest: Callable[[], Record]
+    """Called once the records have been written."""
+
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self.records)
+
+
 def write_document(document: Any, stream: IO[bytes]) -> None:
-    stream.write(orjson.dumps(document, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    indented = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+    if isinstance(document, Document):
+        stream.write(b"{\n  " + orjson.dumps(document.key) + b": ")
+        write_array(document, stream, depth=1)
+        stream.write(b"," + orjson.dumps(document.rest(), as_json_value, indented)[1:])
+    else:
+        stream.write(orjson.dumps(document, as_json_value, indented))
 
 
-def write_json(records: Iterable[Record], stream: IO[bytes], columns: Columns = None) -> None:
-    opening = b"["
+def write_json(records: Iterable[Record], stream: IO[bytes]) -> None:
+    write_array(records, stream)
+    stream.write(b"\n")
+
+
+def write_jsonl(records: Iterable[Record], stream: IO[bytes]) -> None:
     for record in records:
-        # Dumped inside an array, a record gets the indentation that it has in the whole report.
-        stream.write(opening + orjson.dumps([record], option=orjson.OPT_INDENT_2)[1:-2])
-        opening = b","
-    stream.write(b"[]\n" if opening == b"[" else b"\n]\n")
-
-
-def write_jsonl(records: Iterable[Record], stream: IO[bytes], columns: Columns = None) -> None:
-    for record in records:
-        stream.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+        stream.write(orjson.dumps(record, as_json_value, orjson.OPT_APPEND_NEWLINE))

@@ -1,11 +1,12 @@
-"""Totals for each model. They add up, and models are never pooled."""
+"""How many rows failed, and totals for each model. Totals add up, and models are never pooled."""
 
 import math
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Self
 
-from pppl.errors import PpplError
+from pppl.errors import Option, PpplError
 from pppl.score import REPETITIVE, perplexity
 from pppl.types import Record
 
@@ -32,31 +33,32 @@ class Totals:
         """The corpus perplexity, which pools tokens. It is not the mean of the texts' perplexities."""
         return perplexity(self.logprob, self.tokens)
 
-
-class Tally:
-    rows = 0
-    failed = 0
-    first_error: str | None = None
-
-    def count(self, error: str | None, line: int | None = None) -> None:
-        self.rows += 1
-        if error:
-            self.failed += 1
-            self.first_error = self.first_error or (
-                f"Line {line}: {error}" if line and not error.startswith("Line ") else error
+    def add(self, signature: str, texts: int, tokens: int, unknown: int, logprob: float | None) -> None:
+        if signature != self.signature:
+            raise PpplError(
+                f"Scores of {signature} cannot join those of {self.signature}. To score all alike, pass ",
+                *(Option("restart", True), "."),
             )
+        self.texts += texts
+        self.tokens += tokens
+        self.unknown += unknown
+        self.logprob += -math.inf if logprob is None else logprob
 
 
-class Summary(Tally):
-    def __init__(self) -> None:
-        self.models: dict[str, Totals] = {}
-        self.mark_resumed()
+@dataclass
+class Summary:
+    rows: int = 0
+    failed: int = 0
+    first_error: str | None = None
+    models: dict[str, Totals] = field(default_factory=dict)
+    """Only where the records are scores."""
+    resumed: int = 0
+    """How many rows came from an earlier run, and so do not count towards speed."""
+    resumed_tokens: int = 0
+    _started: float = field(default_factory=time.perf_counter)
 
     def mark_resumed(self) -> None:
-        """What has been added so far was an earlier run's work, so it does not count towards speed."""
-        self.resumed = self.rows
-        self._earlier_tokens = self._tokens()
-        self._started = time.perf_counter()
+        self.resumed, self.resumed_tokens, self._started = self.rows, self._tokens(), time.perf_counter()
 
     def _tokens(self) -> int:
         return sum(totals.tokens for totals in self.models.values())
@@ -67,22 +69,44 @@ class Summary(Tally):
 
     @property
     def tokens_per_second(self) -> float:
-        return (self._tokens() - self._earlier_tokens) / self.seconds
+        return (self._tokens() - self.resumed_tokens) / self.seconds
 
-    def add(self, record: Record) -> None:
-        self.count(record.get("error"), record.get("line"))
-        if "error" in record:
-            return
-        if (totals := self.models.get(record["model"])) is None:
-            totals = self.models[record["model"]] = Totals(record["signature"])
-        if record["signature"] != totals.signature:
-            raise PpplError(f"Scores of {record['signature']} cannot join those of {totals.signature}.")
-        totals.texts += 1
-        totals.tokens += record["length"]
-        totals.unknown += record["unknown"]
-        totals.logprob += -math.inf if record["logprob"] is None else record["logprob"]
+    def add(self, record: Record, place: str = "") -> None:
+        """`place` goes before the record's error."""
+        self.rows += 1
+        if error := record.get("error"):
+            self.failed += 1
+            self.first_error = self.first_error or place + error
+        elif "unknown" in record and "signature" in record:
+            totals = self._totals(record["model"], record["signature"])
+            totals.add(record["signature"], 1, record["length"], record["unknown"], record["logprob"])
+
+    def _totals(self, model: str, signature: str) -> Totals:
+        return self.models.get(model) or self.models.setdefault(model, Totals(signature))
 
     def counting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             self.add(record)
             yield record
+
+    def merge(self, other: "Summary") -> None:
+        self.rows += other.rows
+        self.failed += other.failed
+        self.first_error = self.first_error or other.first_error
+        self.resumed += other.resumed
+        self.resumed_tokens += other.resumed_tokens
+        for model, totals in other.models.items():
+            self._totals(model, totals.signature).add(**asdict(totals))
+
+    def to_dict(self) -> Record:
+        models = {model: asdict(totals) for model, totals in self.models.items()}
+        return {"rows": self.rows, "failed": self.failed, "first_error": self.first_error, "models": models}
+
+    @classmethod
+    def of(cls, stored: Record) -> Self:
+        """An earlier run's, from its `to_dict`."""
+        summary = cls(stored["rows"], stored["failed"], stored["first_error"])
+        for model, totals in stored["models"].items():
+            summary._totals(model, totals["signature"]).add(**totals)
+        summary.mark_resumed()
+        return summary

@@ -9,7 +9,6 @@ import regex
 from rich.console import Console
 from rich.text import Text
 
-from pppl.reports import Columns
 from pppl.reports.shading import notes, rounded, stretches
 from pppl.types import Record
 
@@ -42,7 +41,7 @@ def shaded(record: Record) -> Text:
     )
 
 
-def write_table(records: Iterable[Record], stream: IO[bytes], columns: Columns = None) -> None:
+def write_table(records: Iterable[Record], stream: IO[bytes]) -> None:
     console = console_on(stream)
     count, has_word_column = 0, False
     for count, record in enumerate(records, 1):

@@ -107,4 +107,4 @@ def _is_exact_number(value: Any) -> bool:
 
 
 def _too_large(limit: str) -> PpplError:
-    return PpplError(f"Excel holds at most {limit}. Run the same command with ", Option("format", "csv"), ".")
+    return PpplError(f"Excel holds at most {limit}. Write CSV or Parquet instead.")

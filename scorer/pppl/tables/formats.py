@@ -118,12 +118,20 @@ def _evident_format(lines: Lines, wanted: Wanted) -> TableFormat:
     return "tsv" if set(wanted.asked) - {"1"} and is_wanted(raw) else "txt"
 
 
-def copy_rows(layout: Layout, rows: Iterable[Row], stream: IO[bytes]) -> None:
-    """Writes rows of a file of lines exactly as they were, below its title and header."""
-    assert layout.codec
+def write_rows(format: TableFormat, layout: Layout, rows: Iterable[Row], stream: IO[bytes]) -> None:
+    """The input's own rows. In its own format, a file of lines keeps its title, header and rows byte for byte."""
+    if format != layout.format or not layout.codec:
+        return writer_of(format)(OutputTable({}, (((), row) for row in rows), layout), stream)
     stream.write(layout.preamble.encode(layout.codec))
     ended = True
     for row in rows:
         # A file's last line may have no ending, and yet be followed by the next file's rows.
         stream.write((row.raw if ended else "\n" + row.raw).encode(layout.codec))
         ended = row.raw.endswith(("\n", "\r"))
+    return None
+
+
+def format_for_rows(output: Path | None, source: Path, layout: Layout) -> TableFormat:
+    """The format that the output's name says, or else the input's."""
+    named = named_format(output) if output and extension(output) != extension(source) else None
+    return named or layout.format or "jsonl"

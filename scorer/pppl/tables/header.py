@@ -94,6 +94,8 @@ def find_header(rows: Sequence[Cells], wanted: Wanted, header: bool | None, sour
     if header or (not numbers and width != wanted.texts):
         return first  # Without a number, no column can be chosen, and the error lists this row's cells.
     if (verdict := _is_header(rows[first], rows[first + 1 :], numbers or range(width), named is not None)) is None:
+        if wanted.texts > 1 and not numbers:
+            return first  # These names do not say which text is which, and the error for that covers this doubt too.
         shown = ", ".join(repr(cell[:30]) for cell in rows[first].cells[:6])
         raise PpplError(
             f"Line {rows[first].line} of {source} ({shown}) may be a header or a row. Pass ",

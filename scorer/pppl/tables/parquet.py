@@ -55,6 +55,13 @@ def _has_text_keys(kind: Any) -> bool:
     return bool(pa.types.is_map(kind) and pa.types.is_string(kind.key_type))
 
 
+def with_cell(stored: tuple[Any, int], column: int, value: Any) -> tuple[Any, int]:
+    """A row's Arrow data, with another value in one column."""
+    row = stored[0].slice(stored[1], 1)
+    field = row.schema.field(column)
+    return row.set_column(column, field, pa.array([value], field.type)), 0
+
+
 def _declared_type(kind: Any) -> Any:
     if isinstance(kind, list):
         return pa.list_(pa.struct({name: _declared_type(part) for name, part in kind[0].items()}))

@@ -37,6 +37,6 @@ def _rows(lines: Lines) -> Iterator[Row]:
 
 
 def write(table: OutputTable, stream: IO[bytes]) -> None:
-    """Only the command's own values, which are its texts. A line break inside one becomes a space."""
-    for values, _ in table.rows:
+    """A row on each line, with no header. A line break inside a cell becomes a space."""
+    for values in table.flattened()[1]:
         stream.write(("\t".join([_LINE_BREAKS.sub(" ", as_string(value)) for value in values]) + "\n").encode())

@@ -31,6 +31,16 @@ class Source:
     """What has been read of a pipe. The file has no name, so not even a kill leaves it behind."""
     rest: IO[bytes] | None = None
     """The pipe, if only its start has been copied."""
+    inner_path: Path | None = None
+    """Where it lies in the folder that was given."""
+
+    @property
+    def name(self) -> str:
+        return "text" if self.texts else "standard input" if self.path == STDIN else str(self.path)
+
+    @property
+    def inner_name(self) -> Path:
+        return self.inner_path or Path(self.path.name)
 
     @property
     def is_pipe(self) -> bool:

@@ -4,7 +4,7 @@ import base64
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, time
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -62,6 +62,10 @@ class Layout:
     dialect: Any = None
     """The format's own details, such as its separator or its columns' types."""
 
+    def fits(self, other: "Layout") -> bool:
+        """Whether rows that are stored this way can follow the other's header."""
+        return replace(self, preamble=other.preamble) == other
+
 
 class Table(NamedTuple):
     name: str
@@ -81,6 +85,11 @@ class OutputTable:
     source: Layout = field(default_factory=lambda: Layout(columns=()))
     left_out: Callable[[str], bool] = lambda name: False
     """Which of the input's columns are not carried over."""
+
+    @classmethod
+    def of(cls, own: Mapping[str, Any], rows: Iterable[Sequence[Any]]) -> "OutputTable":
+        """A table with none of the input's columns."""
+        return cls(own, ((values, None) for values in rows))
 
     def header(self, carried: Iterable[str]) -> list[str]:
         names = list(self.own)

@@ -17,25 +17,36 @@ class Text(NamedTuple):
     row: Row
     text: str
     """For a row that could not be read, the whole of it."""
-    context: str = ""
-    column: str | None = None
-    """Where a row has several texts."""
+    context: str
+    path: Column
+    texts: "Texts"
     error: PpplError | None = None
+
+    @property
+    def column(self) -> str | None:
+        """Its column's name, where a row has several texts."""
+        return ".".join(self.path) if len(self.texts.chosen) > 1 else None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return self.texts.other_cells(self.row)
 
 
 def cell(row: Row, column: Column) -> Any:
-    """None if the row has no such cell. JSON's rows may each spell a name their own way."""
+    """None if the row has no such cell."""
     value: Any = row.cells
-    for key in column:
-        if isinstance(value, dict):
-            value = value[key] if key in value else next((v for k, v in value.items() if _same(k, key)), None)
-        else:
-            value = value[int(key)] if isinstance(value, list) and key.isdecimal() and int(key) < len(value) else None
+    for name in column:
+        if (key := own_key(value, name)) is None:
+            return None
+        value = value[key]
     return value
 
 
-def _same(name: str, other: str) -> bool:
-    return name_key(name) == name_key(other)
+def own_key(value: Any, name: str) -> Any:
+    """The key or index that `name` stands for in `value`, or None. JSON's rows may each spell a name their own way."""
+    if isinstance(value, dict):
+        return name if name in value else next((key for key in value if name_key(key) == name_key(name)), None)
+    return int(name) if isinstance(value, list) and name.isdecimal() and int(name) < len(value) else None
 
 
 class Columns:
@@ -112,27 +123,21 @@ class Texts:
                 raise columns.undecided("the text", Option("column"))
             self.chosen = [usual or (str(only),)]
         self._names = {column[0] for column in self.chosen if len(column) == 1}
-        self._own_names = table.layout.columns
+        named = table.layout.columns
+        self._others = None if named is None else [name for name in named if name not in self._names]
 
     def other_cells(self, row: Row) -> dict[str, Any]:
         """What travels to the output beside the text."""
-        if self._own_names is None:
-            taken = {name if name in row.cells else self._spelling(row, name) for name in self._names}
+        if self._others is None:
+            taken = {own_key(row.cells, name) for name in self._names}
             return {name: value for name, value in row.cells.items() if name not in taken}
-        if row.error:
-            return {}
-        return {name: row.cells.get(name, "") for name in self._own_names if name not in self._names}
-
-    @staticmethod
-    def _spelling(row: Row, name: str) -> str | None:
-        return next((own for own in row.cells if _same(own, name)), None)
+        return {} if row.error else {name: row.cells.get(name, "") for name in self._others}
 
     def __iter__(self) -> Iterator[Text]:
-        labelled = [(column, ".".join(column) if len(self.chosen) > 1 else None) for column in self.chosen]
         for row in self._columns.rows:
             context = as_string(cell(row, self._context)) if self._context else ""
-            for column, label in labelled:
+            for column in self.chosen:
                 if isinstance(text := self._columns.text(row, column), str):
-                    yield Text(row, text, context, label)
+                    yield Text(row, text, context, column, self)
                 else:
-                    yield Text(row, row.raw.rstrip("\r\n") if row.error else "", "", label, text)
+                    yield Text(row, row.raw.rstrip("\r\n") if row.error else "", "", column, self, text)

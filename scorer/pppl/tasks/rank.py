@@ -155,8 +155,8 @@ class ErrorRates:
     """Word error rates over the groups that have a reference."""
 
     def __init__(self) -> None:
-        self._errors = np.zeros(3)
-        self._words = 0
+        self.counts = np.zeros(4)
+        """The errors before, after and at best, and the references' words."""
 
     def add(self, ranked: Ranked) -> None:
         if ranked.group.reference is not None:
@@ -166,11 +166,10 @@ class ErrorRates:
                 ranked.candidates[0].errors,
                 min(each.errors or 0 for each in ranked.candidates),
             ]
-            self._errors += np.array(counts)
-            self._words += len(words(ranked.group.reference))
+            self.counts += np.array([*counts, len(words(ranked.group.reference))])
 
     def to_dict(self) -> Record:
-        rates = (self._errors / self._words).tolist() if self._words else [None] * 3
+        rates = (self.counts[:3] / self.counts[3]).tolist() if self.counts[3] else [None] * 3
         return dict(zip(("wer_before", "wer_after", "wer_best"), rates, strict=True))
 
 

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pppl.batch.rows import InputOptions, open_table
 from pppl.errors import PpplError
+from pppl.tables.options import InputOptions
+from pppl.tables.source import Source
+from pppl.tables.texts import Texts, wanted_texts
 from pppl.text.characters import VISIBLE
 from pppl.text.whole_tokens import CONTROL, END, START, UNKNOWN, Splitter
 from pppl.types import Ints
@@ -34,11 +36,11 @@ class Corpus:
 
     def __iter__(self) -> Iterator[str]:
         self.skipped, found = 0, False
-        with open_table(self.path, self.reading) as table:
-            for row in table.rows:
+        with Source(self.path).open(self.reading, wanted_texts(self.reading)) as table:
+            for row in Texts(table, self.reading):
                 if row.error:
                     self.skipped += 1
-                    self.first_error = self.first_error or row.error
+                    self.first_error = self.first_error or str(row.error)
                 elif VISIBLE.search(row.text):
                     found = True
                     yield row.text.strip()

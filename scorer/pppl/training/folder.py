@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pppl.batch.workspace import Workspace
 from pppl.checkpoints import hub, trained
 from pppl.errors import Option, PpplError
+from pppl.jobs.workspace import Workspace
 from pppl.training.options import Destination
 
 CHECKPOINT = "checkpoint.pt"

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import pppl
-from pppl.batch.workspace import Workspace
+from pppl.jobs.workspace import Workspace
 from tests import tiny
 
 
@@ -112,7 +112,7 @@ def test_every_format_resumes_to_the_same_bytes(bert, source, tmp_path, name):
 
 @pytest.mark.parametrize("options", [{"masking": "word"}, {"column": "id"}, {"detail": False}])
 def test_a_changed_option_is_never_mixed_in(bert, source, unfinished, options):
-    with pytest.raises(pppl.PpplError, match=f"another {next(iter(options))}.*--restart"):
+    with pytest.raises(pppl.PpplError, match=f"another {next(iter(options))}.*restart=True"):
         pppl.score_file(bert, source, unfinished, **options)
     assert journal_size(unfinished)
     assert pppl.score_file(bert, source, unfinished, restart=True, **options).resumed == 0

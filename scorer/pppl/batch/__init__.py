@@ -1,1 +1,0 @@
-"""Files of many rows: reading them, resumable jobs, filtering and Ray."""

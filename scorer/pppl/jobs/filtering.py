@@ -1,0 +1,199 @@
+"""Keeping the fluent rows of files: all rows are scored, `filter_rules.py` judges them, and those kept are copied."""
+
+import hashlib
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import IO, Any
+
+import orjson
+
+from pppl.errors import PpplError
+from pppl.files import check_output, compression, decompressed, extension, writing
+from pppl.jobs.entries import pooled, read_texts
+from pppl.jobs.filter_rules import KEPT, FilterOptions, verdicts
+from pppl.jobs.job import Job, Results
+from pppl.jobs.output import Target
+from pppl.jobs.runner import RECORDS, Runner
+from pppl.jobs.saved_scores import describes, read_report, without_text
+from pppl.jobs.scoring import FilePath, sources_of
+from pppl.jobs.shards import STATE, Shard, check_shards, find_sources, renamed
+from pppl.jobs.workspace import Workspace
+from pppl.options import Options
+from pppl.reports.strict_json import write_jsonl
+from pppl.scorer import Scorer
+from pppl.tables.formats import format_for_rows, named_format, write_rows, writer_of
+from pppl.tables.options import InputOptions
+from pppl.tables.source import Source
+from pppl.tables.table import Layout, Row, in_batches
+from pppl.tasks.scoring import Scoring
+from pppl.types import Record
+
+_ONLY_READ = ("xlsm", "xlsb", "xls", "ods")
+Scores = Callable[[], Iterable[Record]]
+"""Goes through the records of an input's texts, each time that it is called."""
+
+
+@dataclass(frozen=True)
+class Filtering:
+    """Its methods count the rows by their verdict."""
+
+    rule: FilterOptions
+    reading: InputOptions
+    target: Target
+
+    def by_model(self, scorer: Scorer, sources: Sequence[Source], runner: Runner) -> Counter[str]:
+        self._check(sources)
+        job = Job(Scoring((scorer,)), read_texts(self.reading), _save, vars(self.reading), without_text)
+        if not (folder := self.target.folder):
+            job = replace(job, write=self._save_and_copy, reads_twice=True)
+            return Counter(runner.run(job, sources, self.target).totals[0])
+        # The scores stay, so that another rule or another shard needs no scoring of these again.
+        scored = [Shard(each, folder / STATE / "scores", Path(f"{each.inner_name}.jsonl.zst")) for each in sources]
+        runner.run_shards(job, scored)
+        return self._copy_shards(sources, [partial(_read_saved, shard.output) for shard in scored], runner)
+
+    def by_report(self, report: Path, sources: Sequence[Source], runner: Runner) -> Counter[str]:
+        """`report` may be a folder, with a report for each source."""
+        self._check(sources, report)
+        paths = _reports_in(report, sources) if report.is_dir() else [report]
+        scores: list[Scores] = [partial(read_report, path) for path in paths]
+        if self.target.folder:
+            if len(scores) != len(sources):
+                raise PpplError(f"{report} is one report for several files. Give a folder with a report for each.")
+            return self._copy_shards(sources, scores, runner)
+        with ExitStack() as stack:
+            sources = [stack.enter_context(source.copied()) for source in sources]
+            workspace = Workspace(self.target.file) if self.target.file else None
+            if workspace:
+                stack.enter_context(workspace.held(RECORDS))
+            with writing(self.target.path, workspace and workspace.draft) as stream:
+                return self._judge_and_copy(sources, lambda: chain.from_iterable(each() for each in scores), stream)
+
+    def _check(self, sources: Sequence[Source], report: Path | None = None) -> None:
+        self.target.check(report, *(source.path for source in sources))
+        if self.target.folder:
+            check_shards(shards := self._shards(sources))
+        for output in [shard.output for shard in shards] if self.target.folder else filter(None, [self.target.file]):
+            if format := named_format(output):
+                writer_of(format)  # Raises if its extra is missing.
+            if extension(output) in (*_ONLY_READ, "html", "htm"):
+                raise PpplError(f"Rows cannot be written as .{extension(output)}. Choose .xlsx, .csv or the like.")
+
+    def _shards(self, sources: Sequence[Source]) -> list[Shard]:
+        assert self.target.folder
+        names = [source.inner_name for source in sources]
+        names = [renamed(name, "xlsx", compression(name)) if extension(name) in _ONLY_READ else name for name in names]
+        return [Shard(source, self.target.folder, name) for source, name in zip(sources, names, strict=True)]
+
+    def _by_row(self, scores: Scores) -> Iterator[list[Record]]:
+        return in_batches(scores(), len(self.reading.column or "1"))
+
+    def _save_and_copy(self, results: Results, stream: IO[bytes]) -> Record:
+        with tempfile.TemporaryFile(dir=self.target.file and self.target.file.resolve().parent) as file:
+            _save(results, file)
+            saved = Source(copy=file)
+
+            def scores() -> Iterator[Record]:
+                with saved.stored_bytes() as lines:
+                    yield from map(orjson.loads, lines)
+
+            return self._judge_and_copy(results.sources, scores, stream)
+
+    def _judge_and_copy(self, sources: Sequence[Source], scores: Scores, stream: IO[bytes]) -> Counter[str]:
+        judged = verdicts(partial(self._by_row, scores), self.rule)
+        if not (counts := self._copy(sources, scores, judged, self.target.file, stream)).total():
+            raise PpplError("The input has no texts.")
+        return counts
+
+    def _copy_shards(self, sources: Sequence[Source], scores: Sequence[Scores], runner: Runner) -> Counter[str]:
+        sizes = [sum(1 for _ in self._by_row(each)) for each in scores]
+        judged = verdicts(lambda: chain.from_iterable(map(self._by_row, scores)), self.rule)
+        calls = (
+            partial(self._copy_shard, shard, own, list(islice(judged, size)))
+            for shard, own, size in zip(self._shards(sources), scores, sizes, strict=True)
+        )
+        counts = Counter({KEPT: 0})
+        for own_counts in runner.workers.map(calls, with_model=False):
+            counts.update(own_counts)
+        return counts
+
+    def _copy_shard(self, shard: Shard, scores: Scores, judged: Sequence[str]) -> Record:
+        workspace = shard.workspace
+        with workspace.held(RECORDS):
+            verdicts_digest = hashlib.sha256("\n".join(judged).encode()).hexdigest()
+            made_from = {"input": shard.source.digest(), "verdicts": verdicts_digest, **vars(self.reading)}
+            if (counts := shard.finished(made_from)) is None:
+                check_output(shard.output)
+                with writing(shard.output, workspace.draft) as stream:
+                    counts = self._copy([shard.source], scores, judged, shard.output, stream)
+                shard.mark_finished(made_from, counts)
+            return counts
+
+    def _copy(
+        self, sources: Sequence[Source], scores: Scores, judged: Iterable[str], output: Path | None, stream: IO[bytes]
+    ) -> Counter[str]:
+        counts = Counter({KEPT: 0})
+        with pooled(read_texts(self.reading), sources) as opened:
+
+            def kept() -> Iterator[Row]:
+                rows = in_batches(opened.entries, len(opened.text_columns))
+                for entries, records, verdict in zip_longest(rows, self._by_row(scores), judged):
+                    texts = [entry.origin for entry in entries or ()]
+                    if not texts or len(texts) != len(records or ()) or not all(map(describes, records, texts)):
+                        name = (entries and entries[0].file) or sources[-1].name
+                        where = f"line {entries[0].line}" if entries else "its end"
+                        raise PpplError(
+                            f"The scores are not those of {name}: they part ways at {where}. Score it again."
+                        )
+                    counts[verdict] += 1
+                    if verdict == KEPT:
+                        yield Row(None, {str(each.path): each.text for each in texts}) if only_texts else texts[0].row
+
+            format, layout = format_for_rows(output, sources[0].path, opened.layout), opened.layout
+            if only_texts := format == "txt" != layout.format:
+                layout = Layout(columns=list(map(str, opened.text_columns)) if layout.format else None)
+            write_rows(format, layout, kept(), stream)
+        return counts
+
+
+def _save(results: Results, stream: IO[bytes]) -> None:
+    write_jsonl((record for _, record in results), stream)
+
+
+def _read_saved(path: Path) -> Iterator[Record]:
+    with path.open("rb") as file:
+        yield from map(orjson.loads, decompressed(file, path))
+
+
+def _reports_in(folder: Path, sources: Sequence[Source]) -> list[Path]:
+    """Each source's report has its name, in whichever format."""
+    reports = {renamed(each.inner_name, "", ""): each.path for each in find_sources([folder], None)[0]}
+    if lacking := [source for source in sources if renamed(source.inner_name, "", "") not in reports]:
+        raise PpplError(f"{folder} has no report of {lacking[0].name}.")
+    return [reports[renamed(source.inner_name, "", "")] for source in sources]
+
+
+def filter_file(
+    scores: Scorer | FilePath,
+    source: FilePath | Iterable[FilePath],
+    output: FilePath,
+    *,
+    restart: bool = False,
+    **options: Any,
+) -> Counter[str]:
+    """What `pppl filter` does, with a scorer or a finished report. Counts the rows by their verdict.
+
+    `options` are the fields of `FilterOptions`, `InputOptions` and `Options`.
+    """
+    filtering = Filtering(FilterOptions.take(options), InputOptions.take(options), Target(output=os.fspath(output)))
+    if isinstance(scores, Scorer):
+        return filtering.by_model(scores.using(**options), sources_of(source, output), Runner(restart))
+    Options.of(options)  # Raises for a misspelt option.
+    return filtering.by_report(Path(scores), sources_of(source, output), Runner(restart))

@@ -1,0 +1,116 @@
+"""A job: a task, how its items are read, and how its results are written."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, fields, replace
+from operator import methodcaller
+from typing import IO, Any
+
+import orjson
+
+from pppl.jobs.entries import Entry, Input, Reader
+from pppl.options import Options, Precision
+from pppl.reports import Format
+from pppl.reports.summary import Summary
+from pppl.tables.source import Source
+from pppl.tables.table import Layout
+from pppl.tasks.base import Task
+from pppl.types import Record
+
+
+@dataclass(frozen=True)
+class Results:
+    """Each entry with its record, in order and only once. A failure's record has an `error`."""
+
+    pairs: Iterator[tuple[Entry, Record]]
+    format: Format
+    sources: Sequence[Source]
+    input: Input
+
+    def __iter__(self) -> Iterator[tuple[Entry, Record]]:
+        return self.pairs
+
+    @property
+    def layout(self) -> Layout:
+        return self.input.layout
+
+    @property
+    def name(self) -> str:
+        return self.sources[0].name
+
+    @property
+    def place_columns(self) -> dict[str, type]:
+        """The fields of `Entry` that a table needs, to say where each item stands."""
+        several_files, several_columns = len(self.sources) > 1, len(self.input.text_columns) > 1
+        return {"line": int} | ({"file": str} if several_files else {}) | ({"column": str} if several_columns else {})
+
+    def placed(self) -> Iterator[tuple[list[Any], Entry, Record]]:
+        """Adds the values of `place_columns`. Texts that were given directly are numbered from 1."""
+        others = list(self.place_columns)[1:]
+        for number, (entry, record) in enumerate(self.pairs, 1):
+            yield [entry.line or number, *[getattr(entry, name) for name in others]], entry, record
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task[Any, Any]
+    read: Reader
+    write: Callable[[Results, IO[bytes]], Record | None]
+    """Runs once for each output, perhaps on another machine. It may return a few totals, as plain JSON."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """What decides the items and the records, besides the task. A job is not resumed with other settings."""
+    record: Callable[[Any], Record] = methodcaller("to_dict")
+    """A result as strict JSON. The writer gets nothing else, since this is what survives a kill."""
+    items: str = "texts"
+    """What messages call them."""
+    reads_twice: bool = False
+    """Whether the writer opens the sources again, so that a pipe must be copied first."""
+    precisions: Sequence[Precision] = ()
+    """One for each scorer. They are chosen once, so that every run and every worker uses the same."""
+
+    def _pinned_task(self) -> Task[Any, Any]:
+        if not self.precisions:
+            return self.task
+        pairs = zip(self.task.scorers, self.precisions, strict=True)
+        return replace(self.task, scorers=tuple(scorer.using(precision=precision) for scorer, precision in pairs))
+
+    def records(self, items: Iterable[Any]) -> Iterator[Record]:
+        for result in self._pinned_task().run(items):
+            record = self.record(result)
+            if result.error and "error" not in record:
+                record["error"] = result.error
+            yield record
+
+    def asked(self) -> Record:
+        """All that the user chose, as plain JSON."""
+        scorers = self.task.scorers
+        options = [Options.within(scorer.requested) for scorer in scorers]
+        asked = {
+            "command": type(self.task).__name__,
+            "model": [scorer.name for scorer in scorers],
+            **{name: [each[name] for each in options] for name in options[0]},
+            **{each.name: getattr(self.task, each.name) for each in fields(self.task) if each.name != "scorers"},
+            **self.settings,
+        }
+        asked.pop("quoting", None)  # The reader may ask for it halfway through a file.
+        return dict(orjson.loads(orjson.dumps(asked, _as_json, orjson.OPT_NON_STR_KEYS)))
+
+    def resolved(self) -> Record:
+        """What the choices come to on the machine that calls this."""
+        scorers = self._pinned_task().scorers
+        return {
+            "precisions": [scorer.options.precision for scorer in scorers],
+            "signatures": [scorer.signature for scorer in scorers],
+        }
+
+
+def _as_json(value: Any) -> Any:
+    return sorted(value) if isinstance(value, Set) else list(value) if isinstance(value, tuple) else repr(value)
+
+
+@dataclass
+class Outcome:
+    summary: Summary = field(default_factory=Summary)
+    totals: list[Record] = field(default_factory=list)
+    """What the writer returned, for each output."""
+    skipped: int = 0
+    """How many shards an earlier run had finished."""

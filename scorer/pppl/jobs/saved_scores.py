@@ -1,0 +1,64 @@
+"""Scores read back for `filter`, from a report or from what `filter` itself saved."""
+
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from pppl.errors import PpplError, first_line
+from pppl.reports.flat import SCORE_COLUMNS
+from pppl.score import Score
+from pppl.tables.delimited import as_text_cell
+from pppl.tables.formats import named_format
+from pppl.tables.options import TableOptions
+from pppl.tables.source import Source
+from pppl.tables.table import Wanted
+from pppl.tables.texts import Text
+from pppl.types import Record
+
+_NUMBERS = [name for name, kind in SCORE_COLUMNS.items() if kind is not str]
+_LINES_WITH_A_SIGNATURE = 10_000
+# As a TSV report without quoting wrote them.
+_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def without_text(score: Score) -> Record:
+    """What `filter` saves may stay among its outputs, where the texts that it dropped do not belong."""
+    record = score.to_dict(detail=False)
+    record["checksum"] = _checksum(record.pop("text"))
+    return record
+
+
+def read_report(path: Path) -> Iterator[Record]:
+    if (format := named_format(path)) in (None, "txt"):
+        raise PpplError(f"Cannot reuse {path}: give a .json, .jsonl, .tsv, .csv, .parquet or .xlsx report.")
+    quoting = None if format != "tsv" else _is_quoted(path)
+    with Source(path).open(TableOptions(quoting=quoting), Wanted(["ppl"])) as table:
+        for row in table.rows:
+            try:
+                record = row.cells | {name: row.cells[name] for name in ("text", "model", "ppl", "repetition")}
+                numbers = {name: record[name] for name in _NUMBERS if record.get(name) is not None}
+                yield record | {name: None if value == "" else float(value) for name, value in numbers.items()}
+            except (KeyError, TypeError, ValueError) as error:
+                cause = row.error or first_line(error)
+                raise PpplError(f"{path} is not a whole report of pppl score ({cause}).") from None
+
+
+def _is_quoted(path: Path) -> bool:
+    """Reports from before the scoring rules were numbered have no quoting."""
+    with Source(path).open(TableOptions(input_format="txt"), Wanted()) as table:
+        return any("|rules:" in row.raw for row in islice(table.rows, _LINES_WITH_A_SIGNATURE))
+
+
+def describes(record: Record, text: Text) -> bool:
+    """Whether this is the text's record, as any report would have written it. Leading spaces are not scored."""
+    if "text" not in record:
+        return bool(text.error) or record["checksum"] == _checksum(text.text)
+    if (written := record["text"] or "") == text.text or (text.error and record.get("error")):
+        return True
+    cells = [as_text_cell(each) for each in (text.text, text.text.lstrip(" "))]
+    return written in (text.text.lstrip(" "), *cells, *(cell.translate(_ESCAPES) for cell in cells))

@@ -1,0 +1,70 @@
+"""Scoring files."""
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from operator import methodcaller
+from pathlib import Path
+from typing import IO, Any
+
+from pppl.jobs.entries import located, read_texts
+from pppl.jobs.job import Job, Results
+from pppl.jobs.output import Output
+from pppl.jobs.runner import Runner
+from pppl.jobs.shards import find_sources
+from pppl.reports import Format, write_report
+from pppl.reports.flat import DETAIL_COLUMNS, SCORE_COLUMNS, score_values
+from pppl.reports.summary import Summary
+from pppl.scorer import Scorer
+from pppl.tables.formats import writer_of
+from pppl.tables.options import InputOptions
+from pppl.tables.source import Source
+from pppl.tables.table import OutputTable, Row
+from pppl.tasks.scoring import Scoring
+
+FilePath = str | os.PathLike[str]
+
+
+def scoring_job(scorer: Scorer, reading: InputOptions, detail: bool) -> Job:
+    write, settings = partial(_write_scores, detail), {**vars(reading), "detail": detail}
+    return Job(Scoring((scorer,)), read_texts(reading), write, settings, methodcaller("to_dict", detail))
+
+
+def _write_scores(detail: bool, results: Results, stream: IO[bytes]) -> None:
+    layout, texts = results.layout, {column[0] for column in results.input.text_columns if len(column) == 1}
+    if results.format in ("json", "jsonl", "table", "html"):
+        others = None if layout.columns is None else [name for name in layout.columns if name not in texts]
+        records = (located(record, entry) for entry, record in results)
+        return write_report(results.format, records, stream, others, f"pppl score: {results.name}")
+    own = SCORE_COLUMNS | (DETAIL_COLUMNS if detail and results.format == "parquet" else {})
+
+    def rows() -> Iterable[tuple[list[Any], Row]]:
+        for place, entry, record in results.placed():
+            text = entry.origin
+            values = score_values(record | {"text": text.text} if entry.error else record, own)
+            yield place + values, text.row if layout.columns else Row(entry.line, text.fields)
+
+    left_out = texts if layout.columns else set()
+    table = OutputTable(results.place_columns | own, rows(), layout, left_out.__contains__)
+    return writer_of(results.format)(table, stream)
+
+
+def sources_of(given: FilePath | Iterable[FilePath], output: FilePath) -> list[Source]:
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return find_sources([Path(path) for path in paths], Path(output))[0]
+
+
+def score_file(
+    scorer: Scorer,
+    source: FilePath | Iterable[FilePath],
+    output: FilePath,
+    *,
+    format: Format | None = None,
+    detail: bool = True,
+    restart: bool = False,
+    **options: Any,
+) -> Summary:
+    """What `pppl score SOURCE -o OUTPUT` does. `options` are the fields of `Options` and `InputOptions`."""
+    reading = InputOptions.take(options)
+    job, target = scoring_job(scorer.using(**options), reading, detail), Output(output=os.fspath(output), format=format)
+    return Runner(restart).run(job, sources_of(source, output), target).summary

@@ -1,0 +1,92 @@
+"""The folder beside an output that holds unfinished work, so that the same command can carry on."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+import orjson
+
+from pppl.errors import Option, PpplError
+from pppl.files import replacing
+
+FORMAT = 2
+_OWN = ("job.json", "lock", "draft", "replaced", ".DS_Store")
+
+
+class Workspace:
+    def __init__(self, output: Path, folder: Path | None = None, wait_seconds: float = 0) -> None:
+        self.output = output
+        resolved = output.resolve()
+        self.folder = folder or resolved.with_name(f"{resolved.name}.unfinished")
+        self.draft = self.folder / "draft"
+        self._manifest = self.folder / "job.json"
+        self._lock = self.folder / "lock"
+        self._wait_seconds = wait_seconds
+
+    @contextmanager
+    def held(self, progress: str) -> Iterator[None]:
+        """Only one process at a time gets in. The folder goes afterwards, unless the file `progress` has content."""
+        elsewhere = ("choose another ", Option("output"), ".")
+        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if any(path.name not in (*_OWN, progress) and path.suffix != ".draft" for path in self.folder.iterdir()):
+            raise PpplError(f"{self.folder} holds files that are not this job's. Move it, or ", *elsewhere)
+        lock = filelock.FileLock(self._lock, timeout=self._wait_seconds)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise PpplError(f"Another job is writing {self.output}. Wait for it, or ", *elsewhere) from None
+        self._progress = self.folder / progress
+        try:
+            yield
+        finally:
+            if spent := not self._has_progress():
+                self._empty()
+            lock.release()  # Windows cannot delete a file that is open.
+            if spent:
+                with suppress(OSError):  # Another job may have come in already.
+                    self._lock.unlink(missing_ok=True)
+                    self.folder.rmdir()
+
+    def _empty(self) -> None:
+        with suppress(OSError):
+            for path in set(self.folder.iterdir()) - {self._lock}:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def _has_progress(self) -> bool:
+        return self._manifest.exists() and self._progress.exists() and self._progress.stat().st_size > 0
+
+    def stored(self) -> dict[str, Any]:
+        """The manifest of the unfinished work, or an empty one if there is none."""
+        if not self._has_progress():
+            return {}
+        try:
+            stored = orjson.loads(self._manifest.read_bytes())
+            if stored["format"] > FORMAT:
+                raise self.conflict("was begun by a newer pppl")
+            return {"asked": dict(stored["asked"]), "chosen": dict(stored["chosen"])}
+        except (ValueError, KeyError, TypeError):
+            raise self.conflict("is damaged") from None
+
+    def begin(self, asked: Mapping[str, Any], chosen: Mapping[str, Any], restart: bool) -> dict[str, Any]:
+        """Raises if the unfinished work was `asked` otherwise. Returns what it had `chosen`, to choose the same."""
+        if restart or not (stored := self.stored()):
+            self.finish()
+            with replacing(self._manifest) as file:
+                file.write(orjson.dumps({"format": FORMAT, "asked": asked, "chosen": chosen}))
+            return dict(chosen)
+        if changed := [name for name, value in stored["asked"].items() if asked.get(name) != value]:
+            raise self.conflict(f"was begun with another {' and '.join(changed[:3]).replace('_', ' ')}")
+        return dict(stored["chosen"])
+
+    def conflict(self, what: str) -> PpplError:
+        return PpplError(
+            f"The unfinished job in {self.folder} {what}. Run it as before to finish it, or pass ",
+            *(Option("restart", True), " to throw it away."),
+        )
+
+    def finish(self) -> None:
+        self._manifest.unlink(missing_ok=True)
+        self._progress.unlink(missing_ok=True)
