@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import hypothesis
 import pytest
+import torch
 
 import pppl
 from pppl.cli.main import main
@@ -15,6 +16,14 @@ from tests import tiny
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-onednn", action="store_true", help="multiply without oneDNN, as on an Arm laptop")
+
+
+def pytest_configure(config):
+    torch.backends.mkldnn.enabled = not config.getoption("--no-onednn")
 
 
 @pytest.fixture(scope="session")

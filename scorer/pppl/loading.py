@@ -1,22 +1,25 @@
-"""A name or folder to a scorer. What needs torch is imported on demand, since that takes seconds."""
+"""A name, a folder or a model in memory to a scorer. What needs torch is imported on demand, as that takes seconds."""
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pppl.checkpoints.trained import MANIFEST, Trained
-from pppl.errors import PpplError, loading
+from pppl.errors import Option, PpplError, loading
 from pppl.families.backoff import is_backoff_model, open_backoff_model
 from pppl.families.trained import open_trained
 from pppl.model import Model
-from pppl.options import LoadOptions
+from pppl.options import LoadOptions, Options
 from pppl.routing import ModelByLanguage
 from pppl.scorer import Scorer
 from pppl.text.language import Language
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from pppl.checkpoints.checkpoint import Checkpoint
 
 ALIASES = {
@@ -26,14 +29,25 @@ ALIASES = {
 }
 
 
-def load(model: str | os.PathLike[str] = "auto", **options: Any) -> Scorer:
-    """Opens `auto`, `zh`, `en`, `multilingual`, a hub name, a folder or an ARPA file.
+def load(model: "str | os.PathLike[str] | nn.Module" = "auto", *, tokenizer: Any = None, **options: Any) -> Scorer:
+    """Opens `auto`, `zh`, `en`, `multilingual`, a hub's `NAME` or `NAME@REVISION`, a folder or an ARPA file.
 
-    `options` are the fields of `LoadOptions`. Raises `PpplError` for a model that cannot give meaningful scores.
+    `model` may also be one of transformers' models, given with its `tokenizer`. `options` are the fields of
+    `LoadOptions` and `Options`. Raises `PpplError` for a model that cannot give meaningful scores.
     """
-    scorer = open_scorer(model, LoadOptions.of(options))
+    if "device" in options:
+        options["device"] = str(options["device"])  # It may be a torch.device.
+    requested, how = Options.take(options), LoadOptions.of(options)
+    if isinstance(model, str | os.PathLike) != (tokenizer is None):
+        raise PpplError("Give a model's name or folder alone, or a model in memory with its ", Option("tokenizer"), ".")
+    if isinstance(model, str | os.PathLike):
+        scorer = open_scorer(model, how).using(requested)
+    else:
+        from pppl.checkpoints.in_memory import InMemoryCheckpoint
+
+        scorer = Scorer(open_checkpoint(InMemoryCheckpoint(model, tokenizer), how), requested)
     if isinstance(scorer.model, Model):
-        scorer.model.engines["fp32"]  # Reads and checks the weights now.
+        scorer.model.engines[scorer.options.precision or "fp32"]  # Reads and checks the weights now.
     return scorer
 
 
@@ -43,22 +57,38 @@ def open_scorer(model: str | os.PathLike[str], load: LoadOptions) -> Scorer:
 
 
 def open_model(model: str | os.PathLike[str], load: LoadOptions) -> Model:
-    if model not in ALIASES and ((folder := _as_path(model)) / MANIFEST).exists():
-        with loading(str(folder)):
-            return open_trained(Trained(folder), load)
-    if model not in ALIASES and is_backoff_model(file := _as_path(model)):
-        with loading(str(file)):
-            return open_backoff_model(file)
+    path = _as_path(model)
+    location = str(path.absolute())
+    if model not in ALIASES and (path / MANIFEST).exists():
+        with loading(str(path)):
+            opened = open_trained(Trained(path), load)
+    elif model not in ALIASES and is_backoff_model(path):
+        with loading(str(path)):
+            opened = open_backoff_model(path)
+    else:
+        checkpoint = find_checkpoint(model)
+        opened, location = open_checkpoint(checkpoint, load), checkpoint.location
+    return replace(opened, reopen=partial(_reopen, location, opened.name, opened.revision, load))
+
+
+def open_checkpoint(checkpoint: "Checkpoint", load: LoadOptions) -> Model:
     from pppl.families.pretrained import open_pretrained
 
-    return open_pretrained(find_checkpoint(model), load)
+    return replace(open_pretrained(checkpoint, load), reopen=partial(open_checkpoint, checkpoint, load))
+
+
+def _reopen(location: str, name: str, revision: str, load: LoadOptions) -> Model:
+    model = open_model(location, load)
+    if model.revision != revision:
+        raise PpplError(f"{name} has changed since this scorer was made from it. Load it again.")
+    return replace(model, name=name, reopen=partial(_reopen, location, name, revision, load))
 
 
 def by_language(open_language: Callable[[Language], Model], load: LoadOptions) -> ModelByLanguage:
-    from pppl.engines.hardware import open_device
-    from pppl.families.pretrained import precisions_on
+    from pppl.engines import catalog, hardware
 
-    return ModelByLanguage(open_language, precisions_on(open_device(load), int8=True))
+    precisions = hardware.precisions(hardware.open_device(load), catalog.TUNED.fast)
+    return ModelByLanguage(open_language, precisions, reopen=partial(by_language, open_language, load))
 
 
 def _as_path(model: str | os.PathLike[str]) -> Path:
@@ -69,15 +99,15 @@ def find_checkpoint(model: str | os.PathLike[str]) -> "Checkpoint":
     from pppl.checkpoints import google, hub
     from pppl.checkpoints.checkpoint import Checkpoint
 
-    name = os.fspath(model)
     if model not in ALIASES:  # A folder that happens to be called `en` is `./en`.
-        path = _as_path(name)
+        path = _as_path(model)
         if prefix := google.find_prefix(path):
             return google.GoogleCheckpoint(str(path), prefix)
         if path.is_dir():
             return Checkpoint(str(path), path)
         if path.exists():
-            raise PpplError(f"{name} is a file. Name the folder that holds the model, or an ARPA file.")
+            raise PpplError(f"{os.fspath(model)} is a file. Name the folder that holds the model, or an ARPA file.")
+    name, _, revision = os.fspath(model).partition("@")
     name = ALIASES.get(name, name)
-    folder = hub.fetch(name)
-    return Checkpoint(name, folder, revision=folder.name)
+    folder = hub.fetch(name, revision or None)
+    return Checkpoint(name, folder, commit=folder.name)

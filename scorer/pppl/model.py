@@ -57,6 +57,13 @@ class Model:
     """What else the signature says of it."""
     end_id: int | None = None
     """The token with which it ends a text."""
+    reopen: Callable[[], "Model"] | None = None
+    """Opens the same model again. A pickle holds this, and not the weights."""
+
+    def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[object, ...]]:
+        if self.reopen is None:
+            raise TypeError(f"{self.name} cannot be pickled, since it was not opened by pppl.load.")
+        return self.reopen, ()
 
     @property
     def family(self) -> Family:
@@ -123,7 +130,7 @@ class Model:
         # Under token masking a word's pieces give each other away, so their sum says nothing of the word.
         with_words = options.masking != "token" or not self.family.maskable
         finish = partial(self._score, query.text, planned, with_words, signature)
-        return Plan(self.engines.for_text(passes, options.precision or "fp32"), passes, finish)
+        return Plan(self.engines[options.precision or "fp32"], passes, finish)
 
     def _score(
         self,

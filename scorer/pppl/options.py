@@ -8,7 +8,6 @@ from pppl.errors import Option, PpplError
 
 Masking = Literal["token", "word", "whole-word"]
 Precision = Literal["fp32", "half", "int8"]
-Device = Literal["auto", "cpu", "cuda"]
 _SCALARS = {
     str: (str, "a string"),
     bool: (bool, "true or false"),
@@ -108,8 +107,8 @@ class Options(OptionSet):
 class DeviceOptions(OptionSet):
     """Where the model runs."""
 
-    device: Device = option("auto", "Where the model runs; auto takes a GPU if there is one.")
-    threads: int | None = option(None, "CPU threads; by default one per core.", ge=1, le=4096)
+    device: str = option("auto", "Where the model runs: cpu, cuda, cuda:1 or another torch device; auto takes a GPU.")
+    threads: int | None = option(None, "CPU threads; by default one per core, within any CPU quota.", ge=1, le=4096)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,11 +15,17 @@ class ModelByLanguage:
     name = "auto"
     family = MASKED
 
-    def __init__(self, open_model: Callable[[Language], Model], precisions: Precisions) -> None:
+    def __init__(
+        self, open_model: Callable[[Language], Model], precisions: Precisions, reopen: Callable[[], "ModelByLanguage"]
+    ) -> None:
+        self._reopen = reopen
         self.precisions = precisions
         self._open_model = open_model
         self._models: dict[Language, Model] = {}
         self._opening = threading.Lock()
+
+    def __reduce__(self) -> tuple[Callable[..., "ModelByLanguage"], tuple[object, ...]]:
+        return self._reopen, ()
 
     def for_text(self, text: str) -> Model:
         language = language_of(text)

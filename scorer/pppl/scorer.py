@@ -36,6 +36,10 @@ class Scorer:
             self, "options", resolve_options(self.requested, self.name, self.family, self.model.precisions)
         )
 
+    def __reduce__(self) -> tuple[type[Self], tuple[object, ...]]:
+        """A pickle says how to load the model. The runner and the watcher belong to this process, and stay."""
+        return type(self), (self.model, self.requested)
+
     def score(self, text: str | Query, **options: Any) -> Score:
         """`options` are the fields of `Options`. A text that cannot be scored gives a `Score` with an `error`."""
         return next(self.score_many([text], **options))

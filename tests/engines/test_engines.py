@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pppl
-from pppl.engines import hardware
 from tests import tiny
 
 TEXTS = st.lists(st.sampled_from(["the", "cats", "sat", "playing", "mat", ".", "on"]), min_size=1, max_size=8)
@@ -25,14 +24,6 @@ def test_unusual_configurations_equal_a_plain_loop(tmp_path, changes):
     folder = tiny.bert(tmp_path, **changes)
     score = pppl.load(folder, check_head=False).score("the cats sat")
     assert tiny.logprobs(score) == pytest.approx(tiny.plain_loop(*stock(folder), "the cats sat"), abs=1e-4)
-
-
-@pytest.mark.parametrize("onednn", [False, torch.backends.mkldnn.is_available()])
-def test_both_fp32_multiplies_agree(bert, folder_of, monkeypatch, onednn):
-    expected = tiny.logprobs(bert.score("the cats sat on a mat"))
-    monkeypatch.setattr(hardware, "prefers_onednn", lambda: onednn)
-    other = pppl.load(folder_of("bert"), check_head=False)
-    assert tiny.logprobs(other.score("the cats sat on a mat")) == pytest.approx(expected, abs=1e-4)
 
 
 def test_running_out_of_memory_shrinks_the_batch(bert, folder_of, monkeypatch):
@@ -58,9 +49,3 @@ def test_overlapping_the_engine_with_tokenizing_keeps_the_order(bert, folder_of)
     engine.off_cpu, engine.stride = True, 300
     for ours, plain in zip(scorer.score_many(texts), bert.score_many(texts), strict=True):
         assert (ours.text, ours.logprob) == (plain.text, pytest.approx(plain.logprob, abs=1e-3))
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
-def test_asking_for_a_missing_gpu_says_what_to_do(folder_of):
-    with pytest.raises(pppl.PpplError, match="--device cpu"):
-        pppl.load(folder_of("bert"), device="cuda")

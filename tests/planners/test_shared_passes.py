@@ -6,12 +6,10 @@ from hypothesis import strategies as st
 import pppl
 from pppl import Query
 from pppl.engines import hardware
-from pppl.engines.kernels import make_linear
+from pppl.engines.by_precision import Precisions
 from tests import tiny
+from tests.engines.test_kernels import PRECISIONS
 from tests.test_scorer import MASKINGS, hidden, texts
-
-CPU = torch.device("cpu")
-PRECISIONS = ["half", pytest.param("int8", marks=pytest.mark.skipif(not hardware.has_int8(CPU), reason="needs AVX2"))]
 
 
 @given(texts(9), MASKINGS, st.integers(1, 12))
@@ -48,21 +46,6 @@ def test_cost_is_linear(bert):
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-def test_a_row_does_not_depend_on_its_neighbours(precision):
-    torch.manual_seed(0)
-    layer, rows = make_linear(torch.randn(64, 256), None, precision), torch.randn(8, 256)
-    layer(torch.randn(50, 256))
-    assert torch.allclose(layer(rows)[:4], layer(torch.cat([rows[:4], 1000 * rows[4:]]))[:4], atol=1e-4)
-
-
-@pytest.mark.skipif(not hardware.has_int8(CPU), reason="needs AVX2")
-def test_int8_does_not_saturate():
-    layer, rows = make_linear(torch.ones(16, 256), None, "int8"), torch.ones(4, 256).index_fill(1, torch.tensor(0), 0)
-    layer(torch.ones(4, 256))
-    assert layer(rows).flatten().tolist() == pytest.approx([255] * 64, rel=0.01)
-
-
-@pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize(
     "text",
     [
@@ -81,18 +64,9 @@ def test_a_resumed_job_keeps_the_precision_that_fast_picked(folder_of, tmp_path,
 
     source, output = write_rows(tmp_path / "in.tsv", 200), tmp_path / "out.jsonl"
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(hardware, "fast_precision", lambda device, int8: "half")
+        patch.setattr(hardware, "precisions", lambda *_: Precisions({"fp32": "fp32", "half": "half"}, "half"))
         pppl.score_file(interrupted(pppl.load(folder_of("bert"), check_head=False)), source, output, fast=True)
-    monkeypatch.setattr(hardware, "has_bf16", lambda: False)
     scorer = pppl.load(folder_of("bert"), check_head=False)
     assert "precision:half" not in scorer.score("a", fast=True).signature
     assert pppl.score_file(scorer, source, output, fast=True).resumed
     assert all("precision:half" in record["signature"] for record in records(output))
-
-
-@pytest.mark.parametrize("kind", ["distilbert", "gpt2"])
-def test_stock_models_take_fast_but_not_int8(tiny_model, kind):
-    scorer = tiny_model(kind)
-    assert scorer.score("the cat", fast=True).logprob == pytest.approx(scorer.score("the cat").logprob, rel=0.02)
-    with pytest.raises(pppl.PpplError, match=r"int8.*does not apply"):
-        scorer.score("the cat", precision="int8")

@@ -1,19 +1,21 @@
 """A pretrained model's files: its configuration, tokenizer and weights. Its code is never run."""
 
+import json
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import orjson
 import tokenizers
 import torch
 from safetensors import safe_open
 
 from pppl.checkpoints import hub
-from pppl.engines.weights import StoredTensors
+from pppl.engines.source import StoredTensors
 from pppl.errors import PpplError
 from pppl.files import digest
 from pppl.text.subwords import SubwordTokenizer
+
+_OF_THE_WHOLE_MODEL = ("model_type", "architectures", "dtype", "bos_token_id", "eos_token_id")
 
 
 def wordpiece_tokenizer(vocabulary: Path, lowercase: bool) -> tokenizers.Tokenizer:
@@ -22,9 +24,18 @@ def wordpiece_tokenizer(vocabulary: Path, lowercase: bool) -> tokenizers.Tokeniz
     return backend
 
 
+def backend_of(tokenizer: object) -> tokenizers.Tokenizer:
+    """A copy of the `tokenizers` object within one of transformers' tokenizers."""
+    backend = getattr(tokenizer, "backend_tokenizer", None)
+    if not isinstance(backend, tokenizers.Tokenizer):
+        raise PpplError(f"Its tokenizer, a {type(tokenizer).__name__}, cannot report where tokens lie in the text.")
+    copy: tokenizers.Tokenizer = tokenizers.Tokenizer.from_str(backend.to_str())
+    return copy
+
+
 def _read_tensor(path: Path, name: str) -> torch.Tensor:
-    # A mapping of its own for each tensor, so that its pages are released with it.
-    with safe_open(path, "pt") as file:
+    # Read and not mapped, so that the memory goes with the tensor, and a file that changes later changes no score.
+    with safe_open(path, "pt", backend="pread") as file:
         tensor: torch.Tensor = file.get_tensor(name)
         return tensor
 
@@ -32,26 +43,58 @@ def _read_tensor(path: Path, name: str) -> torch.Tensor:
 class Checkpoint:
     """A folder in transformers' layout."""
 
-    def __init__(self, name: str, folder: Path, revision: str | None = None) -> None:
+    def __init__(self, name: str, folder: Path, commit: str | None = None) -> None:
         self.name = name
-        self.folder = folder
-        self._revision = revision
+        self.folder = folder.absolute()  # Weights are read later, when the working directory may have changed.
+        self.location = f"{name}@{commit}" if commit else str(self.folder)
+        """What another process can open it by."""
+        self._commit = commit
         self._names = [path.name for path in folder.iterdir()]
+        self._opened_state = self._folder_state()
+
+    def _folder_state(self) -> list[tuple[int, int]]:
+        """The sizes and times of the weights. A commit's files never change."""
+        paths = [self.folder / name for name in hub.matching(self._names, "*.safetensors", "pytorch_model*.bin")]
+        return [] if self._commit else [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
     def _json(self, name: str) -> dict[str, Any]:
-        return orjson.loads((self.folder / name).read_bytes()) if name in self._names else {}
+        # Python's own parser, since configurations may hold Infinity.
+        return json.loads((self.folder / name).read_bytes()) if name in self._names else {}
+
+    def _weight_files(self) -> list[Path]:
+        names = hub.weight_files(self._names, self.folder.joinpath)
+        if not names:
+            raise PpplError("It has no model.safetensors or pytorch_model.bin.")
+        for name in names:
+            if not (self.folder / name).is_file():
+                raise PpplError(f"Its index names the shard {name}, which is missing.")
+        return [self.folder / name for name in names]
 
     def files(self) -> list[Path]:
         """Those that decide the scores."""
-        names = hub.matching(self._names, *hub.SETTINGS, *hub.TOKENIZERS) + hub.weight_files(self._names)
-        return [self.folder / name for name in names]
+        names = hub.matching(self._names, *hub.SETTINGS, *hub.TOKENIZERS)
+        return [self.folder / name for name in names] + self._weight_files()
 
     @cached_property
     def revision(self) -> str:
-        return (self._revision or digest(self.files()))[:12]
+        return (self._commit or digest(self.files()))[:12]
 
     @cached_property
     def config(self) -> dict[str, Any]:
+        """For a model that also sees or hears, this includes the settings of its text half."""
+        config = self._stored_config()
+        if "text_config" not in config:
+            return config
+        stated = {name: value for name, value in config.items() if value is not None}
+        text: dict[str, Any] = self.transformers_config().get_text_config().to_dict()
+        return stated | text | {name: stated[name] for name in _OF_THE_WHOLE_MODEL if name in stated}
+
+    def transformers_config(self) -> Any:
+        from transformers import AutoConfig
+
+        return AutoConfig.from_pretrained(self.folder, local_files_only=True, trust_remote_code=False)
+
+    def _stored_config(self) -> dict[str, Any]:
         if "config.json" not in self._names:
             raise PpplError("It has no config.json, so it is not a model folder.")
         return self._json("config.json")
@@ -80,22 +123,17 @@ class Checkpoint:
             raise PpplError("It has no tokenizer files. Save the tokenizer into the same folder.")
         from transformers import AutoTokenizer  # Takes seconds, so only where there is converting to do.
 
-        converted = AutoTokenizer.from_pretrained(self.folder, local_files_only=True, trust_remote_code=False)
-        backend = getattr(converted, "backend_tokenizer", None)
-        if not isinstance(backend, tokenizers.Tokenizer):
-            raise PpplError("Its tokenizer cannot report where tokens lie in the text.")
-        return backend
+        return backend_of(AutoTokenizer.from_pretrained(self.folder, local_files_only=True, trust_remote_code=False))
 
     def tensors(self) -> StoredTensors:
+        if self._folder_state() != self._opened_state:
+            raise PpplError("Its weights have changed since it was opened. Load it again.")
         stored: dict[str, Any] = {}
-        for name in hub.weight_files(self._names):
-            path = self.folder / name
+        for path in self._weight_files():
             if path.suffix == ".safetensors":
-                with safe_open(path, "pt") as file:
+                with safe_open(path, "pt", backend="pread") as file:
                     stored |= {key: partial(_read_tensor, path, key) for key in list(file.keys())}
             else:
                 loaded = torch.load(path, map_location="cpu", weights_only=True)
                 stored |= {key: tensor.detach for key, tensor in loaded.items()}
-        if not stored:
-            raise PpplError("It has no model.safetensors or pytorch_model.bin.")
         return stored

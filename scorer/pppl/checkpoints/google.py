@@ -1,8 +1,7 @@
 """Google's original BERT checkpoints: `bert_model.ckpt`, `bert_config.json` and `vocab.txt`."""
 
 import glob
-import os
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import tokenizers
 import torch
 
 from pppl.checkpoints.checkpoint import Checkpoint, wordpiece_tokenizer
-from pppl.engines.weights import StoredTensors
+from pppl.engines.source import StoredTensors
 from pppl.errors import PpplError
 
 _RENAMED = {
@@ -36,7 +35,8 @@ def find_prefix(path: Path) -> Path | None:
 class GoogleCheckpoint(Checkpoint):
     def __init__(self, name: str, prefix: Path, config: Path | None = None, vocabulary: Path | None = None):
         super().__init__(name, prefix.parent)
-        self._prefix = prefix
+        self._prefix = prefix.absolute()
+        self.location = str(self._prefix)
         self._config_file = config or self.folder / "bert_config.json"
         self._vocabulary = vocabulary or self.folder / "vocab.txt"
         for needed in self._config_file, self._vocabulary:
@@ -47,15 +47,18 @@ class GoogleCheckpoint(Checkpoint):
         shards = sorted(self.folder.glob(f"{glob.escape(self._prefix.name)}.data-*"))
         return [self._config_file, self._vocabulary, *shards]
 
-    @cached_property
-    def config(self) -> dict[str, Any]:
+    def transformers_config(self) -> Any:
+        from transformers import AutoConfig
+
+        return AutoConfig.for_model(**self.config)
+
+    def _stored_config(self) -> dict[str, Any]:
         return {"model_type": "bert", **orjson.loads(self._config_file.read_bytes())}
 
     def _backend(self) -> tokenizers.Tokenizer:
         return wordpiece_tokenizer(self._vocabulary, lowercase=False)
 
     def tensors(self) -> StoredTensors:
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
         try:
             import tensorflow
         except ImportError:

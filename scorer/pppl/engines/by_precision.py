@@ -1,15 +1,12 @@
 """A model's engines: one for each precision, built when it is first needed."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from pppl.engines.base import Engine, Pass
+from pppl.engines.base import Engine
 from pppl.errors import Option, PpplError
 from pppl.options import Options, Precision
-
-# int8's errors average out over a text's tokens. A shorter text has too few, and costs little in fp32 anyway.
-SHORTEST_INT8_PASS = 12
 
 
 class Precisions(NamedTuple):
@@ -43,7 +40,3 @@ class Engines:
                 if precision not in self._built:
                     self._built[precision] = self.build(precision)
         return self._built[precision]
-
-    def for_text(self, passes: Sequence[Pass], precision: Precision) -> Engine:
-        too_short = precision == "int8" and all(one.rows < SHORTEST_INT8_PASS for one in passes)
-        return self["fp32" if too_short else precision]

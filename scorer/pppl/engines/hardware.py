@@ -1,54 +1,134 @@
 """What this machine multiplies fastest. Every such choice is made here."""
 
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
 import torch
 
-from pppl.errors import PpplError
+from pppl.engines.by_precision import Precisions
+from pppl.errors import Option, PpplError, first_line
 from pppl.options import DeviceOptions, Precision
+
+CPU = torch.device("cpu")
+_changing_settings = threading.RLock()
 
 
 def open_device(options: DeviceOptions) -> torch.device:
-    if options.threads:
-        torch.set_num_threads(options.threads)
-    if options.device != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda")
-    if options.device == "cuda":
-        raise PpplError("No CUDA device is available to this build of torch. Use --device cpu.")
-    return torch.device("cpu")
+    """Also sets torch's number of threads, if one is asked for or the CPU quota is lower."""
+    threads = options.threads or min(torch.get_num_threads(), cpu_quota())
+    if threads != torch.get_num_threads():
+        torch.set_num_threads(int(threads))
+    name = ("cuda" if torch.cuda.is_available() else "cpu") if options.device == "auto" else options.device
+    try:
+        probe = torch.ones(1, device=name)
+        probe.item()
+    except Exception as error:  # Each of torch's backends raises a kind of its own.
+        raise PpplError(
+            f"torch cannot run on the device {name!r} ({first_line(error)}). Use ", Option("device", "cpu"), "."
+        ) from None
+    return probe.device
+
+
+def cpu_quota(root: Path = Path("/")) -> float:
+    """The whole CPUs' worth of time that Linux's control groups allow this process, or infinity."""
+    mount, shares = root / "sys/fs/cgroup", []
+    groups = [Path()]
+    with suppress(OSError):
+        groups += [Path(line.split(":/", 1)[1]) for line in (root / "proc/self/cgroup").read_text().splitlines()]
+    for group in {ancestor for own in groups for ancestor in (own, *own.parents)}:
+        version_1 = [mount / "cpu" / group / f"cpu.cfs_{part}_us" for part in ("quota", "period")]
+        for files in [mount / group / "cpu.max"], version_1:
+            with suppress(OSError, ValueError):  # A group with no limit has no file, or says "max" or -1.
+                quota, period = map(int, " ".join(file.read_text() for file in files).split())
+                shares += [math.ceil(quota / period)] * (quota > 0)
+    return min(shares, default=math.inf)
+
+
+@contextmanager
+def exact_arithmetic(device: torch.device) -> Iterator[None]:
+    """Suspends a host program's autocast and TF32 settings, which would change fp32 scores."""
+    backends: Any = torch.backends
+    if device.type == "cpu":
+        settings = [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    else:
+        settings = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    # These settings belong to the process, so an engine that has to change one keeps the others waiting.
+    with _changing_settings:
+        lowered = [(each, each.fp32_precision) for each in settings if each.fp32_precision in ("tf32", "bf16")]
+        if lowered:
+            try:
+                for setting, _ in lowered:
+                    setting.fp32_precision = "ieee"
+                with torch.autocast(device.type, enabled=False):
+                    yield
+            finally:
+                for setting, value in lowered:
+                    setting.fp32_precision = value
+            return
+    with torch.autocast(device.type, enabled=False):
+        yield
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    # On a CPU, torch and safetensors raise general errors that quote the system's message.
+    quoted = any(words in str(error).lower() for words in ("allocate memory", "not enough memory", "bad_alloc"))
+    return quoted or isinstance(error, torch.OutOfMemoryError | MemoryError)
+
+
+@contextmanager
+def explaining_out_of_memory(device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        message = f"The device {device} is out of memory. Try a smaller model, a lower "
+        raise PpplError(message, Option("window"), " or ", Option("precision", "half"), ".") from None
 
 
 def _has(feature: str) -> bool:
-    return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get(feature))
+    """Whether oneDNN is on and may use this feature of the CPU. `ATEN_CPU_CAPABILITY=avx2` rules out AVX-512."""
+    onednn = torch.backends.mkldnn
+    allowed = not feature.startswith("avx512") or torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return bool(onednn.is_available() and onednn.enabled and allowed and torch.cpu.get_capabilities().get(feature))
 
 
-def prefers_onednn() -> bool:
-    """With AVX-512, oneDNN on packed weights is up to twice as fast as torch's default. Not with AVX2."""
-    return _has("avx512_f") and torch.backends.cpu.get_cpu_capability() == "AVX512"
-
-
-def has_bf16() -> bool:
-    """Elsewhere bf16 is emulated, many times slower than fp32."""
-    return prefers_onednn() and _has("avx512_bf16")
-
-
-def has_int8(device: torch.device) -> bool:
+def has_onednn(device: torch.device) -> bool:
+    """On x86, oneDNN on packed weights is up to twice as fast as torch's default multiply, and can do int8."""
     return device.type == "cpu" and _has("avx2")
 
 
-def largest_int8_weight() -> int:
+def has_bf16(device: torch.device = CPU) -> bool:
+    """Elsewhere bf16 is emulated, many times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and _has("avx512_bf16")
+
+
+def int8_weight_bits() -> int:
     """Without VNNI, two products are summed in 16 bits, which 8-bit weights would saturate."""
-    return 127 if prefers_onednn() and _has("avx512_vnni") else 63
+    return 8 if _has("avx512_vnni") else 7
 
 
-def fast_precision(device: torch.device, int8: bool) -> Precision:
-    """`int8` says whether the engine can use it."""
-    if device.type == "cuda" or has_bf16():
-        return "half"
-    return "int8" if int8 and has_int8(device) else "fp32"
+def precisions(device: torch.device, preferred: Sequence[Precision]) -> Precisions:
+    """Those that run on this device. The fastest is the first of `preferred` that is faster here than fp32."""
+    # A format's name goes into signatures, so machines whose numbers differ must give it different names.
+    formats: dict[Precision, str] = {"fp32": "fp32", "half": "half"}
+    if device.type != "cpu" and not has_bf16(device):
+        formats["half"] = "half-fp16"
+    if has_onednn(device):
+        formats["int8"] = f"int8-{int8_weight_bits()}bit"
+    faster = {"half": device.type != "cpu" or has_bf16(), "int8": "int8" in formats}
+    return Precisions(formats, next((precision for precision in preferred if faster.get(precision)), "fp32"))
 
 
 def batch_rows(device: torch.device) -> int:
     """On a CPU, enough to amortise reading the weights while activations stay in cache."""
-    return 32_768 if device.type == "cuda" else 1024
+    return 1024 if device.type == "cpu" else 32_768
 
 
 def spare_rows(rows: int) -> int:

@@ -2,13 +2,8 @@
 
 import ctypes
 import sys
-import time
 
 import torch
-
-_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
-_TRIM_SECONDS = 10.0
-_trimmed_at = time.monotonic()
 
 
 def keep_freed_memory() -> None:
@@ -16,12 +11,10 @@ def keep_freed_memory() -> None:
 
     Freeing one such block stops each layer's activations from being unmapped and faulted in again.
     """
-    torch.empty(31 << 20, dtype=torch.uint8)
+    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
 
 
 def release_holes() -> None:
     """Small lasting allocations pin freed blocks, so without this a long job grows by hundreds of MB."""
-    global _trimmed_at
-    if _TRIM and time.monotonic() - _trimmed_at > _TRIM_SECONDS:
-        _TRIM(0)
-        _trimmed_at = time.monotonic()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

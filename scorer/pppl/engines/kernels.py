@@ -1,6 +1,6 @@
 """One linear layer, on each of the multiplies that `hardware` chooses between."""
 
-import os
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -9,41 +9,45 @@ from torch import Tensor, nn
 from pppl.engines import hardware
 from pppl.options import Precision
 
-TYPICAL_ROWS = 1024  # oneDNN lays weights out for a batch size, but takes any.
-
-# By default oneDNN and torch each keep 1,024 compiled kernels, of up to a megabyte each.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
-os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
+_TYPICAL_ROWS = 1024  # oneDNN lays weights out for a batch size, but takes any.
+_OUTPUTS_AT_ONCE = 4096
+_EXACT_CHANNELS = 15
+_ROW_FOOTER = 8  # The bytes of two fp32 numbers.
 
 
 class Linear(nn.Module):
-    """torch's own multiply."""
+    """torch's own multiply, in `dtype`. The weights are shared with the caller, and may be of a narrower type."""
 
     def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
         self.dtype = dtype
-        self.weight = self._prepare(weight)
-        self.bias = bias.to(dtype, copy=True)
-
-    def _prepare(self, weight: Tensor) -> Tensor:
-        return weight.to(self.dtype, copy=True)
+        self.weight = weight
+        self.bias = bias.to(dtype)
 
     def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
-        outputs = F.linear(inputs.to(self.dtype), self.weight, self.bias)
-        return gelu_in_place(outputs) if gelu else outputs
+        outputs = self.multiply(inputs.to(self.dtype))
+        activated: Tensor = torch.ops.aten.gelu_(outputs) if gelu else outputs
+        return activated
+
+    def multiply(self, inputs: Tensor) -> Tensor:
+        if self.weight.dtype == self.dtype:
+            return F.linear(inputs, self.weight, self.bias)
+        # Widening a whole vocabulary's weights at once would take hundreds of megabytes.
+        parts = zip(self.weight.split(_OUTPUTS_AT_ONCE), self.bias.split(_OUTPUTS_AT_ONCE), strict=True)
+        return torch.cat([F.linear(inputs, weight.to(self.dtype), bias) for weight, bias in parts], 1)
 
 
 class PackedLinear(Linear):
     """oneDNN on weights laid out once, with GELU applied before results leave the registers."""
 
-    def _prepare(self, weight: Tensor) -> Tensor:
-        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight.to(self.dtype).contiguous(), TYPICAL_ROWS)
-        return packed
+    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype = torch.float32) -> None:
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype).contiguous(), _TYPICAL_ROWS)
+        super().__init__(packed, bias, dtype)
 
     def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
         after, variant = ("gelu", "none") if gelu else ("none", "")
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
-            padded_rows(inputs.to(self.dtype)), self.weight, self.bias, after, [], variant
+            _padded_rows(inputs.to(self.dtype)), self.weight, self.bias, after, [], variant
         )
         return outputs[: len(inputs)]
 
@@ -51,81 +55,101 @@ class PackedLinear(Linear):
 class RoundedLinear(Linear):
     """bf16's numbers at fp32's speed, so that a job begun in half precision can end on any CPU."""
 
-    def _prepare(self, weight: Tensor) -> Tensor:
-        return weight.bfloat16().float()
-
     def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
         return super().forward(inputs.bfloat16(), gelu).bfloat16().float()
+
+
+class Fp16Linear(Linear):
+    """fp16 ends at 65,504, which T5's activations pass. So each row is multiplied at unit length, then scaled back."""
+
+    def multiply(self, inputs: Tensor) -> Tensor:
+        lengths = torch.linalg.vector_norm(inputs, dim=1, keepdim=True).clamp_(min=1e-12)
+        return torch.addcmul(self.bias, F.linear((inputs / lengths).half(), self.weight), lengths)
+
+
+class Unquantized(Linear):
+    """Stands in for an int8 layer, in fp32, until `quantize` has seen what its inputs are like."""
 
 
 class Int8Linear(Linear):
     """oneDNN's int8 multiply. Every row has its own scale, so texts cannot affect each other.
 
-    Its first call runs in fp32 and calibrates it, so that call must be on fixed text.
+    A few input channels are always far larger than the rest, and would use up the 8 bits. The largest are multiplied
+    in fp32 (as in LLM.int8, Dettmers et al. 2022), and half of the others' excess is moved into the weights
+    (as in SmoothQuant, Xiao et al. 2023).
     """
 
-    _packed: Tensor | None = None
-
-    def _calibrate(self, inputs: Tensor) -> None:
-        self._shrink = smoothing(inputs, self.weight)
-        weight = self.weight / self._shrink
-        self._scales = weight.abs().amax(1).clamp(min=1e-12) / hardware.largest_int8_weight()
-        whole = (weight / self._scales[:, None]).round()
-        rounded = whole * self._scales[:, None]
-        # Rounding the weights shifts each output's mean, which the bias can take back.
-        self.bias += (weight - rounded) @ (inputs.mean(0) * self._shrink)
-        self._sums = rounded.sum(1)
+    def __init__(self, weight: Tensor, bias: Tensor, peaks: Tensor) -> None:
+        """`peaks` holds each input channel's largest magnitude on sample text."""
+        weight_peaks = weight.abs().amax(0).float().clamp(min=1e-5)
+        exact = (peaks * weight_peaks).topk(min(_EXACT_CHANNELS, len(peaks))).indices
+        growth = (peaks.clamp(min=peaks.median().clamp(min=1e-3)) / weight_peaks).sqrt()
+        blocks = [_rounded(part * growth.index_fill(0, exact, 0)) for part in weight.split(_OUTPUTS_AT_ONCE)]
+        whole, scales, sums = map(torch.cat, zip(*blocks, strict=True))
+        whole = F.pad(whole, (0, _ROW_FOOTER))
+        super().__init__(torch.ops.onednn.qlinear_prepack(whole, [_TYPICAL_ROWS, whole.shape[1]]), bias)
+        self._exact = exact
+        self._shrink = growth.reciprocal().index_fill(0, exact, 0)
+        self._scales = scales
         self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
-        self._packed = torch.ops.onednn.qlinear_prepack(whole.to(torch.int8), [TYPICAL_ROWS, weight.shape[1]])
-        del self.weight
+        # One small fp32 multiply adds the exact channels, each row's offset and the bias.
+        self._remainder = PackedLinear(torch.cat([weight[:, exact].float(), sums[:, None]], 1), self.bias)
 
-    def forward(self, inputs: Tensor, gelu: bool = False) -> Tensor:
-        if self._packed is None:
-            outputs = F.linear(inputs, self.weight, self.bias)
-            self._calibrate(inputs)
-        else:
-            outputs = self._multiply(padded_rows(inputs))[: len(inputs)]
-        return gelu_in_place(outputs) if gelu else outputs
-
-    def _multiply(self, inputs: Tensor) -> Tensor:
-        rows = inputs * self._shrink
-        low = rows.amin(1, keepdim=True)
-        step = (rows.amax(1, keepdim=True) - low).clamp_(min=1e-12) / 255
-        # Converting truncates, so add a half. Converting to uint8 is several times faster by way of int16.
-        whole = rows.sub_(low - step / 2).div_(step).to(torch.int16).to(torch.uint8)
-        outputs: Tensor = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, 0, self._packed, self._scales, self._zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+    def multiply(self, inputs: Tensor) -> Tensor:
+        # This quantizes each row in one pass, and appends its step and offset. Those bytes meet weights of zero.
+        whole = torch.ops.quantized.embedding_bag_byte_prepack(inputs * self._shrink)
+        step, offset = whole[:, -_ROW_FOOTER:].flatten().clone().view(torch.float32).view(-1, 2).split(1, 1)
+        weights = self.weight, self._scales, self._zero_points
+        products = torch.ops.onednn.qlinear_pointwise(
+            _padded_rows(whole), 1.0, 0, *weights, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self.bias, outputs, step, out=outputs).addcmul_(low, self._sums)
+        outputs: Tensor = self._remainder(torch.cat([inputs[:, self._exact], offset], 1))
+        return outputs.addcmul_(products[: len(inputs)], step)
 
 
-def smoothing(inputs: Tensor, weight: Tensor) -> Tensor:
-    """A factor for each input channel. A few are always far larger than the rest, and would use up the 8 bits.
-
-    Half of that excess moves into the weights (Xiao et al. 2023, SmoothQuant).
-    """
-    spread = inputs.abs().amax(0)
-    spread = spread.clamp(min=spread.median().clamp(min=1e-3))
-    return weight.abs().amax(0).clamp(min=1e-5) ** 0.5 / spread**0.5
+def _rounded(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The weights as whole numbers, each output's scale, and the sum of each output's weights."""
+    scales = weight.abs().amax(1).clamp(min=1e-12) / (2 ** (hardware.int8_weight_bits() - 1) - 1)
+    whole = (weight / scales[:, None]).round()
+    return whole.to(torch.int8).contiguous(), scales, whole.sum(1) * scales
 
 
-def padded_rows(rows: Tensor) -> Tensor:
+def _padded_rows(rows: Tensor) -> Tensor:
     spare = hardware.spare_rows(len(rows))
     return F.pad(rows, (0, 0, 0, spare)) if spare else rows
 
 
-def gelu_in_place(values: Tensor) -> Tensor:
-    activated: Tensor = torch.ops.aten.gelu_(values)
-    return activated
-
-
 def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision) -> Linear:
-    """The fastest layer at this precision on the weights' device. `weight` is outputs by inputs."""
+    """The fastest layer at this precision on the weights' device. `weight` is outputs by inputs.
+
+    For int8, pass the finished model to `quantize`.
+    """
     bias = weight.new_zeros(len(weight)) if bias is None else bias
+    on_cpu = weight.device.type == "cpu"
     if precision == "int8":
-        return Int8Linear(weight, bias)
-    if weight.is_cuda:
-        return Linear(weight, bias, torch.float16 if precision == "half" else torch.float32)
-    if precision == "half":
-        return PackedLinear(weight, bias, torch.bfloat16) if hardware.has_bf16() else RoundedLinear(weight, bias)
-    return PackedLinear(weight, bias) if hardware.prefers_onednn() else Linear(weight, bias)
+        return Unquantized(weight, bias)
+    if precision == "fp32":
+        return PackedLinear(weight, bias) if hardware.has_onednn(weight.device) else Linear(weight, bias)
+    if hardware.has_bf16(weight.device):
+        return (PackedLinear if on_cpu else Linear)(weight.bfloat16(), bias, torch.bfloat16)
+    return RoundedLinear(weight.bfloat16(), bias) if on_cpu else Fp16Linear(weight.half(), bias)
+
+
+def quantize(model: nn.Module, run_samples: Callable[[], object]) -> None:
+    """Turns the `Unquantized` layers into int8 ones, calibrated on what `run_samples` passes through them."""
+    names: dict[nn.Module, str] = {layer: name for name, layer in model.named_modules() if type(layer) is Unquantized}
+    peaks: dict[str, Tensor] = {}
+
+    def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        peak = inputs[0].abs().amax(0).float()
+        peaks[names[layer]] = torch.maximum(peak, peaks.get(names[layer], peak))
+
+    hooks = [layer.register_forward_pre_hook(record) for layer in names]
+    if hooks:
+        run_samples()
+    for hook in hooks:
+        hook.remove()
+    names.clear()  # So that each layer's old weights are freed as soon as it is replaced.
+    for name, peak in peaks.items():
+        weight, bias = (getattr(model.get_submodule(name), part) for part in ("weight", "bias"))
+        model.set_submodule(name, Int8Linear(weight, bias, peak))

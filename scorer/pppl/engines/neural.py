@@ -1,7 +1,9 @@
 """What the torch engines share: batching, and the vocabulary projection of the rows being read."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,11 +12,19 @@ from torch import Tensor
 from pppl.engines import hardware, heap
 from pppl.engines.base import Pass, Reading, readings
 from pppl.engines.packing import shape, split_evenly
-from pppl.errors import PpplError
-from pppl.types import Ints
+from pppl.types import Floats, Ints
 
 _BATCHES_PER_STRIDE = 4
 _SMALLEST_BATCH = 64
+_SECONDS_BETWEEN_TRIMS = 10.0
+
+
+class States(NamedTuple):
+    """A batch's hidden states, ready for the vocabulary projection."""
+
+    rows: Tensor
+    row_of_read: Ints
+    """For each position that the batch's passes read, the row that predicts it."""
 
 
 class NeuralEngine(ABC):
@@ -22,12 +32,13 @@ class NeuralEngine(ABC):
         self.device = device
         self.off_cpu = device.type != "cpu"
         self.batch_rows = hardware.batch_rows(device)
-        heap.keep_freed_memory()
         self.stride = _BATCHES_PER_STRIDE * self.batch_rows
+        self._trimmed_at = time.monotonic()
+        heap.keep_freed_memory()
 
     @abstractmethod
-    def states(self, passes: Sequence[Pass]) -> Tensor:
-        """One row for each position read, in order."""
+    def states(self, passes: Sequence[Pass]) -> Tensor | States:
+        """A bare tensor has one row for each position read, in order."""
 
     @abstractmethod
     def logits(self, states: Tensor) -> Tensor: ...
@@ -36,47 +47,64 @@ class NeuralEngine(ABC):
         return self.logits(states).log_softmax(-1, dtype=torch.float32)
 
     def batches(self, passes: Sequence[Pass]) -> Iterable[Sequence[Pass]]:
-        """`passes` come sorted by length."""
-        return split_evenly(passes, self.batch_rows)
+        """Passes of similar length run together."""
+        return split_evenly(sorted(passes, key=shape), self.batch_rows)
 
     def tensor(self, array: Ints) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+        return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
 
     def run(self, passes: Sequence[Pass]) -> list[Reading]:
-        heap.release_holes()
-        order = sorted(range(len(passes)), key=lambda index: shape(passes[index]))
-        while True:
-            try:
-                in_order = self._run_sorted([passes[index] for index in order])
-            except torch.OutOfMemoryError:
-                if self.batch_rows <= _SMALLEST_BATCH:
-                    raise PpplError("The GPU is out of memory. Try --window or --device cpu.") from None
-                self.batch_rows //= 2
-            else:
-                return [in_order[place] for place in np.argsort(order)]
+        if time.monotonic() - self._trimmed_at > _SECONDS_BETWEEN_TRIMS:
+            heap.release_holes()
+            self._trimmed_at = time.monotonic()
+        with hardware.explaining_out_of_memory(self.device), hardware.exact_arithmetic(self.device):
+            while True:
+                try:
+                    return self._run(passes)
+                except torch.OutOfMemoryError:
+                    if self.batch_rows <= _SMALLEST_BATCH:
+                        raise
+                    self.batch_rows //= 2
 
     @torch.inference_mode()
-    def _run_sorted(self, passes: Sequence[Pass]) -> list[Reading]:
-        targets = self.tensor(np.concatenate([one.ids[list(one.read)] for one in passes]))
-        keep = any(one.distributions for one in passes)
-        picked, kept, done = [], [], 0
-        for states in self._gathered_states(passes):
-            logprobs = self.logprobs(states)
-            picked.append(logprobs.gather(1, targets[done : done + len(states), None]))
-            kept += [logprobs] if keep else []
-            done += len(states)
-        values = torch.cat(picked).flatten().cpu().numpy()
-        whole = torch.cat(kept).cpu().numpy() if keep else values
-        return readings(passes, values, whole.__getitem__)
+    def _run(self, passes: Sequence[Pass]) -> list[Reading]:
+        by_identity: dict[int, Reading] = {}
+        for some, states in self._gathered(passes):
+            by_identity.update(zip(map(id, some), self._read(some, states), strict=True))
+        return [by_identity[id(one)] for one in passes]
 
-    def _gathered_states(self, passes: Sequence[Pass]) -> Iterator[Tensor]:
-        """Enough rows at a time to amortise the projection's weights, and few enough to bound logits."""
-        size = self.batch_rows // 8
-        waiting: list[Tensor] = []
-        for batch in self.batches(passes):
-            waiting.append(self.states(batch))
-            if (count := sum(map(len, waiting))) >= size:
-                yield from torch.cat(waiting).tensor_split(count // size)
-                waiting = []
-        if waiting:
-            yield torch.cat(waiting)
+    def _read(self, passes: Sequence[Pass], states: States) -> list[Reading]:
+        rows, row_of_read = states
+        targets = np.concatenate([one.ids[list(one.read)] for one in passes])
+        picked, done = rows.new_empty(len(targets), dtype=torch.float32), 0
+        distributions: list[Floats] = []
+        for part in rows.tensor_split(max(1, len(rows) // self._projected_rows)):
+            logprobs = self.logprobs(part)
+            reads = np.flatnonzero((row_of_read >= done) & (row_of_read < done + len(part)))
+            picked[self.tensor(reads)] = logprobs[self.tensor(row_of_read[reads] - done), self.tensor(targets[reads])]
+            done += len(part)
+            if any(one.distributions for one in passes):
+                distributions.extend(logprobs.cpu().numpy())
+        # Each reading gets a copy, so that keeping one score does not keep a whole batch's distributions.
+        return readings(passes, picked.cpu().numpy(), lambda at: np.stack([distributions[i] for i in row_of_read[at]]))
+
+    @property
+    def _projected_rows(self) -> int:
+        """Enough to amortise reading the projection's weights, and few enough to bound the logits."""
+        return self.batch_rows // 8
+
+    def _gathered(self, passes: Sequence[Pass]) -> Iterator[tuple[list[Pass], States]]:
+        """The states of as many batches as it takes to fill a projection."""
+        batches = list(self.batches(passes))
+        waiting: list[Pass] = []
+        rows: list[Tensor] = []
+        reads: list[Ints] = []
+        for batch in batches:
+            states = self.states(batch)
+            states = states if isinstance(states, States) else States(states, np.arange(len(states)))
+            waiting += batch
+            reads.append(states.row_of_read + sum(map(len, rows)))
+            rows.append(states.rows)
+            if sum(map(len, rows)) >= self._projected_rows or batch is batches[-1]:
+                yield waiting, States(torch.cat(rows), np.concatenate(reads))
+                waiting, rows, reads = [], [], []

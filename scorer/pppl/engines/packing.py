@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,11 +12,19 @@ from pppl.engines.base import Pass
 from pppl.types import Ints
 
 
+class _HasRows(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+
+Work = TypeVar("Work", bound=_HasRows)
+
+
 def shape(one: Pass) -> tuple[int, int]:
     return one.rows, len(one.read)
 
 
-def split_evenly(passes: Sequence[Pass], budget: int) -> Iterator[Sequence[Pass]]:
+def split_evenly(passes: Sequence[Work], budget: int) -> Iterator[Sequence[Work]]:
     """Consecutive batches of about `budget` rows at most, so even that none is left nearly empty."""
     total = sum(one.rows for one in passes)
     share = total / max(1, math.ceil(total / budget))

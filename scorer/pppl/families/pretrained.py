@@ -1,16 +1,16 @@
 """Masked, GPT-style and T5-style models, from a pretrained checkpoint."""
 
+import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from pppl.checkpoints.checkpoint import Checkpoint
-from pppl.engines import encoder, hardware
+from pppl.engines import catalog, hardware
 from pppl.engines.base import Engine, Pass
-from pppl.engines.by_precision import Engines, Precisions
+from pppl.engines.by_precision import Engines
+from pppl.engines.source import Blueprint
 from pppl.errors import Option, PpplError, loading
 from pppl.families import control_tokens
 from pppl.model import Model
@@ -22,9 +22,10 @@ from pppl.planners.seq2seq import Seq2SeqPlanner
 from pppl.text.subwords import SubwordTokenizer
 
 _USUAL_WINDOW = 512
-_PROBES = ("The children went to the park with their mother .", "我们今天在学校学习中文。")
-_CALIBRATION = (
-    *_PROBES,
+_NO_LIMIT = 10**9  # transformers gives a tokenizer with no limit a larger one than this.
+_SAMPLE_TEXTS = (
+    "The children went to the park with their mother .",
+    "我们今天在学校学习中文。",
     "On 3 May, the committee (led by Dr. Okafor) said that it wouldn't approve the $40 million plan.",
     "thanks so much, I really love this place! Can you call me back tomorrow?",
     "这座桥建于1957年，全长约一千六百米，是连接两岸的主要通道。",
@@ -33,112 +34,93 @@ _CALIBRATION = (
 _TRAINED_HEAD = 0.4  # Trained heads reproduce 86 to 100% of unmasked tokens, and random ones none.
 
 
-@dataclass(frozen=True)
-class _Parts:
-    """What every family is made from."""
+class _Family(NamedTuple):
+    """What differs between the families."""
 
-    checkpoint: Checkpoint
-    tokenizer: SubwordTokenizer
-    longest: int
-    device: torch.device
-    load: LoadOptions
-
-
-Build = Callable[[Precision], Engine]
-
-
-def precisions_on(device: torch.device, int8: bool) -> Precisions:
-    formats: dict[Precision, str] = {"fp32": "fp32", "half": "half"}
-    if int8 and hardware.has_int8(device):
-        formats["int8"] = "int8"
-    return Precisions(formats, hardware.fast_precision(device, int8))
+    planner: Planner
+    samples: Sequence[Pass]
+    end_id: int | None = None
+    mask_id: int = 0
 
 
 def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
     """Its weights are read when the first text needs them."""
+    device = hardware.open_device(load)
     with loading(checkpoint.name):
-        config = checkpoint.config
-        family = _FAMILIES[_family_name(config)]
-        tokenizer, device = checkpoint.tokenizer(load.lowercase), hardware.open_device(load)
-        positions = config.get("max_position_embeddings") or config.get("n_positions") or _USUAL_WINDOW
-        stated = checkpoint.tokenizer_config.get("model_max_length") or positions
-        longest = int(min(positions - encoder.first_position(config), stated))
-        planner, build, end_id = family(_Parts(checkpoint, tokenizer, longest, device, load))
-        engines = Engines(loading(checkpoint.name)(build), precisions_on(device, encoder.supports(config)))
-        settings = {"case": "lower" if tokenizer.lowercase else "kept"}
-        return Model(checkpoint.name, checkpoint.revision, tokenizer, planner, engines, settings, end_id)
+        architecture, tokenizer = catalog.architecture(checkpoint), checkpoint.tokenizer(load.lowercase)
+        limits = architecture.positions, checkpoint.tokenizer_config.get("model_max_length")
+        longest = min((int(limit) for limit in limits if limit and limit < _NO_LIMIT), default=None)
+        family, revision = _FAMILIES[architecture.family](checkpoint, tokenizer, longest), checkpoint.revision
 
-
-def _masked(parts: _Parts) -> tuple[Planner, Build, None]:
-    checkpoint, tokenizer = parts.checkpoint, parts.tokenizer
-    mask_id = control_tokens.mask_id(checkpoint, tokenizer)
-
+    @loading(checkpoint.name)
     def build(precision: Precision) -> Engine:
-        engine: Engine
-        if encoder.supports(checkpoint.config):
-            engine = encoder.TunedEncoder(checkpoint.tensors(), checkpoint.config, mask_id, parts.device, precision)
-        else:
-            from pppl.engines.stock import StockMasked  # Importing transformers' models takes seconds.
-
-            engine = StockMasked(checkpoint.folder, mask_id, parts.device, precision)
-        if precision == "int8":
-            engine.run([probe._replace(hide=probe.read[2::8]) for probe in _probes(parts, _CALIBRATION)])
-        if parts.load.check_head:
-            _check_head(engine, _probes(parts, _PROBES))
+        engine = architecture.build(Blueprint(checkpoint, device, precision, family.samples, family.mask_id))
+        if load.check_head and architecture.family == "masked":
+            _check_head(engine, family.samples[:2])
         return engine
 
-    chinese = tokenizer.encode("喜欢").ids
+    engines = Engines(build, hardware.precisions(device, architecture.fast))
+    settings = {"case": "lower" if tokenizer.lowercase else "kept"}
+    return Model(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
+
+
+def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
+    frame, chinese = tokenizer.frame, tokenizer.encode("喜欢").ids
     by_character = len(chinese) == 2 and tokenizer.unknown_id not in chinese
     fast_passes = FAST_PASSES_BY_CHARACTER if by_character else FAST_PASSES
-    return MaskedPlanner(frame=tokenizer.frame, longest=parts.longest, fast_passes=fast_passes), build, None
+    planner = MaskedPlanner(frame=frame, longest=longest or _USUAL_WINDOW, fast_passes=fast_passes)
+    samples = []
+    for ids in _sample_ids(tokenizer, planner.longest - frame.length):
+        read = range(len(frame.before), len(frame.before) + len(ids))
+        samples.append(Pass(frame.around(ids), read, hide=read[2::8]))
+    return _Family(planner, samples, mask_id=control_tokens.mask_id(checkpoint, tokenizer))
 
 
-def _causal(parts: _Parts) -> tuple[Planner, Build, int | None]:
-    from pppl.engines.stock_decoders import StockCausal
-
-    checkpoint, tokenizer = parts.checkpoint, parts.tokenizer
-    planner = LeftToRightPlanner(start_id=control_tokens.start_id(checkpoint, tokenizer), longest=parts.longest)
-    end_id = control_tokens.end_id(checkpoint, tokenizer)
-    return planner, lambda precision: StockCausal(checkpoint.folder, parts.device, precision), end_id
+def _causal(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
+    start_id = control_tokens.start_id(checkpoint, tokenizer)
+    planner = LeftToRightPlanner(start_id=start_id, longest=longest or sys.maxsize)
+    samples = [_after([start_id], ids) for ids in _sample_ids(tokenizer, planner.longest)]
+    return _Family(planner, samples, control_tokens.end_id(checkpoint, tokenizer))
 
 
-def _seq2seq(parts: _Parts) -> tuple[Planner, Build, int | None]:
-    from pppl.engines.stock_decoders import StockSeq2Seq
-
-    checkpoint, tokenizer = parts.checkpoint, parts.tokenizer
+def _seq2seq(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
+    frame = tokenizer.frame
     planner = Seq2SeqPlanner(
-        frame=tokenizer.frame,
-        longest=parts.longest,
+        frame=frame,
+        longest=longest or _USUAL_WINDOW,
         # BART's targets begin with <s> as its sources do, and T5's with nothing.
-        opening=[checkpoint.config["decoder_start_token_id"], *tokenizer.frame.before],
+        opening=[checkpoint.config["decoder_start_token_id"], *frame.before],
         end_id=control_tokens.end_id(checkpoint, tokenizer),
         sentinels=control_tokens.sentinel_ids(tokenizer),
     )
-    return planner, lambda precision: StockSeq2Seq(checkpoint.folder, parts.device, precision), planner.end_id
+    texts = _sample_ids(tokenizer, planner.longest - frame.length)
+    samples = [_after(planner.opening, ids)._replace(source=frame.around(ids)) for ids in texts]
+    return _Family(planner, samples, planner.end_id)
 
 
-_FAMILIES: dict[str, Callable[[_Parts], tuple[Planner, Build, int | None]]] = {
+_FAMILIES: dict[str, Callable[[Checkpoint, SubwordTokenizer, int | None], _Family]] = {
     "masked": _masked,
     "causal": _causal,
     "seq2seq": _seq2seq,
 }
 
 
-def _probes(parts: _Parts, texts: Sequence[str]) -> list[Pass]:
-    """Unmasked passes over as much of these texts as the model can read."""
-    tokenizer, frame, probes = parts.tokenizer, parts.tokenizer.frame, []
-    for text in texts:
-        known = [token for token in tokenizer.encode(text).ids if token != tokenizer.unknown_id]
-        if ids := known[: parts.longest - frame.length]:
-            first = len(frame.before)
-            probes.append(Pass(frame.around(ids), range(first, first + len(ids)), distributions=True))
-    return probes
+def _sample_ids(tokenizer: SubwordTokenizer, most: int) -> list[Sequence[int]]:
+    """As much of the sample texts as the model can read."""
+    encoded = [tokenizer.encode(text).ids for text in _SAMPLE_TEXTS]
+    known = [[token for token in ids if token != tokenizer.unknown_id] for ids in encoded]
+    return [ids[:most] for ids in (known if known[0] else encoded) if ids]
 
 
-def _check_head(engine: Engine, probes: Sequence[Pass]) -> None:
+def _after(opening: Sequence[int], ids: Sequence[int]) -> Pass:
+    return Pass(np.array([*opening, *ids], np.int64), range(len(opening), len(opening) + len(ids)))
+
+
+def _check_head(engine: Engine, samples: Sequence[Pass]) -> None:
+    unmasked = [sample._replace(hide=(), distributions=True) for sample in samples]
     share = max(
-        float(np.mean(np.argmax(np.asarray(reading.distributions), 1) == probe.ids[list(probe.read)]))
-        for probe, reading in zip(probes, engine.run(probes), strict=True)
+        float(np.mean(np.argmax(np.asarray(reading.distributions), 1) == one.ids[list(one.read)]))
+        for one, reading in zip(unmasked, engine.run(unmasked), strict=True)
     )
     if share < _TRAINED_HEAD:
         raise PpplError(
@@ -147,19 +129,3 @@ def _check_head(engine: Engine, probes: Sequence[Pass]) -> None:
             Option("check_head", False),
             " to load it anyway.",
         )
-
-
-def _family_name(config: dict[str, Any]) -> str:
-    if encoder.supports(config):
-        return "masked"
-    from transformers.models.auto import modeling_auto as known
-
-    kind, built_as = config.get("model_type", ""), set(config.get("architectures") or ())
-    masked, causal = known.MODEL_FOR_MASKED_LM_MAPPING_NAMES, known.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
-    if kind in known.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES and causal.get(kind) not in built_as:
-        return "seq2seq"
-    if kind in masked and not config.get("is_decoder"):
-        return "masked"
-    if kind in causal:
-        return "causal"
-    raise PpplError(f"transformers knows no language model of the type {kind!r}, and a model's own code is never run.")

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor
 
-from pppl.engines import encoder, hardware
+from pppl.engines import catalog, hardware
 from pppl.engines.base import Pass
 from pppl.engines.packing import split_evenly
-from pppl.engines.stock import load_pretrained
+from pppl.engines.stock.loading import load_pretrained
 from pppl.errors import Option, PpplError
 from pppl.families.pretrained import open_pretrained
 from pppl.loading import find_checkpoint
@@ -34,7 +33,7 @@ class BertTask(TrainingTask[str]):
         self.checkpoint = find_checkpoint(language_of("\n".join(texts[:1000])) if model == "auto" else model)
         self.base, self.device = open_pretrained(self.checkpoint, load), hardware.open_device(load)
         tokenizer, planner = self.base.tokenizer, self.base.planner
-        if not isinstance(planner, MaskedPlanner) or not encoder.supports(self.checkpoint.config):
+        if not isinstance(planner, MaskedPlanner) or not catalog.architecture(self.checkpoint).trainable:
             raise PpplError(
                 f"{self.base.name} is not a BERT- or RoBERTa-type model. Use ", Option("model", "zh"), " or en."
             )
@@ -43,7 +42,7 @@ class BertTask(TrainingTask[str]):
 
     def pretrained(self) -> Any:
         self.base.engines.build("fp32")  # Refuses a missing or untrained head.
-        return load_pretrained(transformers.AutoModelForMaskedLM, self.checkpoint.folder, self.device)
+        return load_pretrained(self.checkpoint, "masked", self.device)
 
     def passages(self, texts: Iterable[str], options: Options, end_id: int | None = None) -> list[Passage]:
         reader = PassageReader(self.tokenizer, end_id=end_id)

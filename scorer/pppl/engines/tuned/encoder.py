@@ -1,61 +1,43 @@
 """BERT and RoBERTa, computing only what the rows being read depend on."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from pppl.engines import hardware
 from pppl.engines.base import Pass
-from pppl.engines.kernels import make_linear
+from pppl.engines.kernels import make_linear, quantize
 from pppl.engines.neural import NeuralEngine
 from pppl.engines.packing import Block, pack
-from pppl.engines.weights import EncoderWeights, StoredTensors
+from pppl.engines.source import Blueprint, Config
+from pppl.engines.tuned.weights import EncoderWeights
 from pppl.options import Precision
-
-Config = Mapping[str, Any]
-_ROBERTA_TYPES = {"roberta", "xlm-roberta", "camembert"}
-_WORDS = "embeddings.word_embeddings.weight"
-
-
-def supports(config: Config) -> bool:
-    return (
-        config.get("model_type") in {"bert", *_ROBERTA_TYPES}
-        and config.get("hidden_act", "gelu") == "gelu"
-        and config.get("position_embedding_type", "absolute") == "absolute"
-        and config.get("num_hidden_layers", 0) >= 2
-        and not config.get("is_decoder")
-    )
-
-
-def first_position(config: Config) -> int:
-    """RoBERTa numbers positions from just past its padding id."""
-    return int(config.get("pad_token_id", 1)) + 1 if config.get("model_type") in _ROBERTA_TYPES else 0
 
 
 class Norm:
     def __init__(self, weights: EncoderWeights, name: str, config: Config) -> None:
-        self._weight, self._bias = (tensor.clone() for tensor in weights.pair(name))
+        self._weight, self._bias = weights.pair(name)
         self._epsilon = config.get("layer_norm_eps", 1e-12)
 
     def __call__(self, rows: Tensor) -> Tensor:
         return F.layer_norm(rows, self._weight.shape, self._weight, self._bias, self._epsilon)
 
 
-class FeedForward:
+class FeedForward(nn.Module):
     """All of a layer that follows attention, which treats each row alone."""
 
     def __init__(self, weights: EncoderWeights, layer: str, config: Config, precision: Precision) -> None:
+        super().__init__()
         self._merge = make_linear(*weights.pair(f"{layer}.attention.output.dense"), precision)
         self._merged_norm = Norm(weights, f"{layer}.attention.output.LayerNorm", config)
         self._up = make_linear(*weights.pair(f"{layer}.intermediate.dense"), precision)
         self._down = make_linear(*weights.pair(f"{layer}.output.dense"), precision)
         self._norm = Norm(weights, f"{layer}.output.LayerNorm", config)
 
-    def __call__(self, rows: Tensor, attended: Tensor) -> Tensor:
+    def forward(self, rows: Tensor, attended: Tensor) -> Tensor:
         rows = self._merged_norm(rows.add_(self._merge(attended)))
         return self._norm(rows.add_(self._down(self._up(rows, gelu=True))))
 
@@ -79,14 +61,15 @@ def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     return (query @ key.contiguous().mT).softmax(-1) @ value
 
 
-class Layer:
+class Layer(nn.Module):
     def __init__(self, weights: EncoderWeights, layer: str, config: Config, precision: Precision) -> None:
+        super().__init__()
         self._heads = config["num_attention_heads"]
         matrices, biases = zip(*_projections(weights, layer, self._heads), strict=True)
         self.project = make_linear(torch.cat(matrices), torch.cat(biases), precision)
         self._feed_forward = FeedForward(weights, layer, config, precision)
 
-    def __call__(self, rows: Tensor, projected: Tensor, blocks: Sequence[Block]) -> Tensor:
+    def forward(self, rows: Tensor, projected: Tensor, blocks: Sequence[Block]) -> Tensor:
         attended = projected.new_empty(rows.shape)
         sizes = [block.copies * block.length for block in blocks]
         attended[sum(sizes) :] = 0
@@ -94,10 +77,11 @@ class Layer:
             parts = inputs.view(block.copies, block.length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
             by_head = outputs.view(block.copies, block.length, self._heads, -1).transpose(1, 2)
             by_head.copy_(_attend(*parts))
-        return self._feed_forward(rows, attended)
+        states: Tensor = self._feed_forward(rows, attended)
+        return states
 
 
-class LastLayer:
+class LastLayer(nn.Module):
     """Projects only the rows being read.
 
     q·(Wk x) = (Wkᵀ q)·x, and Σ a (Wv x) = Wv Σ a x, so a query can attend to the unprojected rows.
@@ -105,15 +89,16 @@ class LastLayer:
     """
 
     def __init__(self, weights: EncoderWeights, layer: str, config: Config, precision: Precision) -> None:
+        super().__init__()
         heads, width = config["num_attention_heads"], config["hidden_size"]
         query, (key, _), (value, value_bias) = _projections(weights, layer, heads)
         self._query = make_linear(*query, precision)
-        self._key = key.view(heads, -1, width).clone()
+        self._key = key.view(heads, -1, width)
         self._value = value.view(heads, -1, width).mT.contiguous()
-        self._value_bias = value_bias.clone()
+        self._value_bias = value_bias
         self._feed_forward = FeedForward(weights, layer, config, precision)
 
-    def __call__(self, rows: Tensor, read_rows: Tensor, blocks: Sequence[Block]) -> Tensor:
+    def forward(self, rows: Tensor, read_rows: Tensor, blocks: Sequence[Block]) -> Tensor:
         heads, _, width = self._key.shape
         read = rows.index_select(0, read_rows)
         queries = self._query(read).float().view(len(read), heads, -1).transpose(0, 1)
@@ -128,29 +113,29 @@ class LastLayer:
             seen = inputs.view(block.copies, 1, block.length, width)
             mixed.append(_attend(query.view(block.copies, 1, -1, width), seen, seen).reshape(-1, heads, width))
         attended = (torch.cat(mixed).transpose(0, 1) @ self._value).transpose(0, 1).flatten(1)
-        return self._feed_forward(read, attended + self._value_bias)
+        states: Tensor = self._feed_forward(read, attended + self._value_bias)
+        return states
 
 
 class TunedEncoder(NeuralEngine):
-    def __init__(
-        self, stored: StoredTensors, config: Config, mask_id: int, device: torch.device, precision: Precision
-    ) -> None:
-        super().__init__(device)
-        weights = EncoderWeights(stored, device)
-        self._mask_id = mask_id
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint.device)
+        config, precision = blueprint.source.config, blueprint.precision
+        weights = EncoderWeights(blueprint.source.tensors(), self.device)
+        self._mask_id = blueprint.mask_id
         # These see few rows, and int8 hurts them most.
         careful: Precision = "fp32" if precision == "int8" else precision
         self._transform = make_linear(*weights.pair("head.dense"), careful)
         self._transform_norm = Norm(weights, "head.norm", config)
-        decoder = _WORDS if config.get("tie_word_embeddings", True) else "head.decoder.weight"
-        self._decoder = make_linear(weights(decoder), weights("head.decoder.bias", "head.bias"), careful)
-        self._words = weights(_WORDS)
-        positions = weights("embeddings.position_embeddings.weight")[first_position(config) :]
+        self._words, decoder = weights.vocabulary_tables(config.get("tie_word_embeddings", True), precision == "fp32")
+        self._decoder = make_linear(decoder, weights("head.decoder.bias", "head.bias"), careful)
+        positions = weights("embeddings.position_embeddings.weight")[blueprint.first_position :]
         self._positions = positions + weights("embeddings.token_type_embeddings.weight")[0]
         self._embedding_norm = Norm(weights, "embeddings.LayerNorm", config)
         *inner, last = (f"encoder.layer.{index}" for index in range(config["num_hidden_layers"]))
         self._layers = [Layer(weights, name, config, precision) for name in inner]
         self._last = LastLayer(weights, last, config, careful)
+        quantize(nn.ModuleList(self._layers), lambda: self.run(blueprint.samples))
 
     def states(self, passes: Sequence[Pass]) -> Tensor:
         batch = pack(passes, self._mask_id)
@@ -164,7 +149,8 @@ class TunedEncoder(NeuralEngine):
         rows = first(distinct.index_select(0, copies), first.project(distinct).index_select(0, copies), batch.blocks)
         for layer in others:
             rows = layer(rows, layer.project(rows), batch.blocks)
-        return self._last(rows, read_rows, batch.blocks)
+        states: Tensor = self._last(rows, read_rows, batch.blocks)
+        return states
 
     def logits(self, states: Tensor) -> Tensor:
         logits: Tensor = self._decoder(self._transform_norm(self._transform(states, gelu=True).float()))

@@ -1,20 +1,12 @@
 """The names under which BERT-type checkpoints store their tensors."""
 
-from collections.abc import Callable, Mapping
-
 import torch
 from torch import Tensor
 
+from pppl.engines.source import NO_HEAD, StoredTensors
 from pppl.errors import PpplError
 
-StoredTensors = Mapping[str, Callable[[], Tensor]]
-"""Each tensor is read when called for, so that a checkpoint is never all in memory twice."""
-
-NO_HEAD = (
-    "It has no language-model head, so its scores would be random: it was probably fine-tuned for "
-    "another task. Use the model that it was made from."
-)
-
+_WORDS, _DECODER = "embeddings.word_embeddings.weight", "head.decoder.weight"
 _RENAMED = {
     "LayerNorm.gamma": "LayerNorm.weight",
     "LayerNorm.beta": "LayerNorm.bias",
@@ -38,12 +30,26 @@ class EncoderWeights:
         self._stored = {_canonical(name): read for name, read in stored.items()}
         self._device = device
 
-    def __call__(self, *names: str) -> Tensor:
-        """The first of these tensors that the checkpoint has."""
+    def _as_stored(self, *names: str) -> Tensor:
         for name in names:
             if name in self._stored:
-                return self._stored[name]().to(self._device, torch.float32)
+                return self._stored[name]().to(self._device)
         raise PpplError(NO_HEAD if names[0].startswith("head.") else f"Its weights lack {names[0]}.")
+
+    def __call__(self, *names: str) -> Tensor:
+        """The first of these tensors that the checkpoint has, in fp32."""
+        return self._as_stored(*names).float()
 
     def pair(self, name: str) -> tuple[Tensor, Tensor]:
         return self(f"{name}.weight"), self(f"{name}.bias")
+
+    def vocabulary_tables(self, tied: bool, widen: bool) -> tuple[Tensor, Tensor]:
+        """The word embeddings and the decoder, which are one tensor if they are equal.
+
+        As in transformers, either stands in for the other in a tied model, but two that differ are both used.
+        """
+        words = self._as_stored(_WORDS, *[_DECODER] * tied)
+        decoder = words if tied and _DECODER not in self._stored else self._as_stored(_DECODER)
+        same = decoder is words or torch.equal(decoder, words)
+        words = words.float() if widen else words
+        return words, words if same else decoder.float()

@@ -1,0 +1,1 @@
+"""The hand-written encoder for BERT and RoBERTa."""
