@@ -15,7 +15,7 @@ from typing import IO, Any
 import orjson
 
 from pppl.errors import PpplError
-from pppl.files import check_output, compression, decompressed, extension, writing
+from pppl.files import check_output, decompressed, extension, writing
 from pppl.jobs.entries import pooled, read_texts
 from pppl.jobs.filter_rules import KEPT, FilterOptions, verdicts
 from pppl.jobs.job import Job, Results
@@ -23,19 +23,18 @@ from pppl.jobs.output import Target
 from pppl.jobs.runner import RECORDS, Runner
 from pppl.jobs.saved_scores import describes, read_report, without_text
 from pppl.jobs.scoring import FilePath, sources_of
-from pppl.jobs.shards import STATE, Shard, check_shards, find_sources, renamed
+from pppl.jobs.shards import STATE, Shard, check_shards, find_sources, renamed, shards_of
 from pppl.jobs.workspace import Workspace
 from pppl.options import Options
 from pppl.reports.strict_json import write_jsonl
 from pppl.scorer import Scorer
-from pppl.tables.formats import format_for_rows, named_format, write_rows, writer_of
+from pppl.tables.formats import ONLY_READ, format_for_rows, named_format, write_rows, writer_of
 from pppl.tables.options import InputOptions
 from pppl.tables.source import Source
 from pppl.tables.table import Layout, Row, in_batches
 from pppl.tasks.scoring import Scoring
 from pppl.types import Record
 
-_ONLY_READ = ("xlsm", "xlsb", "xls", "ods")
 Scores = Callable[[], Iterable[Record]]
 """Goes through the records of an input's texts, each time that it is called."""
 
@@ -79,18 +78,12 @@ class Filtering:
     def _check(self, sources: Sequence[Source], report: Path | None = None) -> None:
         self.target.check(report, *(source.path for source in sources))
         if self.target.folder:
-            check_shards(shards := self._shards(sources))
+            check_shards(shards := shards_of(sources, self.target))
         for output in [shard.output for shard in shards] if self.target.folder else filter(None, [self.target.file]):
             if format := named_format(output):
                 writer_of(format)  # Raises if its extra is missing.
-            if extension(output) in (*_ONLY_READ, "html", "htm"):
+            if extension(output) in (*ONLY_READ, "html", "htm"):
                 raise PpplError(f"Rows cannot be written as .{extension(output)}. Choose .xlsx, .csv or the like.")
-
-    def _shards(self, sources: Sequence[Source]) -> list[Shard]:
-        assert self.target.folder
-        names = [source.inner_name for source in sources]
-        names = [renamed(name, "xlsx", compression(name)) if extension(name) in _ONLY_READ else name for name in names]
-        return [Shard(source, self.target.folder, name) for source, name in zip(sources, names, strict=True)]
 
     def _by_row(self, scores: Scores) -> Iterator[list[Record]]:
         return in_batches(scores(), len(self.reading.column or "1"))
@@ -117,7 +110,7 @@ class Filtering:
         judged = verdicts(lambda: chain.from_iterable(map(self._by_row, scores)), self.rule)
         calls = (
             partial(self._copy_shard, shard, own, list(islice(judged, size)))
-            for shard, own, size in zip(self._shards(sources), scores, sizes, strict=True)
+            for shard, own, size in zip(shards_of(sources, self.target), scores, sizes, strict=True)
         )
         counts = Counter({KEPT: 0})
         for own_counts in runner.workers.map(calls, with_model=False):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, fields, replace
 from operator import methodcaller
+from pathlib import Path
 from typing import IO, Any
 
 import orjson
@@ -25,6 +26,8 @@ class Results:
     format: Format
     sources: Sequence[Source]
     input: Input
+    output: Path | None = None
+    """The file that is being written, unless it is a stream."""
 
     def __iter__(self) -> Iterator[tuple[Entry, Record]]:
         return self.pairs

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, tee
+from pathlib import Path
 from typing import IO, Any
 
 from pppl.errors import Option, PpplError
@@ -14,7 +15,7 @@ from pppl.jobs.job import Job, Outcome, Results
 from pppl.jobs.journal import Journal
 from pppl.jobs.output import Output, Target
 from pppl.jobs.progress import Listener, Progress
-from pppl.jobs.shards import STATE, Shard, check_shards, report_name
+from pppl.jobs.shards import STATE, Shard, check_shards, shards_of
 from pppl.jobs.workers import Workers
 from pppl.jobs.workspace import Workspace
 from pppl.reports import Format
@@ -34,11 +35,13 @@ class Runner:
     listener: Listener | None = None
 
     def run(self, job: Job, sources: Sequence[Source], target: Target) -> Outcome:
-        """A folder gets an output for each source. Anything else gets one for them all."""
+        """A folder gets an output for each source. Anything else gets one for them all.
+
+        An `Output` takes a report. A plain `Target` takes the user's own rows, in a format that the writer picks.
+        """
         target.check(*(source.path for source in sources if not source.texts))
         if target.folder:
-            format = target.format if isinstance(target, Output) else None
-            return self.run_shards(job, [Shard(each, target.folder, *report_name(each, format)) for each in sources])
+            return self.run_shards(job, shards_of(sources, target))
         format = target.chosen if isinstance(target, Output) else "jsonl"
         with ExitStack() as stack:
             whole = bool(target.file) or job.reads_twice or len(sources) > 1
@@ -144,7 +147,7 @@ class _Run:
         self, opened: Input, sources: Sequence[Source], stamps: Sequence[object], format: Format, workspace: Workspace
     ) -> Outcome:
         with (workspace.folder / RECORDS).open("a+b") as file, writing(workspace.output, workspace.draft) as stream:
-            outcome = self.to_stream(opened, sources, format, stream, Journal(file))
+            outcome = self.to_stream(opened, sources, format, stream, Journal(file), workspace.output)
             for source, stamp in zip(sources, stamps, strict=True):
                 if source.stamp() != stamp:
                     raise PpplError(
@@ -160,12 +163,13 @@ class _Run:
         format: Format,
         stream: IO[bytes],
         journal: Journal | None = None,
+        output: Path | None = None,
     ) -> Outcome:
         summary, save = Summary(), journal.save if journal else stream.flush
         # Someone who is typing wants each answer at once, and not when a batch is full.
         parts = ([entry] for entry in opened.entries) if sources[0].is_typed else [opened.entries]
         pairs = chain.from_iterable(self._pairs(iter(part), summary, journal, save) for part in parts)
-        totals = self.job.write(Results(pairs, format, sources, opened), stream)
+        totals = self.job.write(Results(pairs, format, sources, opened, output), stream)
         for _ in pairs:  # The writer may have needed only some, but all count.
             pass
         return Outcome(summary, [totals or {}])

@@ -1,6 +1,6 @@
 """Many files with an output for each: which files they are, what the outputs are called, and which are finished."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +9,10 @@ import orjson
 
 from pppl.errors import Option, PpplError
 from pppl.files import compression, extension, replacing
+from pppl.jobs.output import Output, Target
 from pppl.jobs.workspace import Workspace
 from pppl.reports import Format
-from pppl.tables.formats import FORMATS, named_format
+from pppl.tables.formats import FORMATS, ONLY_READ, named_format
 from pppl.tables.source import Source
 from pppl.types import Record
 
@@ -49,7 +50,7 @@ def _files_in(folder: Path, output: Path | None) -> Iterator[Path]:
             yield from _files_in(path, output) if path.is_dir() else [path]
 
 
-def report_name(source: Source, format: Format | None) -> tuple[Path, Format]:
+def _report_name(source: Source, format: Format | None) -> tuple[Path, Format]:
     """A shard's report has the shard's name and format. Plain text has no place for scores, so it gets JSON Lines."""
     name, own = source.inner_name, named_format(source.path)
     if own and own != "txt" and format in (None, own) and (own != "xlsx" or extension(name) == own):
@@ -100,9 +101,18 @@ class Shard:
         return {"format": _RECEIPT_FORMAT, "made_from": made_from, "output": Source(self.output).digest()}
 
 
-def check_shards(shards: Iterable[Shard]) -> None:
+def shards_of(sources: Sequence[Source], target: Target) -> list[Shard]:
+    folder = target.folder
+    assert folder
+    if isinstance(target, Output):
+        return [Shard(source, folder, *_report_name(source, target.format)) for source in sources]
+    names = [source.inner_name for source in sources]
+    names = [renamed(name, "xlsx", compression(name)) if extension(name) in ONLY_READ else name for name in names]
+    return [Shard(source, folder, name) for source, name in zip(sources, names, strict=True)]
+
+
+def check_shards(shards: Sequence[Shard]) -> None:
     """Raises if an output would replace an input or another output."""
-    shards = list(shards)
     if any(shard.source.texts or shard.source.is_pipe or shard.source.copy for shard in shards):
         raise PpplError("A folder takes an output for each input file. Give ", Option("output"), " a file name.")
     taken = {shard.source.path.resolve(strict=True): "an input" for shard in shards}

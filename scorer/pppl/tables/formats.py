@@ -38,6 +38,7 @@ FORMATS: dict[TableFormat, _Format] = {
     "parquet": _Format("parquet", ("parquet", "pq"), has_lines=False, extra="parquet"),
     "xlsx": _Format("excel", ("xlsx", "xlsm", "xlsb", "xls", "ods"), has_lines=False, extra="excel"),
 }
+ONLY_READ = FORMATS["xlsx"].extensions[1:]
 _DOCUMENTS = ("docx", "doc", "odt", "rtf")
 
 
