@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from pppl_service import errors, routes, schemas
+from pppl_service import errors, file_routes, routes, schemas
 from pppl_service.executing import Service
 from pppl_service.gate import Gate
 from pppl_service.page import add_page
@@ -45,14 +45,15 @@ def create_app(service: Service, key: str | None = None) -> FastAPI:
             expose_headers=["Retry-After"],
         )
     # The gate checks the key. This only tells the OpenAPI document of it.
-    app.include_router(routes.router, dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
+    for router in routes.router, file_routes.router:
+        app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [])
     _add_operations(app, service)
-    add_page(app)
+    add_page(app, service.settings)
     return app
 
 
 def _add_operations(app: FastAPI, service: Service) -> None:
-    @app.get("/health", response_model=schemas.Health, responses={503: {"model": schemas.Failure}})
+    @app.get("/health", response_model=schemas.Health, responses=errors.documented(503))
     async def health() -> Response:
         """503 until every listed model is loaded. Needs no key."""
         service.models.get(None)

@@ -1,7 +1,6 @@
 """Every failure has one JSON shape, and says what to change."""
 
 import logging
-import re
 import traceback
 from http import HTTPStatus
 from typing import Any
@@ -12,9 +11,34 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from pppl.errors import Option, PpplError
-from pppl.score import writable
+from pppl_service import schemas
+from pppl_service.wording import described
 
 log = logging.getLogger("uvicorn.error")
+
+# For /docs: what each status means, with an example's code and message.
+_STATUSES = {
+    401: ("The key is missing or wrong.", "unauthorized", "That key is wrong."),
+    403: ("The Host header is not accepted.", "forbidden_host", "This Host is not accepted."),
+    408: ("The body stalled.", "upload_timeout", "The upload stalled. Send it again."),
+    413: ("The body, the list or the work is past its limit.", "too_many_texts", "A request may hold 1,000 texts."),
+    422: ("The request is not valid.", "invalid_request", 'Give either "text" or "texts".'),
+    429: ("The queue is full: see Retry-After.", "overloaded", "The queue is full. Try again in 3 s."),
+    503: ("The service is starting or stopping.", "loading", "The models are loading. Try again shortly."),
+}
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """A route's `responses`: these statuses, or else all."""
+    return {
+        status: {
+            "model": schemas.Failure,
+            "description": meaning,
+            "content": {"application/json": {"example": {"error": {"code": code, "message": message}}}},
+        }
+        for status, (meaning, code, message) in _STATUSES.items()
+        if status in statuses or not statuses
+    }
 
 
 def json_response(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -22,18 +46,19 @@ def json_response(content: Any, status: int = 200, headers: dict[str, str] | Non
 
 
 class Refusal(PpplError):
-    def __init__(self, status: int, code: str, message: str, headers: dict[str, str] | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, status: int, code: str, *parts: str | Option, headers: dict[str, str] | None = None) -> None:
+        super().__init__(*parts)
         self.status, self.code, self.headers = status, code, headers
 
     @property
     def response(self) -> Response:
-        message = writable(str(self))[:1000]
-        return json_response({"error": {"code": self.code, "message": message}}, self.status, self.headers)
+        return json_response({"error": described(self.code, self)}, self.status, self.headers)
 
 
-def invalid(message: str) -> Refusal:
-    return Refusal(422, "invalid_request", message)
+def _invalid(error: PpplError) -> Refusal:
+    refusal = Refusal(422, "invalid_request", *error.parts)
+    refusal.line = error.line
+    return refusal
 
 
 def internal(error: BaseException) -> Refusal:
@@ -51,29 +76,16 @@ def _describe(problem: dict[str, Any]) -> str:
     return f"{'.'.join(map(str, problem['loc'][1:]))}: {'No such field; see /docs' if unexpected else problem['msg']}."
 
 
-def _as_field(option: Option) -> str:
-    """An option in a message, as a request spells it."""
-    return f'"{option.name}"' + ("" if option.value is None else f": {orjson.dumps(option.value).decode()}")
-
-
-def _with_field_names(message: str) -> str:
-    """The library's messages name the command's flags."""
-    message = message.replace("--no-header", '"header": false')
-    return re.sub(r"(?<!\S)--([a-z][a-z-]*)", lambda flag: f'"{flag[1].replace("-", "_")}"', message)
-
-
 async def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        error = invalid(" ".join(dict.fromkeys(map(_describe, error.errors()[:5]))))
+        error = PpplError(" ".join(dict.fromkeys(map(_describe, error.errors()[:5]))))
     elif isinstance(error, HTTPException) and error.status_code == 400:
-        error = invalid("The body must be UTF-8 JSON, and not deeply nested.")
+        error = PpplError("The body must be UTF-8 JSON, not deeply nested, with no number of thousands of digits.")
     elif isinstance(error, HTTPException):
-        message = f"{error.detail}. The routes and their methods are listed at /docs."
-        error = Refusal(
-            error.status_code, HTTPStatus(error.status_code).name.lower(), message, dict(error.headers or {})
-        )
+        code, message = HTTPStatus(error.status_code).name.lower(), "The routes and their methods are listed at /docs."
+        error = Refusal(error.status_code, code, f"{error.detail}. {message}", headers=dict(error.headers or {}))
     assert isinstance(error, PpplError)
-    return (error if isinstance(error, Refusal) else invalid(_with_field_names(error.worded(_as_field)))).response
+    return (error if isinstance(error, Refusal) else _invalid(error)).response
 
 
 HANDLERS: dict[Any, Any] = dict.fromkeys([PpplError, RequestValidationError, HTTPException], answer_error)

@@ -1,22 +1,34 @@
-"""Runs a request's library call off the event loop, with its passes going through the scheduler."""
+"""Runs a request's task off the event loop, with its passes going through the scheduler."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 
+from pppl.engines.base import Engine, Pass, Reading
+from pppl.errors import Option
 from pppl.options import LoadOptions
+from pppl.scorer import Scorer
 from pppl.tasks.base import Item, Result, Task
+from pppl_service.admission import Admission, Ticket
 from pppl_service.errors import Refusal, json_response
+from pppl_service.estimating import estimated_work
 from pppl_service.metrics import Metrics
 from pppl_service.models import Models
-from pppl_service.scheduler import MAX_REQUESTS, Abandoned, Scheduler, Ticket
+from pppl_service.scheduler import Abandoned, Scheduler
+from pppl_service.schemas import ModelRequest
 from pppl_service.settings import Settings
 
 _CLIENT_CLOSED = 499
+_MOST_WAITING_FILES = 16
+_SMALL_BODY_BYTES = 4000  # A request this small does not wait behind the estimates of large ones.
+_MOST_OVERRUN = 2  # A request's work is an estimate. It is stopped if it comes to this many times the limit.
+
+
+def as_results(results: Iterable[Any]) -> dict[str, Any]:
+    return {"results": [result.to_dict() for result in results]}
 
 
 class Service:
@@ -24,48 +36,86 @@ class Service:
         self.settings = settings
         self.metrics = Metrics()
         self.models = Models(settings.models, load)
-        self.scheduler = Scheduler(settings.max_queue, self.metrics)
-        # The spare threads are for refusing quickly when all the others wait.
-        self._threads = ThreadPoolExecutor(MAX_REQUESTS + 16, "request")
+        self.admission = Admission(settings, self.metrics)
+        self.scheduler = Scheduler(self.metrics, self.admission.measure)
+        # One thread each, so that however many large requests come at once, inference keeps its share of Python.
+        self._estimating, self._files = ThreadPoolExecutor(1, "estimating"), ThreadPoolExecutor(1, "files")
+        self._waiting_files = 0
+
+    def scorer_for(self, body: ModelRequest) -> Scorer:
+        return self.models.get(body.model).using(body.options)
 
     def check_count(self, texts: int) -> None:
         if texts > (most := self.settings.max_texts):
             raise Refusal(413, "too_many_texts", f"A request may hold {most:,} texts. Send them in parts.")
 
-    def _work(self, task: Task[Item, Result], items: Sequence[Item]) -> float:
-        total, most = 0.0, self.settings.max_work
-        for item in items:
-            if (total := total + task.work(item)) > most:
-                raise Refusal(
-                    413,
-                    "too_much_work",
-                    f"The request needs more than {most:,} rows of work, and n tokens take about n² rows. "
-                    'Send less, or set "fast", "sentences" or a smaller "window".',
-                )
-        return total
-
     async def answer(
-        self, request: Request, task: Task[Item, Result], items: Sequence[Item], body: Callable[[list[Result]], Any]
+        self,
+        request: Request,
+        task: Task[Item, Result],
+        items: Sequence[Item],
+        body: Callable[[list[Result]], Any] = as_results,
     ) -> Response:
-        ticket = Ticket()
-        queued = task.with_scorers(lambda scorer: scorer.through(partial(self.scheduler.run, ticket)))
-
-        def work() -> Response:
-            # Planning may build an engine. A lasting thread would keep its OpenMP team, and with more of those
-            # than cores, all stop spinning between multiplies: inference would stay a sixth slower.
-            with self.scheduler.admitted(ticket, self._work(task, items)), ThreadPoolExecutor(1) as passing:
-                try:
-                    return json_response(body(passing.submit(lambda: list(queued.run(items))).result()))
-                except Abandoned:
-                    return Response(status_code=_CLIENT_CLOSED)
+        """Admits the request by the task's work, runs it, and answers with what `body` makes of the results."""
+        self.check_count(len(items))
+        most, loop = self.settings.max_work, asyncio.get_running_loop()
+        threads = self._estimating if len(await request.body()) > _SMALL_BODY_BYTES else None
+        work = await loop.run_in_executor(threads, estimated_work, task.work, items, most)
+        if work > most:
+            raise self._too_much_work()
+        ticket = Ticket(work, frozenset((scorer.name, scorer.options.precision) for scorer in task.scorers))
+        queued = task.with_scorers(self._queueing(ticket))
 
         async def watch_client() -> None:
             await request.receive()  # The body has been read, so the only message left is a disconnect.
             ticket.abandoned = True
 
-        watcher = asyncio.create_task(watch_client())
+        with self.admission.admitted(ticket):
+            # Planning may build an engine. A lasting thread would keep its OpenMP team, and with more of those
+            # than cores, all stop spinning between multiplies: inference would stay a sixth slower.
+            own_thread, watcher = ThreadPoolExecutor(1, "request"), asyncio.create_task(watch_client())
+            try:
+                return await loop.run_in_executor(own_thread, lambda: json_response(body(list(queued.run(items)))))
+            except Abandoned:
+                return Response(status_code=_CLIENT_CLOSED)
+            finally:
+                ticket.abandoned = True
+                watcher.cancel()
+                own_thread.shutdown(wait=False)
+
+    def _queueing(self, ticket: Ticket) -> Callable[[Scorer], Scorer]:
+        rows = 0
+
+        def run(engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+            nonlocal rows
+            if (rows := rows + sum(one.rows for one in passes)) > _MOST_OVERRUN * self.settings.max_work:
+                raise self._too_much_work()
+            return self.scheduler.run(ticket, engine, passes)
+
+        return lambda scorer: scorer.through(run)
+
+    def _too_much_work(self) -> Refusal:
+        return Refusal(
+            413,
+            "too_much_work",
+            f"The request needs more than {self.settings.max_work:,} rows of work, and n tokens take about n² rows. ",
+            *("Send less, or set ", Option("fast"), ", ", Option("sentences"), " or a smaller ", Option("window"), "."),
+        )
+
+    async def in_file_turn(self, respond: Callable[[], Response]) -> Response:
+        """Files are read, and reports written, one at a time."""
+        if self._waiting_files >= _MOST_WAITING_FILES:
+            raise Refusal(429, "overloaded", "Too many files are waiting. Try again.", headers={"Retry-After": "2"})
+        self._waiting_files += 1
         try:
-            return await asyncio.wrap_future(self._threads.submit(work))
+            return await asyncio.get_running_loop().run_in_executor(self._files, respond)
         finally:
-            ticket.abandoned = True
-            watcher.cancel()
+            self._waiting_files -= 1
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Serving = Annotated[Service, Depends(_service)]

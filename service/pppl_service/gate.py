@@ -15,8 +15,6 @@ from pppl_service.settings import Settings, as_address, is_loopback
 _KEYLESS_PATHS = {"", "/", "/health", "/docs", "/openapi.json"}
 _KEYLESS_FOLDER = "/static/"
 _PROBED_PATHS = {"/health", "/metrics"}
-# Files and their reports are larger than scoring requests, and cost no inference.
-_BODY_FACTORS = {"/v1/rows": 4, "/v1/report": 16}
 _SLOWEST_BYTES_PER_SECOND = 4000
 # With no-cache a browser asks again for each script, so it never mixes those of two releases.
 _ADDED_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-cache")]
@@ -26,6 +24,9 @@ class Gate:
     def __init__(self, app: ASGIApp, settings: Settings, key: str | None, metrics: Metrics) -> None:
         self._app, self._settings, self._key, self._metrics = app, settings, key, metrics
         self._hosts = {_hostname(host) for host in settings.allowed_host or ()}
+        # Files and their reports are larger than scoring requests, and cost no inference.
+        most = settings.max_file
+        self._larger_bodies = {"/v1/preview": most, "/v1/rows": most, "/v1/report": 4 * most}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -87,7 +88,7 @@ class Gate:
 
     async def _read_body(self, path: str, headers: Headers, receive: Receive) -> bytes:
         """Counts the bytes as they come, since a chunked body states no length."""
-        limit = self._settings.max_body * _BODY_FACTORS.get(path, 1)
+        limit = self._larger_bodies.get(path, self._settings.max_body)
         too_large = Refusal(413, "body_too_large", f"At most {limit:,} bytes can be sent at once. Send it in parts.")
         if int(headers.get("content-length", 0)) > limit:
             raise too_large

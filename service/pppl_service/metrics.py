@@ -11,6 +11,7 @@ class Metrics:
         ProcessCollector(registry=registry)
         self.queued_requests = Gauge("pppl_queue_requests", "Requests admitted and unfinished", registry=registry)
         self.queued_rows = Gauge("pppl_queue_rows", "Work that those requests have left", registry=registry)
+        self.queued_seconds = Gauge("pppl_queue_seconds", "That work, at the measured speed", registry=registry)
         self.batch_fill = Histogram(
             "pppl_batch_fill",
             "Rows in a batch, over its budget",

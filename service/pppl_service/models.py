@@ -23,7 +23,7 @@ class Models:
     def all(self) -> dict[str, Scorer]:
         """The first is the default."""
         if not self._loaded:
-            raise Refusal(503, "loading", "The models are loading. Try again shortly.", {"Retry-After": "2"})
+            raise Refusal(503, "loading", "The models are loading. Try again shortly.", headers={"Retry-After": "2"})
         return self._loaded
 
     def get(self, name: str | None) -> Scorer:

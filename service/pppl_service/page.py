@@ -10,18 +10,19 @@ from fastapi.staticfiles import StaticFiles
 from pppl.reports.page import TEMPLATES
 from pppl.reports.shading import SHADES
 from pppl.score import REPETITIVE
+from pppl_service.settings import Settings
 
 _HERE = Path(__file__).parent
 _POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'"
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-def add_page(app: FastAPI) -> None:
+def add_page(app: FastAPI, settings: Settings) -> None:
     # Windows' registry may call a script plain text, and browsers then refuse it, here and in /docs.
     for extension, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, extension)
     template = TEMPLATES.from_string((_HERE / "page.html").read_text("utf-8"))
-    html = template.render(shades=list(SHADES), repetitive=REPETITIVE)
+    html = template.render(constants={"shades": SHADES, "repetitive": REPETITIVE, "fileBytes": settings.max_file})
     theme = TEMPLATES.get_template("theme.css").render()
 
     @app.get("/", include_in_schema=False)

@@ -1,35 +1,23 @@
 """One queue for all models: passes from waiting requests share batches, least work first."""
 
-import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 
 from pppl.engines.base import Engine, Pass, Reading
-from pppl_service.errors import Refusal, internal
+from pppl_service.admission import Ticket
+from pppl_service.errors import internal
 from pppl_service.metrics import Metrics
 
-MAX_REQUESTS = 512  # Each holds a thread.
 _AGEING_TURN = 8
 _DEEP_QUEUE = 4
 
 
 class Abandoned(Exception):
     """The client has gone."""
-
-
-@dataclass(eq=False)
-class Ticket:
-    """One request's place in the queue."""
-
-    work: float = 0
-    """Rows left, including those of passes not yet handed in."""
-    waiting_since: float = field(default_factory=time.monotonic)
-    abandoned: bool = False
 
 
 @dataclass(eq=False)
@@ -42,17 +30,14 @@ class _Order:
 
 
 class Scheduler:
-    def __init__(self, max_queue: int, metrics: Metrics) -> None:
-        self._max_queue = max_queue
+    def __init__(self, metrics: Metrics, on_batch: Callable[[Iterable[Ticket], int], None]) -> None:
+        """`on_batch` is told whose passes each finished batch held, and how many rows."""
         self._metrics = metrics
-        self._tickets: set[Ticket] = set()
+        self._on_batch = on_batch
         self._orders: list[_Order] = []
         self._changed = threading.Condition()
-        self._rows_per_second = 1000.0
         self._stopped = False
         self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
-        metrics.queued_requests.set_function(lambda: len(self._tickets))
-        metrics.queued_rows.set_function(lambda: sum(ticket.work for ticket in list(self._tickets)))
 
     def start(self) -> None:
         self._thread.start()
@@ -63,28 +48,13 @@ class Scheduler:
             self._changed.notify()
         self._thread.join()
 
-    @contextmanager
-    def admitted(self, ticket: Ticket, work: float) -> Iterator[None]:
-        """A longer request counts only for this one's own length, since this one will overtake it."""
-        with self._changed:
-            ahead = sum(min(other.work, work) for other in self._tickets)
-            if ahead > self._max_queue + work or len(self._tickets) >= MAX_REQUESTS:
-                wait = str(math.ceil(max(1, (ahead - self._max_queue - work) / self._rows_per_second)))
-                raise Refusal(429, "overloaded", f"The queue is full. Try again in {wait} s.", {"Retry-After": wait})
-            ticket.work = work
-            self._tickets.add(ticket)
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._tickets.remove(ticket)
-
     def run(self, ticket: Ticket, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
         """With a ticket bound, a scorer's runner. Blocks until the passes are done."""
         order = _Order(ticket, engine, passes)
         with self._changed:
             if self._stopped:
                 raise Abandoned
+            ticket.work = max(ticket.work, sum(one.rows for one in passes))  # Its estimate may have run out.
             self._orders.append(order)
             self._changed.notify()
         return order.done.result()
@@ -123,7 +93,7 @@ class Scheduler:
         return batch
 
     def _run_batch(self, batch: dict[_Order, Sequence[Pass]]) -> None:
-        passes, started = [one for some in batch.values() for one in some], time.monotonic()
+        passes = [one for some in batch.values() for one in some]
         try:
             readings = iter(next(iter(batch)).engine.run(passes))
         except Exception as error:
@@ -133,7 +103,7 @@ class Scheduler:
                     self._close(order, failure)
             return
         rows, now = sum(one.rows for one in passes), time.monotonic()
-        self._rows_per_second += (rows / max(now - started, 1e-6) - self._rows_per_second) / 8
+        self._on_batch([order.ticket for order in batch], rows)
         self._metrics.rows.inc(rows)
         self._metrics.tokens.inc(sum(len(one.read) for one in passes))
         with self._changed:

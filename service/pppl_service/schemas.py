@@ -3,14 +3,23 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from pppl.errors import PpplError
+from pppl.errors import Option, PpplError
 from pppl.options import Options, option
+from pppl.query import Query
+from pppl.tables.options import TableOptions
 from pppl.tasks.rank import MOST_CANDIDATES, Weights
 from pppl.tasks.suggest import SuggestOptions
 
 _MAX_CONTEXT = 10_000
+_LARGEST_NUMBER = 10**9
+_TEXTS_HELP = "Several texts, instead. One that cannot be scored fails alone."
+
+
+def _check_context(context: str) -> None:
+    if len(context) > _MAX_CONTEXT:
+        raise PpplError(Option("context"), f" may hold {_MAX_CONTEXT:,} characters. Send only its end.")
 
 
 def _with_examples(*examples: Any) -> ConfigDict:
@@ -23,8 +32,10 @@ class ModelRequest(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if len(self.context) > _MAX_CONTEXT:
-            raise PpplError(f"context may hold {_MAX_CONTEXT:,} characters. Send only its end.")
+        _check_context(self.context)
+        for name, value in vars(self).items():
+            if isinstance(value, int) and value > _LARGEST_NUMBER:  # JSON's numbers have no bound, unlike floats.
+                raise PpplError(Option(name), f" must be at most {_LARGEST_NUMBER:,}.")
 
     @property
     def options(self) -> Options:
@@ -32,23 +43,49 @@ class ModelRequest(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreRequest(ModelRequest):
-    __pydantic_config__ = _with_examples(
-        {"text": "今天天气很好。"}, {"texts": ["The cat sat.", "Sat cat the."], "masking": "word"}
-    )
-
+class TextsRequest(ModelRequest):
     text: str | None = option(None, "One text.")
-    texts: list[str] | None = option(None, "Several texts, instead. One that cannot be scored fails alone.")
+    texts: list[str] | None = option(None, _TEXTS_HELP, fail_fast=True)
 
     @property
-    def all_texts(self) -> list[str]:
+    def all_texts(self) -> list[Any]:
         if (self.text is None) == (self.texts is None):
             raise PpplError('Give either "text" or "texts".')
         return [self.text] if self.text is not None else self.texts or []
 
 
+class TextWithContext(BaseModel, extra="forbid"):
+    text: str
+    context: str = Field("", description="What precedes this text, or its source. It follows the request's context.")
+
+
+def _as_object(text: Any) -> Any:
+    return {"text": text} if isinstance(text, str) else text
+
+
+GivenText = Annotated[TextWithContext, BeforeValidator(_as_object, json_schema_input_type=str | TextWithContext)]
+
+
 @dataclass(frozen=True, kw_only=True)
-class CompareRequest(ScoreRequest):
+class ScoreRequest(TextsRequest):
+    __pydantic_config__ = _with_examples(
+        {"text": "今天天气很好。"},
+        {"texts": ["The cat sat.", "Sat cat the."], "masking": "word"},
+        {"texts": [{"text": "She did.", "context": "Did Ann call?"}], "tokens": False},
+    )
+
+    texts: list[GivenText] | None = option(None, _TEXTS_HELP, fail_fast=True)  # type: ignore[assignment]
+    tokens: bool = option(True, "Include each token's and word's probability.")
+
+    @property
+    def queries(self) -> list[str | Query]:
+        for each in self.texts or ():
+            _check_context(each.context)
+        return [each if isinstance(each, str) else Query(each.text, context=each.context) for each in self.all_texts]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareRequest(TextsRequest):
     __pydantic_config__ = _with_examples({"text": "The traveler lost the souvenir."})
 
     models: list[str] | None = option(None, "Compare these models, instead of two maskings.", max_length=8)
@@ -65,7 +102,7 @@ class SuggestRequest(ModelRequest, SuggestOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CheckRequest(ScoreRequest):
+class CheckRequest(TextsRequest):
     __pydantic_config__ = _with_examples({"texts": ["我们去公园散布吧。", "I recieved your letter."]})
 
 
@@ -210,18 +247,39 @@ class Ranking(BaseModel):
     wer_best: float | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class FileQuery(TableOptions):
+    name: str = option("file.txt", "The file's name, which tells its format.")
+    column: str | None = option(None, "Name or number (from 1) of the text's column, or a path such as pair.en.")
+    context_column: str | None = option(None, "Likewise, of the column with each row's context.")
+
+
+class PreviewColumn(BaseModel):
+    name: str
+    value: str = Field(description="What to give as `column` to choose it.")
+
+
+class Preview(BaseModel):
+    columns: list[PreviewColumn]
+    chosen: str | None = Field(description="The `value` of the text's column, unless that is in doubt.")
+    rows: list[list[str]]
+
+
 class FileRow(BaseModel):
     line: int
     text: str
     fields: dict[str, Any]
     error: str | None
+    id: str | None = Field(description="The field that is named as an id, or else the first.")
+    fields_json: str = Field(description="`fields` as text, since JavaScript would reorder it and round numbers.")
+    context: str = ""
 
 
 class FileRows(BaseModel):
     rows: list[FileRow]
 
 
-class ReportRecord(Record):
+class ReportRecord(Record, extra="allow"):
     line: int | None = Field(None, ge=1, le=2**53)
     fields: dict[str, Any] = {}
 
@@ -246,9 +304,15 @@ class Health(BaseModel):
     status: Literal["ready"]
 
 
+class NamedOption(BaseModel):
+    option: str
+    value: Any = Field(description="The value to give it, or null.")
+
+
 class Problem(BaseModel):
-    code: str = Field(examples=["too_much_work"])
+    code: str
     message: str = Field(description="What to change.")
+    parts: list[str | NamedOption] = Field([], description="The message again, if it names options, with those apart.")
 
 
 class Failure(BaseModel):

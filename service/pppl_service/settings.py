@@ -26,7 +26,8 @@ class Settings(OptionSet):
     max_body: int = option(1_000_000, "Most bytes in a scoring request.", ge=1)
     max_texts: int = option(1000, "Most texts in one request.", ge=1)
     max_work: int = option(800_000, "Most work in one request: n tokens take about n² rows.", ge=1)
-    max_queue: int = option(60_000, "Most rows of work that a new request may have to wait for.", ge=0)
+    queue_seconds: float = option(20.0, "Most work that the queue holds, in seconds at the measured speed.", ge=0)
+    max_queue: int | None = option(None, "Most work that the queue holds, in rows, as a second bound.", ge=0)
     drain_seconds: int = option(300, "How long running requests may take after SIGTERM.", ge=0)
     upload_seconds: float = option(15.0, "How long a request's body may stall.", ge=0.1)
     keep_alive_seconds: int = option(75, "How long an idle connection stays open. Set it above a proxy's.", ge=1)
@@ -40,6 +41,10 @@ class Settings(OptionSet):
     def models(self) -> list[str]:
         named = [["zh", "en"] if name == "auto" else [name] for name in self.model or ["auto"]]
         return list(dict.fromkeys(name for names in named for name in names))
+
+    @property
+    def max_file(self) -> int:
+        return 4 * self.max_body
 
     @property
     def on_loopback(self) -> bool:

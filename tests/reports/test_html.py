@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from pppl import Score, TokenScore
 from pppl.reports.histogram import Histogram
-from pppl.reports.page import id_column, write_html
+from pppl.reports.ids import id_column
+from pppl.reports.page import write_html
 from pppl.reports.sheets import Result, Sheet
 
 

@@ -39,6 +39,9 @@ def test_compare_aligns_words(client):
         ('{"text": "a", "masking": "x"}', "'whole-word'"),
         ('{"text": "a", "window": 1}', "window"),
         ('{"text": "a", "context": "\\ud800"}', "context"),
+        pytest.param('{"text": "a", "passes": %s}' % ("9" * 400), '"passes" must be at most', id="long number"),
+        ('{"texts": [{"text": "a", "contxt": "b"}]}', "texts.0.contxt: No such field"),
+        pytest.param('{"texts": [{"text": "a", "context": "%s"}]}' % ("a" * 10_001), "10,000", id="long context"),
         ("{oops", "not JSON"),
         ("[]", "JSON object"),
         pytest.param("[" * 200_000, "nested", id="deep"),
@@ -102,15 +105,6 @@ def test_metrics_count_tokens_batches_and_latency(client):
     assert {"pppl_tokens_total 3.0", "pppl_queue_rows 0.0", "pppl_batch_fill_count 1.0", latency} <= set(lines)
 
 
-def test_an_uploaded_file_is_read_by_the_librarys_reader(client):
-    content = "Title\nid\tText\n007\t今天\n".encode("utf-16")
-    assert client.post("/v1/rows?name=a.tsv", content=content).json()["rows"] == [
-        {"line": 3, "text": "今天", "fields": {"id": "007"}, "error": None}
-    ]
-    assert refusal(client.post("/v1/rows?name=a.tsv", content="a\tb\n")) == (422, "invalid_request")
-    assert refusal(client.post("/v1/rows", content="a\n" * 30_000)) == (413, "file_too_large")
-
-
 def test_the_openapi_examples_work(client):
     document = client.get("/openapi.json").json()
     for route in "score", "compare", "suggest", "check", "rank":
@@ -138,8 +132,31 @@ def test_a_repeated_sentence_counts_as_often_as_check_reads_it(client_with):
     assert refusal(client.post("/v1/check", json={"text": sentence * 2000})) == (413, "too_much_work")
 
 
-def test_advice_names_the_requests_fields_and_they_work(client):
-    table = b"Title\ntext\na cat\n"
-    message = client.post("/v1/rows?name=a.tsv", content=table).json()["error"]["message"]
-    assert '"header": false' in message and "--" not in message
-    assert len(client.post("/v1/rows?name=a.tsv&header=false", content=table).json()["rows"]) == 3
+def test_each_text_may_have_its_own_context(client, bert):
+    texts = [{"text": "sat", "context": "the cat"}, "sat", {"text": "sat"}]
+    results = client.post("/v1/score", json={"texts": texts}).json()["results"]
+    expected = [bert.score("sat", context=context).ppl for context in ("the cat", "", "")]
+    assert [record["ppl"] for record in results] == pytest.approx(expected, rel=1e-4)
+
+
+def test_tokens_can_be_left_out(client):
+    (record,) = client.post("/v1/score", json={"text": "a cat", "masking": "word", "tokens": False}).json()["results"]
+    assert record["word_ppl"] and not {"tokens", "words"} & record.keys()
+
+
+def test_an_error_gives_its_options_apart_and_leaves_other_dashes_alone(client):
+    error = client.post("/v1/rows?name=a.tsv", content="--fast\tb\n1\t2\n").json()["error"]
+    assert "'--fast'" in error["message"] and 'with "column"' in error["message"]
+    assert {"option": "input_format", "value": "txt"} in error["parts"]
+
+
+def test_each_documented_status_has_its_own_example(client):
+    responses = client.get("/openapi.json").json()["paths"]["/v1/score"]["post"]["responses"]
+    examples = [each["content"]["application/json"]["example"] for status, each in responses.items() if status != "200"]
+    assert len({schemas.Failure(**example).error.code for example in examples}) == len(examples) == 7
+
+
+def test_work_that_outruns_its_estimate_is_stopped(client_with):
+    # The estimate samples the start of each twentieth of a long text.
+    text = (" " * 200 + "a " * 50) * 20
+    assert refusal(client_with(max_work=5000).post("/v1/score", json={"text": text})) == (413, "too_much_work")

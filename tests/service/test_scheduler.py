@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from pppl.engines.base import Pass, Reading
-from pppl_service.errors import Refusal
+from pppl_service.admission import Ticket
 from pppl_service.metrics import Metrics
-from pppl_service.scheduler import Abandoned, Scheduler, Ticket
+from pppl_service.scheduler import Abandoned, Scheduler
 
 
 class Recording:
@@ -34,7 +34,7 @@ def until(condition):
 
 @pytest.fixture
 def queue():
-    scheduler, engine = Scheduler(1000, Metrics()), Recording()
+    scheduler, engine = Scheduler(Metrics(), lambda tickets, rows: None), Recording()
     scheduler.start()
     with ThreadPoolExecutor(64) as pool:
 
@@ -74,14 +74,3 @@ def test_abandoned_work_is_dropped(queue):
     with pytest.raises(Abandoned):
         future.result()
     assert len(engine.batches) == 1
-
-
-def test_admission_counts_the_work_that_a_request_would_wait_for():
-    scheduler = Scheduler(1000, Metrics())
-    with scheduler.admitted(Ticket(), 90_000), scheduler.admitted(Ticket(), 90_000):
-        with pytest.raises(Refusal) as refused, scheduler.admitted(Ticket(), 90_000):
-            pass
-        with scheduler.admitted(Ticket(), 120):
-            assert (refused.value.status, int(refused.value.headers["Retry-After"]) > 1) == (429, True)
-    with scheduler.admitted(Ticket(), 90_000):
-        pass

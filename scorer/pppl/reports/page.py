@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import jinja2
 
 from pppl.reports import Columns, shading
 from pppl.reports.histogram import Histogram
+from pppl.reports.ids import id_column
 from pppl.reports.summary import Summary, is_repetitive, ppl_of
 from pppl.types import Record
 
@@ -19,7 +19,6 @@ _EXTREMES = 25
 _FIRST_ROWS = 500
 _LONGEST_SHOWN = 600
 _LONGEST_ID = 80
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|key)$)|[a-z](Id|ID)$|编号|序号")
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pppl.reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -32,11 +31,6 @@ TEMPLATES.filters.update(
     exp=math.exp,
     ppl=ppl_of,
 )
-
-
-def id_column(columns: Iterable[str]) -> str | None:
-    """The column that tells people which row they are looking at: one named as an id, or else the first."""
-    return min(columns, key=lambda name: (name.lower() != "id", not _ID_NAME.search(name)), default=None)
 
 
 def _shown(record: Record, number: int) -> Record:

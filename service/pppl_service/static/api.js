@@ -1,65 +1,91 @@
-// Calls to the service. A full queue or a loading model is waited for, as Retry-After says.
+// Calls to the service. They wait for a key, and for as long as Retry-After says.
 
-export const session = { key: "", onWait: () => {} };
+import { state, update } from "./state.js";
+import { explained } from "./wording.js";
 
-export class Refusal extends Error {
-  constructor({ code, message }) {
-    super(message);
-    this.code = code;
+const TOO_LARGE = ["too_much_work", "too_many_texts", "body_too_large"];
+const PART_MILLISECONDS = 1500;
+
+let key = "";
+let awaitedKey;
+
+function askForKey() {
+  if (!state.keyRequest) {
+    awaitedKey = new Promise((resolve) => {
+      const give = (given) => {
+        // A header holds bytes, and fetch refuses any character that is not one.
+        key = String.fromCharCode(...new TextEncoder().encode(given));
+        update({ keyRequest: null });
+        resolve();
+      };
+      update({ keyRequest: { wasWrong: Boolean(key), give } });
+    });
   }
+  return awaitedKey;
 }
 
-export async function request(path, body, signal) {
-  const isFile = body instanceof Blob;
-  const headers = { "Content-Type": isFile ? "application/octet-stream" : "application/json" };
-  if (session.key) headers.Authorization = `Bearer ${session.key}`;
-  const options = { method: body ? "POST" : "GET", body: isFile ? body : JSON.stringify(body), headers, signal };
+function unlessStopped(promise, signal) {
+  return new Promise((resolve, reject) => {
+    signal?.addEventListener("abort", () => reject(signal.reason), { once: true });
+    promise.then(resolve);
+  });
+}
+
+const unreachable = (error) => Promise.reject(error instanceof TypeError ? new Error("The service cannot be reached.") : error);
+
+// `body` is a Blob, or JSON as a string. Returns the whole answer as a Blob.
+export async function request(path, body, { signal, report } = {}) {
   for (;;) {
-    const response = await fetch(`v1/${path}`, options);
-    if (response.ok) return response;
-    const { error } = await response.json().catch(() => ({ error: { message: `The server answered ${response.status}.` } }));
+    const sentKey = key, headers = { "Content-Type": body instanceof Blob ? "application/octet-stream" : "application/json" };
+    if (key) headers.Authorization = `Bearer ${key}`;
+    const response = await fetch(`v1/${path}`, { method: body ? "POST" : "GET", body, headers, signal }).catch(unreachable);
+    const content = await response.blob().catch(unreachable);
+    if (response.ok) return content;
+    const ofProxy = { code: response.status === 413 ? "body_too_large" : "", message: `The server answered ${response.status}.` };
+    const error = (await new Response(content).json().catch(() => null))?.error ?? ofProxy;
     const seconds = Number(response.headers.get("Retry-After"));
-    if (!seconds) throw new Refusal(error);
-    session.onWait(error.message);
-    await new Promise((resolve) => setTimeout(resolve, 1000 * Math.min(seconds, 10)));
-  }
-}
-
-export const call = async (...what) => (await request(...what)).json();
-
-// Sends rows a few seconds' work at a time, so that results and progress keep coming.
-export async function* inParts(path, rows, settings, signal) {
-  const work = (row) => row.text.length * Math.min(row.text.length, 512) * (/\p{Script=Han}/u.test(row.text) ? 1 : 0.06) + 60;
-  const total = rows.reduce((sum, row) => sum + work(row), 0);
-  let part = [], done = 0, sent = 0;
-  for (const [index, row] of rows.entries()) {
-    part.push(row);
-    done += work(row);
-    if (done - sent < 4000 && index < rows.length - 1) continue;
-    const texts = part.map(({ text, error }) => (error ? "" : text));
-    const results = await call(path, { texts, ...settings }, signal).then(
-      (answer) => answer.results,
-      (refusal) => oneByOne(refusal, path, texts, settings, signal),
-    );
-    yield { share: done / total, results: results.map((result, at) => [part[at], result]) };
-    part = [];
-    sent = done;
-  }
-}
-
-// A text that is too long for the service fails alone.
-async function oneByOne(refusal, path, texts, settings, signal) {
-  const tooLong = (error) => ["too_much_work", "body_too_large"].includes(error.code);
-  if (!tooLong(refusal)) throw refusal;
-  const results = [];
-  for (const text of texts) {
-    try {
-      results.push((await call(path, { text, ...settings }, signal)).results[0]);
-    } catch (error) {
-      if (!tooLong(error)) throw error;
-      const [empty] = (await call(path, { text: "", ...settings }, signal)).results;
-      results.push({ ...empty, text, error: error.message });
+    if (error.code === "unauthorized") {
+      if (key === sentKey) await unlessStopped(askForKey(), signal);
+    } else if (seconds) {
+      report?.(error.code === "loading" ? "The models are loading…" : "The service is busy. Waiting for a turn…");
+      await unlessStopped(new Promise((resolve) => setTimeout(resolve, 1000 * Math.min(seconds, 10))), signal);
+    } else {
+      throw Object.assign(new Error(explained(error)), { code: error.code });
     }
   }
-  return results;
+}
+
+export async function call(path, body, activity) {
+  const content = await request(path, body instanceof Blob ? body : JSON.stringify(body), activity);
+  const answer = JSON.parse(await content.text());
+  activity?.signal.throwIfAborted();
+  return answer;
+}
+
+// Yields [text, result] pairs, about a second's work at a time. A text is a string, or { text, context }.
+export async function* inParts(path, texts, settings, activity) {
+  const size = (text) => (text.text ?? text).length + 1;
+  let budget = 100;
+  for (let start = 0, end = 0; start < texts.length; start = end) {
+    let sent = 0;
+    while (end < texts.length && sent < budget) sent += size(texts[end++]);
+    const part = texts.slice(start, end), began = performance.now();
+    const results = await resultsOf(path, part, settings, activity);
+    budget = Math.max(1, sent * Math.min(4, PART_MILLISECONDS / (performance.now() - began)));
+    activity.signal.throwIfAborted();
+    activity.report("Working…", end / texts.length);
+    yield part.map((text, index) => [text, results[index]]);
+  }
+}
+
+// A part that is past the service's limits is halved, so that a text which is too long fails alone.
+async function resultsOf(path, texts, settings, activity) {
+  try {
+    return (await call(path, { texts, ...settings }, activity)).results;
+  } catch (error) {
+    if (!TOO_LARGE.includes(error.code)) throw error;
+    if (texts.length === 1) return [{ text: texts[0].text ?? texts[0], error: error.message }];
+    const half = texts.length >> 1, some = (...bounds) => resultsOf(path, texts.slice(...bounds), settings, activity);
+    return [...(await some(0, half)), ...(await some(half))];
+  }
 }

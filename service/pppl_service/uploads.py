@@ -1,0 +1,97 @@
+"""A file that was sent to the service, read as `pppl score` would read it."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from pppl.errors import PpplError
+from pppl.reports.ids import id_column
+from pppl.tables.formats import FORMATS, named_format, read_table
+from pppl.tables.options import InputOptions
+from pppl.tables.table import Table, as_json_value, as_string
+from pppl.tables.texts import Column, Columns, Text, Texts, cell, wanted_texts
+from pppl_service.wording import as_field
+
+MOST_ROWS = 20_000
+MOST_COLUMNS = 200
+_MOST_GROWTH = 16  # Of the rows as JSON, over the largest file that may be sent.
+_PREVIEW_ROWS = 5
+_PREVIEW_CHARACTERS = 200
+
+
+class FileTooLarge(PpplError):
+    pass
+
+
+@dataclass(frozen=True)
+class Upload:
+    content: bytes
+    name: str
+    options: InputOptions
+    most_bytes: int
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether its format is one in which a small file can unpack to any size."""
+        format = self.options.input_format or named_format(Path(self.name))
+        return bool(format and FORMATS[format].extra)
+
+    def _table(self, options: InputOptions) -> Table:
+        table = read_table(io.BytesIO(self.content), Path(self.name), options, wanted_texts(options))
+        if len(table.layout.columns or ()) > MOST_COLUMNS:
+            raise FileTooLarge(f"A file may hold {MOST_COLUMNS} columns. Remove those that are not needed.")
+        return table
+
+    def rows(self) -> bytes:
+        """The answer of /v1/rows."""
+        texts, rows, size = Texts(self._table(self.options), self.options), [], 0
+        for text in texts:
+            rows.append(orjson.dumps(_row(text), as_json_value))
+            size += len(rows[-1])
+            if len(rows) > MOST_ROWS or size > _MOST_GROWTH * self.most_bytes:
+                limits = f"{MOST_ROWS:,} rows, and {_MOST_GROWTH * self.most_bytes:,} bytes once it is read"
+                raise FileTooLarge(f"A file may hold {limits}. Split it, or score it with the pppl command.")
+        return b'{"rows":[%s]}' % b",".join(rows)
+
+    def preview(self) -> bytes:
+        """The answer of /v1/preview. It helps to choose the options, so it is given even while they leave doubt."""
+        plain = replace(self.options, column=None, context_column=None, header=False, quoting=False)
+        try:
+            columns = Columns(self._table(self.options))
+        except PpplError:
+            columns = Columns(self._table(plain))
+        sample = [row for row in islice(columns.rows, 4 * _PREVIEW_ROWS) if not row.error][:_PREVIEW_ROWS]
+        listed: dict[Column, str] = {}
+        for number, name in enumerate(columns.names[:MOST_COLUMNS], 1):
+            inner = next((value for row in sample if isinstance(value := cell(row, (name,)), dict)), None)
+            # A number names the same column whether or not the first row is taken for a header.
+            listed |= {(name, key): f"{name}.{key}" for key in inner} if inner else {(name,): str(number)}
+        shown, chosen = list(listed)[:MOST_COLUMNS], None
+        with suppress(PpplError):
+            chosen = listed.get(Texts(self._table(self.options), self.options).chosen[0])
+        return orjson.dumps(
+            {
+                "columns": [{"name": ".".join(column), "value": listed[column]} for column in shown],
+                "chosen": chosen,
+                "rows": [[as_string(cell(row, column))[:_PREVIEW_CHARACTERS] for column in shown] for row in sample],
+            }
+        )
+
+
+def _row(text: Text) -> dict[str, Any]:
+    fields = text.fields
+    name = id_column(fields)
+    row = {
+        "line": text.row.line,
+        "text": text.text,
+        "fields": fields,
+        "error": text.error and text.error.worded(as_field),
+        "id": None if name is None else as_string(fields[name]),
+        "fields_json": orjson.dumps(fields, as_json_value).decode(),
+    }
+    return row | ({"context": text.context} if text.context else {})

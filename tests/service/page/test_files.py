@@ -1,0 +1,173 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.service.page.steps import button, fits_the_screen, submit
+
+pytestmark = pytest.mark.extra
+
+
+def settle(page):
+    page.wait_for_selector("#file-activity progress", state="hidden")
+
+
+def drop(page, name, content):
+    page.evaluate(
+        """([name, bytes]) => {
+          const dataTransfer = new DataTransfer();
+          dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+          document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }""",
+        [name, list(content.encode() if isinstance(content, str) else content)],
+    )
+    page.locator("#file-name", has_text=name).wait_for()
+    settle(page)
+
+
+def pick(page, name, label):
+    page.select_option(f"#reading [name={name}]", label=label)
+    settle(page)
+
+
+def score(page):
+    page.click("#score-file")
+    settle(page)
+
+
+def column(page, name):
+    cells = "td.prose .text" if name == "text" else f"td[data-label={name}]"
+    return page.locator(f"#rows {cells}").all_inner_texts()
+
+
+def download(page, format):
+    with page.expect_download() as started:
+        button(page, format).click()
+    return started.value.suggested_filename, Path(started.value.path()).read_text("utf-8-sig")
+
+
+def table(content):
+    return list(csv.reader(io.StringIO(content)))
+
+
+def test_a_download_is_the_commands_report(page, command, bert_flags, tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text("id,text,2024,2023\n007,=the cat,a,b\n2,今天很好。,c,d\n3,a,b,c,d,e\n4,,e,f\n", "utf-8")
+    page.set_input_files("#file", path)
+    score(page)
+    assert page.inner_text("#file-count") == "4 rows, 2 not scored"
+    name, content = download(page, "CSV")
+    expected = table(command("score", path, *bert_flags, "--format", "csv").out.removeprefix("\ufeff"))
+
+    def rounded(rows):
+        return [[cell[:4] if cell.lstrip("-")[:1].isdigit() else cell for cell in row] for row in rows]
+
+    assert (name, rounded(table(content))) == ("in.scores.csv", rounded(expected))
+    assert list(json.loads(download(page, "JSON")[1])[0]["fields"]) == ["id", "2024", "2023"]
+    assert fits_the_screen(page)
+
+
+def test_json_values_come_back_as_they_were(page):
+    drop(page, "in.jsonl", '{"id": 1234567890123456789, "n": 1.0, "pair": {"zh": "今天", "en": "the cat"}}')
+    pick(page, "column", "pair.en")
+    score(page)
+    assert (column(page, "id"), column(page, "text")) == (["1234567890123456789"], ["the cat"])
+    assert '{"id":1234567890123456789,"n":1.0,' in download(page, "JSON")[1]
+
+
+def test_pickers_can_be_changed_at_any_time_and_are_reset_for_the_next_file(page):
+    drop(page, "old.tsv", "text\ttranslation\nthe cat\ta dog\nthe mat\t今天很好\nsat\ton\n".encode("gb18030"))
+    pick(page, "encoding", "Chinese, GB18030")
+    score(page)
+    pick(page, "column", "translation")
+    score(page)
+    assert column(page, "text") == ["a dog", "今天很好", "on"]
+    pick(page, "column", "Automatic")
+    assert column(page, "text") == ["the cat", "the mat", "sat"]
+    pick(page, "column", "translation")
+    drop(page, "new.tsv", "text\ttranslation\n天气\tthe cat\n")
+    score(page)
+    assert column(page, "text") == ["天气"]
+
+
+def test_doubts_are_put_in_terms_of_the_pickers(page):
+    drop(page, "a.txt", "今天\n天气\n很好\n".encode("gb18030"))
+    assert "“Encoding”" in page.inner_text("#file-activity")
+    drop(page, "b.csv", "Agent,Comment\nAnn,the cat\nBob,a dog\n")
+    assert "“Text column”" in page.inner_text("#file-activity")
+    pick(page, "column", "Comment")
+    assert "Choose “Header: First row” or “Header: None”." in page.inner_text("#file-activity")
+    pick(page, "header", "First row")
+    score(page)
+    assert column(page, "text") == ["the cat", "a dog"]
+
+
+def test_each_row_is_scored_with_its_context(page, bert):
+    drop(page, "a.tsv", "before\ttext\nthe cat\tsat\na dog\tsat\n")
+    pick(page, "context_column", "before")
+    score(page)
+    expected = [bert.score("sat", context=context).ppl for context in ("the cat", "a dog")]
+    assert [record["ppl"] for record in json.loads(download(page, "JSON")[1])] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_workbook_asks_for_its_sheet(page):
+    import xlsxwriter
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        for name in "cat", "dog":
+            book.add_worksheet(name).write_column(0, 0, ["text", f"the {name}"])
+    drop(page, "a.xlsx", content.getvalue())
+    assert "“Sheet”" in page.inner_text("#file-activity")
+    page.get_by_label("Sheet").fill("dog")
+    page.keyboard.press("Enter")
+    score(page)
+    assert column(page, "text") == ["the dog"]
+
+
+def test_results_sort_and_search_and_outlast_work_on_a_text(page, bert):
+    texts = ["the cat", "a dog sat", "今天很好"]
+    drop(page, "a.tsv", "id\ttext\n" + "".join(f"r{9 + n}\t{text}\n" for n, text in enumerate([*texts, ""])))
+    score(page)
+    button(page, "Text").click()
+    page.locator("#text-settings").get_by_label("Fast").check()
+    submit(page, "the mat", "Score")
+    button(page, "File").click()
+    page.click("#sort-perplexity")
+    page.click("#sort-perplexity")
+    assert column(page, "text") == [*sorted(texts, key=lambda text: -bert.score(text).ppl), ""]
+    page.click("#sort-id")
+    assert column(page, "id") == ["r9", "r10", "r11", "r12"]
+    page.fill("#search", "DOG")
+    assert (column(page, "line"), page.inner_text("#matches")) == (["3"], "1 row found")
+    assert column(page, "model") == [Path(bert.name).name]
+
+
+@pytest.mark.parametrize("interruption", ["Stop", "network"])
+def test_an_interrupted_run_is_named_partial_and_goes_on(page, expect, interruption):
+    texts, sent = [f"the cat sat on mat {n}" for n in range(130)], []
+
+    def interrupt_the_second(route):
+        sent.append(route.request.post_data_json["texts"])
+        if len(sent) != 2:
+            route.continue_()
+        elif interruption == "network":
+            route.abort()
+
+    page.route("**/v1/score", interrupt_the_second)
+    drop(page, "a.txt", "\n".join(texts))
+    page.click("#score-file")
+    expect(page.locator("#file-count")).to_have_text("5 of 130 rows")
+    assert download(page, "TSV")[0] == "a.partial-5-of-130.scores.tsv"
+    if interruption == "Stop":
+        button(page, "Stop").click()
+    expect(page.locator("#file-activity")).to_contain_text("Stopped" if interruption == "Stop" else "cannot be reached")
+    button(page, "Continue: 125 rows left").click()
+    settle(page)
+    name, content = download(page, "JSON")
+    assert (name, [record["text"] for record in json.loads(content)]) == ("a.scores.json", texts)
+    assert sum(map(len, sent)) - len(sent[1]) == 130
+    button(page, "Show more").click()
+    assert column(page, "text") == texts

@@ -1,0 +1,100 @@
+import re
+
+import pytest
+
+from tests.service.page.steps import button, fits_the_screen, selected_text, submit
+
+pytestmark = pytest.mark.extra
+
+
+def test_markup_and_emoji_stay_text_with_the_right_spans(page):
+    text = "😀 <img src=x onerror=alert(1)> 𠮷 cat"
+    submit(page, text, "Score")
+    assert page.inner_text("#results .text") == text
+    tokens = page.locator(".token").all_inner_texts()
+    assert (tokens[0], tokens[-2:]) == ("😀", ["𠮷", "cat"])
+    assert fits_the_screen(page)
+
+
+def test_the_keyboard_reaches_each_token_and_the_least_likely_is_marked(page, bert, expect):
+    tokens = bert.score("今天天气很好。").tokens
+    page.fill("#text", "今天天气很好。")
+    page.press("#text", "Control+Enter")
+    page.locator(".token[tabindex='0']").focus()
+    for key in "ArrowRight", "ArrowRight", "ArrowRight", "Enter":
+        page.keyboard.press(key)
+    expect(page.locator("#tip")).to_have_text(re.compile("气: probability .*The model expected", re.S))
+    marked = ["least" in token.get_attribute("class") for token in page.locator(".token").all()]
+    assert marked == [token is min(tokens, key=lambda each: each.logprob) for token in tokens]
+    assert selected_text(page.locator("#results .card")) == "今天天气很好。"
+
+
+def test_fluency_stands_beside_perplexity(page):
+    record = {"text": "a", "tokens": [], "ppl": 12.5, "fluency": 0.25}
+    page.route("**/v1/score", lambda route: route.fulfill(json={"results": [record]}))
+    submit(page, "a", "Score")
+    assert page.locator(".figure > *").all_inner_texts() == ["0.25", "fluency", "12.50", "perplexity"]
+
+
+def test_comparing_gives_the_commands_figures_and_labels(page, command, bert_flags, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    text = "the unhappy cats sat"
+    printed = " ".join(command("compare", "-t", text, "--format", "table", *bert_flags).out.split())
+    submit(page, text, "Subwords and words")
+    totals = re.findall(r"pseudo-perplexity .*character", page.inner_text("#results"))
+    cells = [row.locator("th, td").all_text_contents() for row in page.locator(".words tr").all()]
+    rows = [" ".join(" ".join(row).split()) for row in cells]
+    assert (len(totals), len(rows)) == (2, 3)
+    assert [shown for shown in totals + rows if shown not in printed] == []
+    assert fits_the_screen(page)
+
+
+def test_a_text_that_is_too_long_fails_alone_and_names_the_pages_control(page):
+    submit(page, f"the cat\n{'a dog ' * 400}\nthe mat", "Score")
+    assert [card.locator(".figure").count() for card in page.locator("#results .card").all()] == [1, 0, 1]
+    assert "Tick “Fast”" in page.inner_text("#results")
+
+
+def test_a_full_queue_is_waited_for(page):
+    busy = {"status": 429, "headers": {"Retry-After": "1"}, "json": {"error": {"code": "overloaded", "message": ""}}}
+    page.route("**/v1/score", lambda route: route.fulfill(**busy), times=1)
+    submit(page, "the cat", "Score")
+    assert page.locator(".token").count() == 2
+
+
+def test_examples_set_the_draft_aside_and_a_reload_keeps_it(page, expect):
+    page.fill("#text", "my 😀 draft\n\nthe end")
+    expect(page.locator("#counts")).to_have_text("2 lines, 19 characters")
+    page.reload()
+    for example in "there or their", "nonsense":
+        button(page, example).click()
+    page.reload()
+    button(page, "Back to my draft").click()
+    assert page.input_value("#text") == "my 😀 draft\n\nthe end"
+
+
+@pytest.fixture(scope="session")
+def guarded_address(serving, bert_flags):
+    with serving(*bert_flags, "--root-path", "/pppl", PPPL_API_KEY="密–sesame") as (_, address):
+        yield f"{address}/pppl"
+
+
+def test_a_wrong_key_is_called_wrong_and_the_right_one_resumes_the_work(page, guarded_address, expect):
+    page.goto(guarded_address)
+    page.fill("#text", "the cat")
+    button(page, "Score").click()
+    for key in "wrong", "密", "a–b":
+        with page.expect_response("**/v1/models"):
+            page.fill("#key", key)
+            page.press("#key", "Enter")
+        expect(page.locator("#key-problem")).to_have_text("That key is wrong.")
+    page.fill("#key", " 密–sesame ")
+    page.press("#key", "Enter")
+    expect(page.locator(".token")).to_have_count(2)
+    expect(page.locator("#key-form")).to_be_hidden()
+
+
+def test_the_api_docs_load_under_a_prefix_with_no_outside_assets(page, guarded_address, expect):
+    page.goto(f"{guarded_address}/")
+    page.get_by_role("link", name="API").click()
+    expect(page.get_by_text("/v1/score").first).to_be_visible()
