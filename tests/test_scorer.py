@@ -40,7 +40,7 @@ def test_windows_score_every_token_once_and_fit(bert, text, masking, window, con
     options = {"masking": masking, "window": window, "context": context}
     score = bert.score(text, **options)
     assert [(token.start, token.end) for token in score.tokens] == list(bert.model.tokenizer.encode(text).spans)
-    passes = bert.using(**options).plan(Query(text)).passes
+    passes = bert.using(**options).plan(Query(text, (0, len(text)))).passes
     assert sum(len(one.read) for one in passes) == score.length
     assert max(len(one.ids) for one in passes) <= min(window, tiny.LONGEST)
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 from pppl.engines.base import Engine, Pass, Reading
 from pppl.errors import TextError
-from pppl.model import Plan
 from pppl.query import Query
 from pppl.score import Score
 
@@ -18,6 +18,18 @@ Runner = Callable[[Engine, Sequence[Pass]], list[Reading]]
 _CHUNK_TEXTS = 4096
 _CHUNK_DISTRIBUTIONS = 256
 _CACHED_TOKENS = 100_000
+
+
+class Plan(NamedTuple):
+    """The passes that one text needs, and how their readings become its score."""
+
+    engine: Engine
+    passes: Sequence[Pass]
+    finish: Callable[[Iterable[Reading]], Score]
+
+    @property
+    def rows(self) -> int:
+        return sum([one.rows for one in self.passes])
 
 
 @dataclass
@@ -62,7 +74,13 @@ class _RecentScores(OrderedDict[Query, Score]):
             self.tokens -= self.popitem(last=False)[1].length
 
 
-def score_in_batches(queries: Iterable[Query], plan: Callable[[Query], Plan], runner: Runner) -> Iterator[Score]:
+def run_directly(engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+    return engine.run(passes)
+
+
+def score_in_batches(
+    queries: Iterable[Query], plan: Callable[[Query], Plan], runner: Runner = run_directly
+) -> Iterator[Score]:
     recent = _RecentScores()
     for chunk, readings in _run_chunks(_chunks(queries, plan, recent), runner):
         for query, planned in chunk.plans.items():

@@ -2,40 +2,31 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import NamedTuple
 
-from pppl.distribution import Distribution, Vocabulary
-from pppl.engines.base import Engine, Pass, Reading
+from pppl.batching import Plan, score_in_batches
+from pppl.distribution import Vocabulary
+from pppl.engines.base import Reading
 from pppl.engines.by_precision import Engines, Precisions
 from pppl.errors import PpplError, TextError
-from pppl.options import Options
-from pppl.planners.base import Family, OffsetPass, Planner
-from pppl.planners.passages import Passage, PassageReader, check_text
+from pppl.familiar_marks import is_unfamiliar
+from pppl.options import Masking, Options
+from pppl.planners.base import Family, Planner
+from pppl.planners.passages import PassageReader, check_text
+from pppl.planners.planned_passage import PlannedPassage
 from pppl.query import Query
-from pppl.score import RULES_VERSION, Score, TokenScore, WordScore
-from pppl.text.characters import trim
+from pppl.score import RULES_VERSION, Repeats, Score
+from pppl.text.edits import EditedText
 from pppl.text.joining import joined
+from pppl.text.marks import VARIANTS, Variant, with_usual_marks
 from pppl.text.repetition import repetition
 from pppl.text.sentences import sentence_spans
 from pppl.text.tokens import Tokenizer
 
 _COUNTED_CHARACTERS = 4000  # The tokens of a longer text are estimated from this many of its characters.
 _COUNTED_PIECES = 20
-
-
-class Plan(NamedTuple):
-    """The passes that one text needs, and how their readings become its score."""
-
-    engine: Engine
-    passes: Sequence[Pass]
-    finish: Callable[[Iterable[Reading]], Score]
-
-    @property
-    def rows(self) -> int:
-        return sum([one.rows for one in self.passes])
 
 
 def resolve_options(options: Options, model: str, family: Family, precisions: Precisions) -> Options:
@@ -59,6 +50,9 @@ class Model:
     """The token with which it ends a text."""
     reopen: Callable[[], "Model"] | None = None
     """Opens the same model again. A pickle holds this, and not the weights."""
+    rewritten_marks: frozenset[str] | None = None
+    """The names of the variants in `text/marks.py` that it reads in their usual form. None means to measure which."""
+    _measured: dict[tuple[str, str | None], bool] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[object, ...]]:
         if self.reopen is None:
@@ -87,7 +81,9 @@ class Model:
         precision = self.precisions.formats[options.precision or "fp32"]
         settings = {"rules": RULES_VERSION, **self.settings, "precision": precision, **self.planner.settings(options)}
         parts = [f"{self.name}@{self.revision}", *(f"{key}:{value}" for key, value in settings.items())]
-        parts += ["segmented"] * options.segmented + ["sentences"] * options.sentences
+        parts += (
+            ["segmented"] * options.segmented + ["sentences"] * options.sentences + ["as-written"] * options.as_written
+        )
         if options.context:
             parts.append(f"context:{hashlib.sha256(options.context.encode()).hexdigest()[:8]}")
         return "|".join(parts)
@@ -118,11 +114,13 @@ class Model:
         if query.distributions and not self.family.distributions:
             raise PpplError(f"{self.name} cannot say which tokens it expects: {self.family.description}.")
         signature, options = self.signature(options), _with_own_context(options, query)
-        reader = PassageReader(
-            self.tokenizer, end_id=self.planner.scored_end_id(options), context_is_source=self.family.context_is_source
-        )
-        planned = [(each, list(self.planner.passes(each, options))) for each in reader.passages(query, options)]
-        passes = [one.model_pass for _, some in planned for one in some]
+        rewrite = EditedText if options.as_written else partial(with_usual_marks, unfamiliar=self._unfamiliar(options))
+        end_id, with_repeats = self.planner.scored_end_id(options), self.family.copies and query.whole
+        reader = PassageReader(self.tokenizer, rewrite, end_id, self.family.context_is_source)
+        planned = [
+            PlannedPassage(each, self.planner, options, with_repeats) for each in reader.passages(query, options)
+        ]
+        passes = [one for each in planned for one in each.passes]
         if not passes:
             raise TextError("The text has nothing that the model can read.")
         if query.distributions:
@@ -135,37 +133,43 @@ class Model:
     def _score(
         self,
         text: str,
-        planned: Sequence[tuple[Passage, Sequence[OffsetPass]]],
+        planned: Sequence[PlannedPassage],
         with_words: bool,
         signature: str,
         readings: Iterable[Reading],
     ) -> Score:
-        tokens: list[TokenScore] = []
-        words: list[WordScore] = []
         remaining = iter(readings)
-        for passage, passes in planned:
-            by_index = dict(self._token_scores(passage, passes, remaining))
-            tokens += [by_index[index] for index in passage.scored]
-            if with_words:
-                words += [_word_score(text, [by_index[i] for i in word]) for word in passage.words_in(passage.scored)]
-        score = Score(text, tokens, words if with_words else None, repetition(text, tokens), self.name, signature)
+        for each in planned:
+            each.read(remaining, self.tokenizer, lambda: self.vocabulary)
+        tokens = [token for each in planned for token in each.tokens.values()]
+        words = [word for each in planned for word in each.words(text)] if with_words else None
+        repeats = None
+        if copies := [token for each in planned for token in each.copies]:
+            repeats = Repeats([token for each in planned for token in each.originals], copies)
+        score = Score(text, tokens, words, repetition(text, tokens), self.name, signature, repeats=repeats)
         if math.isnan(score.logprob):
             return Score.failed(text, "The model's output is not a number: its weights are damaged, or overflowed.")
         return score
 
-    def _token_scores(
-        self, passage: Passage, passes: Iterable[OffsetPass], readings: Iterator[Reading]
-    ) -> Iterator[tuple[int, TokenScore]]:
-        """Each scored token, with its index in the passage."""
-        tokens = passage.tokens
-        for (model_pass, offset), (logprobs, distributions) in zip(passes, readings, strict=False):
-            for row, (position, logprob) in enumerate(zip(model_pass.read, logprobs.tolist(), strict=True)):
-                index = position + offset
-                span, unknown = tokens.spans[index], tokens.ids[index] == self.tokenizer.unknown_id
-                if unknown:
-                    logprob += self.tokenizer.unknown_logprob(tokens.text[slice(*span)])
-                expected = None if distributions is None else Distribution(distributions[row], self.vocabulary)
-                yield index, TokenScore(tokens.labels[index], logprob, *passage.locate(span), unknown, expected)
+    def marks_to_rewrite(self, options: Options) -> frozenset[str]:
+        """The names of all the variants that it reads in their usual form."""
+        return frozenset(variant.name for variant in filter(self._unfamiliar(options), VARIANTS))
+
+    def _unfamiliar(self, options: Options) -> Callable[[Variant], bool]:
+        """A variant is measured when a text first has it, so that plain text costs nothing."""
+
+        def unfamiliar(variant: Variant) -> bool:
+            if self.rewritten_marks is not None:
+                return variant.name in self.rewritten_marks
+            if (key := (variant.name, options.precision)) not in self._measured:
+                # Under token masking, the pieces of an odd mark would give each other away.
+                masking: Masking = "word" if self.family.maskable else "token"
+                probing = Options(as_written=True, masking=masking, precision=options.precision)
+                score = partial(score_in_batches, plan=lambda query: self.plan(query, probing))
+                self._measured[key] = is_unfamiliar(variant, score, len(self.vocabulary.labels))
+            return self._measured[key]
+
+        return unfamiliar
 
 
 def _with_own_context(options: Options, query: Query) -> Options:
@@ -173,9 +177,3 @@ def _with_own_context(options: Options, query: Query) -> Options:
         return options
     check_text(query.context, may_be_empty=True, name="context")
     return replace(options, context=joined(options.context, query.context))
-
-
-def _word_score(text: str, pieces: Sequence[TokenScore]) -> WordScore:
-    start, end = trim(text, pieces[0].start, pieces[-1].end)
-    logprob = math.fsum([piece.logprob for piece in pieces])
-    return WordScore(text[start:end] or pieces[0].token, logprob, start, end)

@@ -86,14 +86,16 @@ class Options(OptionSet):
     segmented: bool = option(False, "The text's words are already separated by spaces.")
     context: str = option("", "Preceding text that the model sees but does not score.")
     sentences: bool = option(False, "Score a paragraph sentence by sentence.")
+    as_written: bool = option(False, "Read quotes, dashes and full-width marks as typed, not as the model learnt them.")
     window: int | None = option(
         None,
         "Most tokens that the model sees at once, [CLS] and [SEP] included. Less is faster on long text.",
         ge=4,
+        le=10_000_000,
     )
     fast: bool = option(False, "Trade a few percent of error for speed: picks passes and precision.")
     passes: int | None = option(
-        None, "Mask several distant tokens at once, so that a text takes this many passes.", ge=1
+        None, "Mask several distant tokens at once, so that a text takes this many passes.", ge=1, le=10_000_000
     )
     precision: Precision | None = option(None, "Number format of the multiplies; fp32 unless fast.")
 

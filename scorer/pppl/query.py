@@ -23,6 +23,11 @@ class Query:
     other_blanks: tuple[Span, ...] = ()
     """With `blank`, more spans that each become one token, which is hidden from the model."""
 
+    @property
+    def whole(self) -> bool:
+        """Whether it asks for the plain score of all of the text."""
+        return self.span is None and not self.distributions
+
     @classmethod
     def of(cls, text: "str | Query") -> "Query":
         """What is not a string, such as the NaN of an empty cell in pandas, counts as an empty text."""

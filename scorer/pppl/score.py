@@ -8,6 +8,7 @@ left-to-right model sees the earlier ones. A token that the vocabulary lacks als
 """
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +28,7 @@ def perplexity(logprob: float, count: int) -> float:
     try:
         return math.exp(-logprob / count)
     except OverflowError:
-        return math.inf
+        return sys.float_info.max  # Still a number, which a report can hold and sort.
 
 
 def writable(text: str) -> str:
@@ -78,6 +79,14 @@ def _part_record(kind: str, part: TokenScore | WordScore) -> Record:
     return record
 
 
+class Repeats(NamedTuple):
+    """The tokens of a text that repeats itself, in two parts."""
+
+    originals: Sequence[TokenScore]
+    """Each was read with its copies hidden, since they would give it away."""
+    copies: Sequence[TokenScore]
+
+
 @dataclass(frozen=True)
 class Score:
     """A text's log-probability, token by token. Logarithms are natural."""
@@ -89,6 +98,7 @@ class Score:
     model: str | None = None
     signature: str | None = None
     error: str | None = None
+    repeats: Repeats | None = None
 
     @classmethod
     def failed(cls, text: str, error: str) -> "Score":
@@ -102,6 +112,19 @@ class Score:
     @property
     def ppl(self) -> float | None:
         return perplexity(self.logprob, self.length) if self.tokens else None
+
+    @property
+    def unrepeated_logprob(self) -> float:
+        """`logprob`, where a repeat earns nothing: it gives no token away, and is no likelier than a coin toss."""
+        if not self.repeats:
+            return self.logprob
+        originals, copies = ([token.logprob for token in part] for part in self.repeats)
+        return math.fsum([*originals, *(min(logprob, math.log(0.5)) for logprob in copies)])
+
+    @property
+    def unrepeated_ppl(self) -> float | None:
+        """Copies do not count as tokens, so they cannot water down what the rest costs."""
+        return perplexity(self.unrepeated_logprob, len(self.repeats.originals)) if self.repeats else self.ppl
 
     @property
     def word_ppl(self) -> float | None:
@@ -130,6 +153,8 @@ class Score:
         record["length"] = self.length
         record["unknown"] = self.unknown
         record["repetition"] = self.repetition
+        if self.repeats:
+            record["unrepeated_ppl"] = finite(self.unrepeated_ppl)
         if self.words is not None:
             if detail:
                 record["words"] = [_part_record("word", word) for word in self.words]

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from pppl.batching import Runner, score_in_batches
+from pppl.batching import Plan, Runner, run_directly, score_in_batches
 from pppl.engines.base import Engine, Pass, Reading
 from pppl.engines.packing import split_evenly
 from pppl.errors import TextError
-from pppl.model import Model, Plan, resolve_options
+from pppl.model import Model, resolve_options
 from pppl.options import Options
 from pppl.planners.base import Family
 from pppl.planners.passages import check_many, check_text
@@ -25,8 +25,8 @@ class Scorer:
 
     model: Model | ModelByLanguage
     requested: Options = field(default_factory=Options)
-    runner: Runner | None = None
-    """Takes the place of calling the engine, as the service's queue does."""
+    runner: Runner = run_directly
+    """The service puts its queue here."""
     on_rows: OnRows | None = None
     options: Options = field(init=False)
     """The requested options, with the precision that they come to on this machine."""
@@ -56,7 +56,7 @@ class Scorer:
     def _run(self, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
         readings = []
         for some in split_evenly(passes, 2 * engine.stride):  # A very long text is run, and reported, in parts.
-            readings += self.runner(engine, some) if self.runner else engine.run(some)
+            readings += self.runner(engine, some)
             if self.on_rows:
                 self.on_rows(sum([one.rows for one in some]))
         return readings

@@ -58,4 +58,13 @@ def _model(
         )
         planner = replace(planner, family=family)
     tokenizer = SpacedWordTokenizer(labels, ids)
-    return Model(str(path), sha256[:12], tokenizer, planner, Engines(lambda _: engine), {"order": order}, END)
+    return Model(
+        str(path),
+        sha256[:12],
+        tokenizer,
+        planner,
+        Engines(lambda _: engine),
+        {"order": order},
+        END,
+        rewritten_marks=frozenset(),
+    )

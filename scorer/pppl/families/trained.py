@@ -30,6 +30,7 @@ _RECURRENT = Family(
 _FIXED_MEMORY = Family(
     description="it reads the last few tokens, exactly and in one pass",
     refused_options=(*_RECURRENT.refused_options, "window"),
+    copies=False,
 )
 _PASS_TOKENS = 1024  # This only bounds memory: windows overlap by all that the model can see.
 

@@ -1,7 +1,7 @@
 """What a planner is asked, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ class Family:
     """It sees both sides of a token, so its perplexities are pseudo-perplexities."""
     distributions: bool = True
     """It gives the probability of every token at a position, as `check` and `suggest` need."""
+    copies: bool = True
+    """It can predict a repeat from its original."""
     context_is_source: bool = False
     """It reads a context apart, as the source of a translation, rather than before the text."""
 
@@ -50,6 +52,12 @@ class Planner(ABC):
     @abstractmethod
     def passes(self, passage: Passage, options: Options) -> Iterable[OffsetPass]:
         """Passes that between them read each position of `passage.scored` once."""
+
+    def passes_without_copies(
+        self, passage: Passage, options: Options, copies: Mapping[int, Sequence[int]]
+    ) -> Iterable[OffsetPass]:
+        """Passes that read each key of `copies` again with its copies hidden, if the model could see them."""
+        return ()
 
     def rows(self, scored: int, length: int, options: Options) -> float:
         """About how many rows those passes have, where `scored` of a passage's `length` tokens are scored."""

@@ -1,6 +1,6 @@
 """Pseudo-log-likelihood: each token is predicted from the rest of the text, with that token masked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pppl.engines.base import Pass
@@ -11,6 +11,7 @@ from pppl.planners.passages import Passage
 from pppl.planners.shared_passes import share_passes
 from pppl.planners.windows import window_rows, windows
 from pppl.text.tokens import Frame
+from pppl.types import Ints
 
 MASKED = Family(description="it masks each token in turn", pseudo=True)
 FAST_PASSES = 12
@@ -34,14 +35,27 @@ class MaskedPlanner(Planner):
     def passes(self, passage: Passage, options: Options) -> Iterator[OffsetPass]:
         masking = MASKINGS["whole-word" if passage.together else options.masking]
         by_word, limit = options.masking != "token" and not passage.together, self._pass_limit(options)
-        for seen, scored in windows(passage, self.window(options) - self.frame.length):
-            ids = self.frame.around(passage.tokens.ids[seen.start : seen.stop])
-            offset = seen.start - len(self.frame.before)
+        for ids, seen, scored, offset in self._windows(passage, options):
             words = passage.words_in(scored) if by_word else [scored]
             masks = [mask for word in words for mask in masking(range(word.start - offset, word.stop - offset))]
             blanks = [index - offset for index in passage.hidden if index in seen]
             for hide, read in share_passes(masks, ids.tolist(), limit) if limit else masks:
                 yield OffsetPass(Pass(ids, read, [*hide, *blanks] if blanks else hide), offset)
+
+    def passes_without_copies(
+        self, passage: Passage, options: Options, copies: Mapping[int, Sequence[int]]
+    ) -> Iterator[OffsetPass]:
+        for ids, seen, scored, offset in self._windows(passage, options):
+            originals = [index for index in scored if index in copies]
+            count = min(len(originals), self._pass_limit(options) or len(originals))
+            for read in (originals[first::count] for first in range(count)):
+                hide = sorted(index - offset for each in read for index in (each, *copies[each]) if index in seen)
+                yield OffsetPass(Pass(ids, [index - offset for index in read], hide), offset)
+
+    def _windows(self, passage: Passage, options: Options) -> Iterator[tuple[Ints, range, range, int]]:
+        for seen, scored in windows(passage, self.window(options) - self.frame.length):
+            ids = self.frame.around(passage.tokens.ids[seen.start : seen.stop])
+            yield ids, seen, scored, seen.start - len(self.frame.before)
 
     def rows(self, scored: int, length: int, options: Options) -> float:
         return window_rows(scored, length, self.window(options), self.frame.length, self._pass_limit(options))

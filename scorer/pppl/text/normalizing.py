@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import regex
 
-from pppl.text.characters import CJK
+from pppl.text.characters import CJK, PUNCTUATION
 from pppl.text.edits import Edit, EditedText
 
 _LOOKALIKES = str.maketrans(
@@ -23,15 +23,21 @@ _WORD_GAP = regex.compile(rf"(?<=[{CJK}])\s+|(?<!\s)\s++(?=[{CJK}])")
 
 
 class CharacterNormalizer:
-    def __init__(self, knows: Callable[[str], bool]) -> None:
-        self._knows = knows
+    def __init__(self, knows: Callable[[str], bool], spaces_are_free: bool) -> None:
+        """`spaces_are_free` says that a space only separates words, and is no part of any token."""
+        self._knows, self._spaces_are_free = knows, spaces_are_free
         self._equivalent = lru_cache(maxsize=1 << 15)(self._find_equivalent)
 
     def _find_equivalent(self, character: str) -> str:
         composed = unicodedata.normalize("NFC", character)
         similar = composed.translate(_LOOKALIKES)
         forms = composed, similar, unicodedata.normalize("NFKC", similar).translate(_LOOKALIKES)
-        return next(filter(self._knows, forms), _UNKNOWN if _DAMAGE.match(character) else character)
+        if (known := next(filter(self._knows, forms), None)) is not None:
+            return known
+        if _DAMAGE.match(character):
+            return _UNKNOWN
+        # An unknown emoji would make one unknown token of itself and the word that it touches.
+        return f" {character} " if self._spaces_are_free and PUNCTUATION.match(character) else character
 
     def normalize(self, text: str, segmented: bool) -> EditedText:
         """With `segmented`, spaces beside Chinese only mark words, so the model does not see them."""

@@ -38,7 +38,7 @@ class SubwordTokenizer:
         backend.no_truncation()
         backend.no_padding()
         self._disarm_control_tokens()
-        self._normalizer = CharacterNormalizer(self._knows)
+        self._normalizer = CharacterNormalizer(self._knows, self._wordpiece)
 
     def _find_unknown_id(self) -> int | None:
         model = self._backend.model

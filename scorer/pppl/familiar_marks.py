@@ -1,0 +1,27 @@
+"""Measuring which forms of a mark a model has learnt."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from pppl.query import Query
+from pppl.score import Score
+from pppl.text.edits import EditedText
+from pppl.text.marks import Variant
+
+# In nats for each mark. A model that knows both forms loses under one, and BERT loses 6 to 35.
+_CLEARLY_WORSE = 2
+_BETTER_THAN_CHANCE = 0.75
+
+
+def is_unfamiliar(variant: Variant, score: Callable[[Iterable[Query]], Iterable[Score]], vocabulary_size: int) -> bool:
+    """Whether the model finds the variant's probes clearly likelier with the usual marks."""
+    edits = [list(variant.edits(probe)) for probe in variant.probes]
+    written = list(score(map(Query, variant.probes)))
+    usual = list(score(Query(EditedText(*each).text) for each in zip(variant.probes, edits, strict=True)))
+    logprob = sum(each.logprob for each in usual)
+    if sum(each.unknown for each in usual) < sum(each.unknown for each in written):
+        return True
+    # A model that cannot read the probes at all would only prefer whichever form has fewer tokens.
+    chance = -math.log(vocabulary_size) * sum(each.length for each in usual)
+    gain = (logprob - sum(each.logprob for each in written)) / sum(map(len, edits))
+    return logprob > _BETTER_THAN_CHANCE * chance and gain > _CLEARLY_WORSE
