@@ -4,6 +4,7 @@ from pppl.distribution import Distribution
 from pppl.errors import PpplError
 from pppl.jobs.filtering import filter_file
 from pppl.jobs.scoring import score_file
+from pppl.jobs.words import words
 from pppl.loading import load
 from pppl.options import Options
 from pppl.query import Query
@@ -36,4 +37,5 @@ __all__ = [
     "rank",
     "score_file",
     "suggest",
+    "words",
 ]

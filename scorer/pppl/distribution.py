@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pppl.errors import PpplError
-from pppl.types import Floats
+from pppl.types import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,8 @@ class Vocabulary:
     words: Mapping[str, int]
     """The tokens that can stand as a word, without any space before them."""
     encode_word: Callable[[str], Sequence[int]]
+    openers: Sequence[int] | None = None
+    """The tokens that begin a word, and so show that the one before has ended. None if each token is a whole word."""
 
     @cached_property
     def _ids_by_label(self) -> dict[str, list[int]]:
@@ -28,6 +30,14 @@ class Vocabulary:
         for index, label in enumerate(self.labels):
             ids.setdefault(label, []).append(index)
         return ids
+
+    @cached_property
+    def opener_ids(self) -> Ints:
+        return np.array(self.openers or (), np.int64)
+
+    @cached_property
+    def opener_set(self) -> frozenset[int]:
+        return frozenset(self.openers or ())
 
     def ids_of(self, token: str) -> Sequence[int]:
         """The ids with this label, or else the id of the one token that this word is read as."""

@@ -74,7 +74,8 @@ class Model:
     def vocabulary(self) -> Vocabulary:
         """The end of a text can be predicted, unlike the other control tokens."""
         whole = self.tokenizer.vocabulary
-        return replace(whole, control=[token for token in whole.control if token != self.end_id])
+        openers = whole.openers if whole.openers is None or self.end_id is None else [self.end_id, *whole.openers]
+        return replace(whole, control=[token for token in whole.control if token != self.end_id], openers=openers)
 
     def signature(self, options: Options) -> str:
         """Everything that can change a text's score."""
@@ -115,7 +116,7 @@ class Model:
             raise PpplError(f"{self.name} cannot say which tokens it expects: {self.family.description}.")
         signature, options = self.signature(options), _with_own_context(options, query)
         rewrite = EditedText if options.as_written else partial(with_usual_marks, unfamiliar=self._unfamiliar(options))
-        end_id, with_repeats = self.planner.scored_end_id(options), self.family.copies and query.whole
+        end_id, with_repeats = self._scored_end_id(query, options), self.family.copies and query.whole
         reader = PassageReader(self.tokenizer, rewrite, end_id, self.family.context_is_source)
         planned = [
             PlannedPassage(each, self.planner, options, with_repeats) for each in reader.passages(query, options)
@@ -125,10 +126,18 @@ class Model:
             raise TextError("The text has nothing that the model can read.")
         if query.distributions:
             passes = [one._replace(distributions=True) for one in passes]
+        if query.word_ends and self.family.distributions:
+            passes = [one._replace(word_openers=self.vocabulary.opener_ids) for one in passes]
         # Under token masking a word's pieces give each other away, so their sum says nothing of the word.
         with_words = options.masking != "token" or not self.family.maskable
         finish = partial(self._score, query.text, planned, with_words, signature)
         return Plan(self.engines[options.precision or "fp32"], passes, finish)
+
+    def _scored_end_id(self, query: Query, options: Options) -> int | None:
+        end_id = self.planner.scored_end_id(options)
+        if end_id is None and query.word_ends and not self.family.pseudo and self.vocabulary.openers:
+            return self.vocabulary.openers[0]  # What the model expects after the last word says whether that has ended.
+        return end_id
 
     def _score(
         self,

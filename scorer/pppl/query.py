@@ -22,11 +22,14 @@ class Query:
     """What precedes this text, or its source. It follows the `context` option, if that is given too."""
     other_blanks: tuple[Span, ...] = ()
     """With `blank`, more spans that each become one token, which is hidden from the model."""
+    word_ends: tuple[int, ...] = ()
+    """Where the caller's own words end. Asks for the tokens' `entropy` and `boundary_logprob` too, and so for the end
+    of the text as a last token, if the model reads left to right."""
 
     @property
     def whole(self) -> bool:
         """Whether it asks for the plain score of all of the text."""
-        return self.span is None and not self.distributions
+        return self.span is None and not self.distributions and not self.word_ends
 
     @classmethod
     def of(cls, text: "str | Query") -> "Query":

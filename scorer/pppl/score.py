@@ -48,6 +48,10 @@ class TokenScore(NamedTuple):
     end: int
     unknown: bool = False
     distribution: Distribution | None = None
+    entropy: float | None = None
+    """In nats, of what the model expected here."""
+    boundary_logprob: float = 0.0
+    """If it begins a word or ends the text, the part of `logprob` that any such token would have cost."""
 
     @property
     def prob(self) -> float:

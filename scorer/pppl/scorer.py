@@ -1,6 +1,6 @@
 """The one scorer, whatever the model's family."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -48,7 +48,11 @@ class Scorer:
         """Lazy, in order and in bounded memory."""
         check_many(texts)
         scorer = self.using(**options)
-        return score_in_batches(map(Query.of, texts), scorer.plan, scorer._run)
+        return scorer.score_planned(map(Query.of, texts), scorer.plan)
+
+    def score_planned(self, queries: Iterable[Query], plan: Callable[[Query], Plan]) -> Iterator[Score]:
+        """For a task that makes plans of its own, out of those of `plan`."""
+        return score_in_batches(queries, plan, self._run)
 
     def plan(self, query: Query) -> Plan:
         return self.model.for_text(query.text).plan(query, self.options)

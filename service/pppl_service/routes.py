@@ -3,16 +3,22 @@
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
 
+from pppl.jobs.words import GivenTable
 from pppl.query import Query
+from pppl.scorer import Scorer
 from pppl.tasks.check import Checking
 from pppl.tasks.compare import Comparing
 from pppl.tasks.rank import ErrorRates, Group, Ranked, Ranking, Weights
 from pppl.tasks.scoring import Scoring
 from pppl.tasks.suggest import Suggesting, SuggestOptions
+from pppl.tasks.words import WordScoring
 from pppl_service import schemas
-from pppl_service.errors import documented, json_response
+from pppl_service.errors import Refusal, documented, json_response
 from pppl_service.executing import Serving, as_results
+
+_MOST_CARRIED_CHARACTERS = 50_000_000
 
 router = APIRouter(prefix="/v1", responses=documented())
 
@@ -31,8 +37,23 @@ async def score(body: schemas.ScoreRequest, request: Request, service: Serving) 
 @router.post("/compare", response_model=schemas.Comparisons)
 async def compare(body: schemas.CompareRequest, request: Request, service: Serving) -> Response:
     """Subword against word scores, or model against model, aligned word by word."""
-    scorers = [service.models.get(name) for name in body.models or ()] or [service.models.get(body.model)]
-    return await service.answer(request, Comparing.of(scorers, body.options), body.all_texts)
+    return await service.answer(request, Comparing.of(_scorers(body, service), body.options), body.all_texts)
+
+
+@router.post("/words", response_model=schemas.WordRows)
+async def words(body: schemas.WordsRequest, request: Request, service: Serving) -> Response:
+    """A row for each word, with its log-probability, surprisal and entropy."""
+    task = WordScoring.of(_scorers(body, service), body.options)
+    if not body.group_by:
+        service.check_count(len(body.given))
+    table = await run_in_threadpool(GivenTable, task, body.given, body.reading)
+    if table.carried_characters > _MOST_CARRIED_CHARACTERS:
+        raise Refusal(413, "too_much_work", "Each word repeats its row's columns. Send fewer, or shorter ones.")
+    return await service.answer(request, task, table.items, lambda results: {"results": table.scored(results)})
+
+
+def _scorers(body: schemas.CompareRequest | schemas.WordsRequest, service: Serving) -> list[Scorer]:
+    return [service.models.get(name) for name in body.models or ()] or [service.models.get(body.model)]
 
 
 @router.post("/suggest", response_model=schemas.Blanks)

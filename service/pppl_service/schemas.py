@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from pppl.errors import Option, PpplError
+from pppl.jobs.word_groups import WordOptions
 from pppl.options import Options, option
 from pppl.query import Query
 from pppl.tables.options import TableOptions
@@ -13,6 +14,7 @@ from pppl.tasks.rank import MOST_CANDIDATES, Weights
 from pppl.tasks.suggest import SuggestOptions
 
 _MAX_CONTEXT = 10_000
+_MOST_GROUPING_COLUMNS = 16
 _LARGEST_NUMBER = 10**9
 _TEXTS_HELP = "Several texts, instead. One that cannot be scored fails alone."
 
@@ -89,6 +91,37 @@ class CompareRequest(TextsRequest):
     __pydantic_config__ = _with_examples({"text": "The traveler lost the souvenir."})
 
     models: list[str] | None = option(None, "Compare these models, instead of two maskings.", max_length=8)
+
+
+# A bound on its length makes pydantic read a string, and so refuse a lone surrogate.
+_CellText = Annotated[str, Field(min_length=0)]
+_Cell = _CellText | bool | Annotated[int, Field(ge=-(2**63), lt=2**63)] | float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordsRequest(TextsRequest):
+    __pydantic_config__ = _with_examples(
+        {"text": "The horse raced past the barn fell."},
+        {"rows": [{"item": 1, "word": "The old"}, {"item": 1, "word": "man"}], "group_by": ["item"]},
+    )
+
+    rows: list[dict[_CellText, _Cell]] | None = option(None, "A table's rows, instead of texts.", fail_fast=True)
+    group_by: list[str] | str | None = option(None, "Rows that agree in these columns are the words of one text.")
+    column: str | None = option(None, "The column with the text or the word; by default `text` or `word`.")
+    context_column: str | None = option(None, "The column with each text's own context or source sentence.")
+    models: list[str] | None = option(None, "Several models, each of which adds its own columns.", max_length=8)
+
+    @property
+    def given(self) -> list[Any]:
+        if [self.text, self.texts, self.rows].count(None) != 2:
+            raise PpplError('Give one of "text", "texts" and "rows".')
+        return self.all_texts if self.rows is None else self.rows
+
+    @property
+    def reading(self) -> WordOptions:
+        if isinstance(self.group_by, list) and len(self.group_by) > _MOST_GROUPING_COLUMNS:
+            raise PpplError(Option("group_by"), f" may name {_MOST_GROUPING_COLUMNS} columns.")
+        return WordOptions.of({name: getattr(self, name) for name in ("group_by", "column", "context_column")})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,6 +217,27 @@ class Comparison(BaseModel):
 
 class Comparisons(BaseModel):
     results: list[Comparison]
+
+
+class WordRow(BaseModel, extra="allow"):
+    """With its row's own cells. With several models, each figure's name ends in a space and the model's."""
+
+    line: int | None = Field(None, description="Which text it is from, from 1. Not with `group_by`, as the next four.")
+    word_number: int | None = None
+    word: _Cell = None
+    start: int | None = None
+    end: int | None = None
+    logprob: float | None = Field(None, description="In nats: the sum over its pieces.")
+    surprisal: float | None = Field(None, description="In bits, with the word's own end counted.")
+    entropy: float | None = Field(None, description="In bits, at its first piece.")
+    pieces: int | None = None
+    unknown: int | None = Field(None, description="How many of its pieces the vocabulary lacks.")
+    subword_logprob: float | None = Field(None, description="For a masked model: the sum under `token` masking.")
+    error: str | None = None
+
+
+class WordRows(BaseModel):
+    results: list[WordRow]
 
 
 class Suggestion(BaseModel):

@@ -41,7 +41,9 @@ def test_long_text_is_scored_in_strided_windows(tiny_model, folder_of):
     ids, scores = tokenizer(text.strip()).input_ids, tiny.logprobs(scorer.score(text))
     assert len(scores) == len(ids) > 3 * tiny.LONGEST
     assert scores[: tiny.LONGEST] == pytest.approx(plain_pass(model, [0, *ids[: tiny.LONGEST]]), abs=1e-4)
-    assert scores[-1] == pytest.approx(plain_pass(model, [0, *ids[-tiny.LONGEST :]])[-1], abs=1e-4)
+    half = tiny.LONGEST // 2
+    last_window = ids[((len(ids) - 1) // half - 1) * half :]
+    assert scores[-1] == pytest.approx(plain_pass(model, [0, *last_window])[-1], abs=1e-4)
     assert all(one.read[0] > tiny.LONGEST // 2 for one in scorer.plan(Query(text)).passes[1:])
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import pppl
 from pppl.tasks.statistics import spearman
+from tests import tiny
 
 
 def test_a_words_pieces_give_it_away(real):
@@ -48,3 +49,18 @@ def test_spearman_equals_scipys(pairs):
     first, second = zip(*pairs, strict=True)
     flat = len(set(first)) == 1 or len(set(second)) == 1
     assert spearman(first, second) == (None if flat else pytest.approx(scipy.stats.spearmanr(first, second).statistic))
+
+
+def test_a_tables_other_columns_are_kept(command, bert_flags, tmp_path):
+    (tmp_path / "in.tsv").write_text("item\tsentence\tcondition\n4\tcats playing\tshort\n")
+    lines = command("compare", tmp_path / "in.tsv", "--format", "tsv", *bert_flags).out.splitlines()
+    assert [line.split("\t")[-2:] for line in lines] == [["item", "condition"], ["4", "short"], ["4", "short"]]
+
+
+def test_both_maskings_score_as_they_do_alone(bert):
+    text = "unhappy cats playing unhappy cats playing"
+    (comparison,) = pppl.compare([bert], [text])
+    for score, masking in zip(comparison.scores, ("token", "word"), strict=True):
+        alone = bert.score(text, masking=masking)
+        assert (score.signature, score.unrepeated_ppl) == (alone.signature, pytest.approx(alone.unrepeated_ppl, 1e-4))
+        assert tiny.logprobs(score) == pytest.approx(tiny.logprobs(alone), abs=1e-4)

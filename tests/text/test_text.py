@@ -97,7 +97,8 @@ def test_words_are_real_words_and_marks(tiny_model, kind):
 @pytest.mark.parametrize("kind", ["bert", "roberta"])
 def test_segmented_text_keeps_the_users_words(tiny_model, kind):
     scorer = tiny_model(kind)
-    assert words(scorer, "我 们去 3.5 图书。", segmented=True) == ["我", "们去", "3.5", "图书", "。"]
+    assert words(scorer, "我 们去 3.5 图书。", segmented=True) == ["我", "们去", "3.5", "图书。"]
+    assert words(scorer, "(the) cat, sat.", segmented=True) == ["(the)", "cat,", "sat."]
     assert scorer.score("今天 很 好", segmented=True).logprob == pytest.approx(scorer.score("今天很好").logprob)
 
 

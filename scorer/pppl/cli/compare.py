@@ -3,28 +3,28 @@
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from typing import IO, Annotated, Any
+from typing import IO, Any
 
 import numpy as np
-import typer
 
 from pppl.cli.feedback import counted, report_failures, say
-from pppl.cli.shared import MODEL_HELP, Files, Texts, run_job, sources_of
+from pppl.cli.shared import Files, Models, Texts, run_job, sources_of
 from pppl.jobs.cluster import RunOptions
-from pppl.jobs.entries import located, read_texts
+from pppl.jobs.entries import Entry, located, read_texts
 from pppl.jobs.job import Job, Results
 from pppl.jobs.output import Output
+from pppl.jobs.words import WORD_COLUMNS, Placed, table_of_words
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.reports.shading import notes
 from pppl.reports.sheets import Result, Share, Sheet
 from pppl.reports.summary import ppl_of
-from pppl.scorer import Scorer
 from pppl.tables.options import InputOptions
 from pppl.tables.table import OutputTable
+from pppl.tasks.by_word import short_names
 from pppl.tasks.compare import Comparing
 from pppl.tasks.statistics import ranks, spearman
 from pppl.types import Record
@@ -37,7 +37,7 @@ _MOST_RANKED = 50_000  # So that memory stays level.
 def compare(
     files: Files = None,
     text: Texts = None,
-    model: Annotated[list[str] | None, typer.Option("--model", "-m", help=f"{MODEL_HELP} Repeatable.")] = None,
+    model: Models = None,
     *,
     out: Output,
     options: Options,
@@ -48,7 +48,7 @@ def compare(
     """Align subword and word scores, or the scores of several models, word by word."""
     sources = sources_of(files, text, out, reading)
     task = Comparing.of([open_scorer(name, running.loading(load)) for name in model or ["auto"]], options)
-    job = Job(task, read_texts(reading), partial(_write, task.scorers), vars(reading))
+    job = Job(task, read_texts(reading), partial(_write, task), vars(reading))
     outcome = run_job(job, sources, out, running, load)
     if not out.folder and out.chosen != "table":
         for title in outcome.totals[0]["rankings"]:
@@ -56,45 +56,40 @@ def compare(
     return report_failures(outcome.summary)
 
 
-def _write(sides: Sequence[Scorer], results: Results, stream: IO[bytes]) -> Record:
-    view = _View(sides, results)
-    result = Result((record for _, record in view.compared), view.flat, view.sheets)
+def _write(task: Comparing, results: Results, stream: IO[bytes]) -> Record:
+    view = _View(task, results)
+    result = Result((record for *_, record in view.compared), view.flat, view.sheets)
     result.write(results.format, stream, f"pppl compare: {results.name}")
     return {"rankings": [sheet.title for sheet in view.rankings()]}
 
 
 class _View:
-    def __init__(self, sides: Sequence[Scorer], results: Results) -> None:
-        self._pseudo = [side.pseudo for side in sides]
-        self._one_model = sides[0].model is sides[1].model
-        self._names = [side.options.masking if self._one_model else side.name.split("/")[-1] for side in sides]
+    def __init__(self, task: Comparing, results: Results) -> None:
+        self._pseudo = [side.pseudo for side in task.scorers]
+        self._one_model = task.compares_maskings
+        self._names = [side.options.masking for side in task.scorers] if self._one_model else short_names(task.scorers)
         self._seen: dict[tuple[str, ...], tuple[list[str], array[float]]] = defaultdict(lambda: ([], array("d")))
-        self._place_columns = results.place_columns
+        self._results = results
         self.compared = self._remembering(results)
 
-    def _remembering(self, results: Results) -> Iterator[tuple[list[Any], Record]]:
+    def _remembering(self, results: Results) -> Iterator[Placed]:
         for place, entry, record in results.placed():
             if "error" not in record:
                 texts, ppls = self._seen[tuple(score["model"] for score in record["scores"])]
                 if len(texts) < _MOST_RANKED:
                     texts.append(record["text"])
                     ppls.extend(map(ppl_of, record["scores"]))
-            yield place, located(record, entry)
+            yield place, entry, located(record, entry)
 
     def flat(self) -> OutputTable:
-        def rows() -> Iterator[list[Any]]:
-            for place, record in self.compared:
-                for word in record["words"]:
-                    yield [*place, word["word"], word["start"], word["end"], *word["logprobs"], None]
-                if "error" in record:
-                    yield [*place, *[None] * (3 + len(self._names)), record["error"]]
+        def rows_of(_: Entry, record: Record) -> list[list[Any]]:
+            return [[word["word"], word["start"], word["end"], *word["logprobs"]] for word in record["words"]]
 
-        names = [name if self._names.count(name) == 1 else f"{name} {n}" for n, name in enumerate(self._names, 1)]
-        words = {"word": str, "start": int, "end": int, **{f"logprob {name}": float for name in names}}
-        return OutputTable.of(self._place_columns | words | {"error": str}, rows())
+        columns = WORD_COLUMNS | {f"logprob {name}": float for name in self._names}
+        return table_of_words(self._results, self.compared, columns, rows_of)
 
     def sheets(self) -> Iterator[Sheet]:
-        for _, record in islice(self.compared, _SHOWN_IN_FULL):
+        for *_, record in islice(self.compared, _SHOWN_IN_FULL):
             yield Sheet([], [], record["text"], record["error"]) if "error" in record else self._words(record)
         if others := sum(1 for _ in self.compared):
             yield Sheet([], [], note=f"Not shown: {counted(others, 'more text')}. JSON, TSV and CSV hold them all.")

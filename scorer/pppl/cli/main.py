@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from pppl.cli import check, compare, filter, pairs, predict, rank, score, serve, train
+from pppl.cli import check, compare, filter, pairs, predict, rank, score, serve, train, words
 from pppl.cli.declaring import as_flag, with_flags
 from pppl.cli.feedback import say
 from pppl.errors import PpplError
@@ -25,7 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS: dict[str, list[Callable[..., int | None]]] = {
-    "Score": [score.score, compare.compare, filter.filter],
+    "Score": [score.score, words.words, compare.compare, filter.filter],
     "Apply scores": [check.check, rank.rank, pairs.pairs],
     "Predict": [predict.suggest, predict.generate],
 }

@@ -27,6 +27,7 @@ Files = Annotated[
 ]
 Texts = Annotated[list[str] | None, typer.Option("--text", "-t", help="A text, instead of a file. Repeatable.")]
 Model = Annotated[str, typer.Option("--model", "-m", help=MODEL_HELP)]
+Models = Annotated[list[str] | None, typer.Option("--model", "-m", help=f"{MODEL_HELP} Repeatable.")]
 
 
 def sources_of(

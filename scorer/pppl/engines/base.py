@@ -4,6 +4,9 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
+
+from pppl.engines.summaries import summarize
 from pppl.types import Floats, Ints
 
 
@@ -19,6 +22,8 @@ class Pass(NamedTuple):
     source: Ints | None = None
     """What an encoder-decoder's encoder sees."""
     distributions: bool = False
+    word_openers: Ints | None = None
+    """Asks for `Reading.summaries`. The ids that begin a word, which are the same in all of a model's passes."""
 
     @property
     def rows(self) -> int:
@@ -30,13 +35,31 @@ class Reading(NamedTuple):
     logprobs: Floats
     """One for each position read."""
     distributions: Floats | None = None
+    summaries: Floats | None = None
+    """Two numbers for each position read: its distribution's entropy, and the log-probability of a word opener."""
 
 
-def readings(passes: Sequence[Pass], logprobs: Floats, distributions: Callable[[slice], Floats]) -> list[Reading]:
-    """Cuts the results for all positions read into one reading for each pass."""
+def readings(
+    passes: Sequence[Pass], logprobs: Floats, distributions: Callable[[slice], Floats], summaries: Floats | None = None
+) -> list[Reading]:
+    """Cuts the results for all positions read into one reading for each pass.
+
+    Summaries that the engine does not give are worked out from one distribution at a time.
+    """
+
+    def summarized(part: slice, openers: Ints) -> Floats:
+        if summaries is not None:
+            return summaries[part]
+        rows = (distributions(slice(row, row + 1)) for row in range(part.start, part.stop))
+        return np.concatenate([summarize(row, openers) for row in rows])
+
     parts = starmap(slice, pairwise(accumulate((len(one.read) for one in passes), initial=0)))
     return [
-        Reading(logprobs[part], distributions(part) if one.distributions else None)
+        Reading(
+            logprobs[part],
+            distributions(part) if one.distributions else None,
+            None if one.word_openers is None else summarized(part, one.word_openers),
+        )
         for one, part in zip(passes, parts, strict=True)
     ]
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from pppl.engines import hardware, heap
 from pppl.engines.base import Pass, Reading, readings
 from pppl.engines.packing import shape, split_evenly
+from pppl.engines.summaries import summarize
 from pppl.types import Floats, Ints
 
 _BATCHES_PER_STRIDE = 4
@@ -78,6 +79,8 @@ class NeuralEngine(ABC):
         targets = np.concatenate([one.ids[list(one.read)] for one in passes])
         picked, done = rows.new_empty(len(targets), dtype=torch.float32), 0
         distributions: list[Floats] = []
+        openers = next((one.word_openers for one in passes if one.word_openers is not None), None)
+        summaries: list[Floats] = []
         for part in rows.tensor_split(max(1, len(rows) // self._projected_rows)):
             logprobs = self.logprobs(part)
             reads = np.flatnonzero((row_of_read >= done) & (row_of_read < done + len(part)))
@@ -85,8 +88,15 @@ class NeuralEngine(ABC):
             done += len(part)
             if any(one.distributions for one in passes):
                 distributions.extend(logprobs.cpu().numpy())
-        # Each reading gets a copy, so that keeping one score does not keep a whole batch's distributions.
-        return readings(passes, picked.cpu().numpy(), lambda at: np.stack([distributions[i] for i in row_of_read[at]]))
+            if openers is not None:
+                summaries.append(summarize(logprobs.cpu().numpy(), openers))
+        return readings(
+            passes,
+            picked.cpu().numpy(),
+            # Each reading gets a copy, so that keeping one score does not keep a whole batch's distributions.
+            lambda at: np.stack([distributions[i] for i in row_of_read[at]]),
+            np.concatenate(summaries)[row_of_read] if summaries else None,
+        )
 
     @property
     def _projected_rows(self) -> int:

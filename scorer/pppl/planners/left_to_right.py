@@ -17,13 +17,13 @@ _LONGEST_DEFAULT_WINDOW = 2048  # Newer models allow far more than a CPU can att
 def strided(passage: Passage, opening: Sequence[int], capacity: int, overlap: int) -> Iterator[OffsetPass]:
     """Windows of `capacity` tokens after `opening`. Each repeats at least `overlap` earlier tokens as context."""
     ids, wanted = passage.tokens.ids, passage.scored
-    start = wanted.start
+    start, left = wanted.start, max(0, min(wanted.start - overlap, wanted.stop - capacity))
     while start < wanted.stop:
-        left = max(0, min(start - overlap, wanted.stop - capacity))
         stop, offset = min(wanted.stop, left + capacity), left - len(opening)
         window = np.array([*opening, *ids[left:stop]], np.int64)
         yield OffsetPass(Pass(window, range(start - offset, stop - offset)), offset)
-        start = stop
+        # The last window could hold more context, but then a token's score would depend on how much text follows.
+        start, left = stop, stop - overlap
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import pairwise
 
 from pppl.errors import PpplError, TextError
 from pppl.options import Options
@@ -32,11 +33,23 @@ class Passage:
     """Tokens that stand for blanks, and that the model never sees."""
     source: Sequence[int] | None = None
     """The context's tokens, for a model that reads them apart."""
+    word_ends: Sequence[int] = ()
+    """In the user's text, if the user's words take the place of the tokenizer's."""
 
     @cached_property
     def cuts(self) -> list[int]:
         """Where each word starts, and where the last one ends."""
-        return [*(word.start for word in self.tokens.words), len(self.tokens.ids)]
+        if not self.word_ends:
+            return [*(word.start for word in self.tokens.words), len(self.tokens.ids)]
+        first, ends = self.scored.start, self.word_ends
+        in_context = [word.start for word in self.tokens.words if word.start < first] if first else []
+        neighbours = enumerate(pairwise(map(self.locate, self.tokens.spans[first:])), first + 1)
+        own = [
+            index
+            for index, ((start, end), (next_start, _)) in neighbours
+            if bisect_right(ends, max(start, end - 1)) < bisect_right(ends, next_start)
+        ]
+        return [*in_context, first, *own, len(self.tokens.ids)]
 
     def words_in(self, part: range) -> list[range]:
         """The words that overlap `part`, clipped to it."""
@@ -114,7 +127,7 @@ class PassageReader:
             scored = _overlapping(tokens, place(query.span or (part[0], part[1] + 1)))
         else:
             scored = range(len(tokens.ids))
-        return Passage(tokens, scored, locate, query.together)
+        return Passage(tokens, scored, locate, query.together, word_ends=query.word_ends)
 
     def _after_context(self, text: str, start: int, options: Options) -> Tokens:
         """Tokenizes a context and a text as one, as the model met such text, unless a token would span both."""

@@ -42,13 +42,18 @@ class PlannedPassage:
         ids, labels, spans = passage.tokens.ids, passage.tokens.labels, passage.tokens.spans
 
         def token_scores(passes: Iterable[OffsetPass]) -> Iterator[tuple[int, TokenScore]]:
-            for (model_pass, offset), (logprobs, distributions) in zip(passes, readings, strict=False):
+            for (model_pass, offset), (logprobs, distributions, summaries) in zip(passes, readings, strict=False):
                 for row, (position, logprob) in enumerate(zip(model_pass.read, logprobs.tolist(), strict=True)):
                     index = position + offset
                     if unknown := ids[index] == tokenizer.unknown_id:
                         logprob += tokenizer.unknown_logprob(passage.tokens.text[slice(*spans[index])])
                     expected = None if distributions is None else Distribution(distributions[row], vocabulary())
-                    yield index, TokenScore(labels[index], logprob, *passage.locate(spans[index]), unknown, expected)
+                    token = TokenScore(labels[index], logprob, *passage.locate(spans[index]), unknown, expected)
+                    if summaries is not None:
+                        entropy, boundary = summaries[row].tolist()
+                        opens = ids[index] in vocabulary().opener_set
+                        token = token._replace(entropy=entropy, boundary_logprob=boundary if opens else 0.0)
+                    yield index, token
 
         self.tokens = dict(sorted(token_scores(self._passes)))
         lower = {i: token for i, token in token_scores(self._without_copies) if token.logprob < self.tokens[i].logprob}

@@ -15,7 +15,8 @@ class Window(NamedTuple):
 def windows(passage: Passage, capacity: int) -> Iterator[Window]:
     """Scores each token once, with about an eighth of a window of context on each side, or more.
 
-    Edges fall between words, unless a word is longer than a whole window.
+    Edges fall between words, unless a word is longer than a whole window. Where the user's words are scored one by one,
+    each has half a window before it, as it has under a left-to-right model.
     """
     length, wanted = len(passage.tokens.ids), passage.scored
     if length <= capacity:
@@ -29,7 +30,8 @@ def windows(passage: Passage, capacity: int) -> Iterator[Window]:
     start = wanted.start
     while start < wanted.stop:
         word_end = cuts[bisect_right(cuts, start)]
-        left = max(0, min(start - margin, length - capacity), word_end - capacity)
+        latest = cut_at_or_before(start - capacity // 2 - 1) if passage.word_ends else start - margin
+        left = max(0, min(latest, length - capacity), word_end - capacity)
         left = min(start, cuts[bisect_left(cuts, left)])
         least = min(word_end, left + capacity)
         right = max(least, cut_at_or_before(left + capacity))

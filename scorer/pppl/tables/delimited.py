@@ -14,6 +14,7 @@ from pppl.tables.quoting import quoted_rows, tab_separated_rows, unquoted_row
 from pppl.tables.table import Layout, OutputTable, Row, Table, Wanted, as_string, bad_row
 
 _FORMULA = re.compile(r'[\s"]*[=+\-@]')
+_SIGNED_LABEL = re.compile(r"[+-][+-]?|[+-][^\W\d_]+([ ,/_]*[+-]?[^\W\d_]+)*+")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?%?")
 
 
@@ -128,7 +129,9 @@ def _write(table: OutputTable, stream: IO[bytes], delimiter: str, ending: str) -
         if value is None or type(value) in (int, float):
             return "" if value is None else repr(value)
         text = value if type(value) is str else as_string(value)
-        text = as_text_cell(text) if is_report else text
+        # Conditions such as +animate can run nothing, and the user's analysis goes by their names.
+        if is_report and not (table.appended and _SIGNED_LABEL.fullmatch(text)):
+            text = as_text_cell(text)
         return '"' + text.replace('"', '""') + '"' if needs_quotes(text) else text
 
     names, rows = table.flattened()

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import IO, Any
 
@@ -70,11 +71,13 @@ def _declared_type(kind: Any) -> Any:
 
 def write(table: OutputTable, stream: IO[bytes]) -> None:
     own = [_declared_type(kind) for kind in table.own.values()]
-    schema, batches = (_with_arrow_columns if table.source.format == "parquet" else _with_python_cells)(table, own)
+    convert = _with_arrow_columns if table.source.format == "parquet" else _with_python_cells
+    schema, batches = convert(replace(table, appended=False), own)
+    schema = pa.schema(table.arranged(list(schema)), schema.metadata)
     with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
         group, size = [], 0
         for arrays in batches:
-            group.append(pa.record_batch(arrays, schema))
+            group.append(pa.record_batch(table.arranged(arrays), schema))
             if (size := size + group[-1].nbytes) >= _ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group))
                 group, size = [], 0

@@ -85,6 +85,8 @@ class OutputTable:
     source: Layout = field(default_factory=lambda: Layout(columns=()))
     left_out: Callable[[str], bool] = lambda name: False
     """Which of the input's columns are not carried over."""
+    appended: bool = False
+    """Whether the command's columns come last instead, so that the output is the user's table with more columns."""
 
     @classmethod
     def of(cls, own: Mapping[str, Any], rows: Iterable[Sequence[Any]]) -> "OutputTable":
@@ -99,6 +101,10 @@ class OutputTable:
             names.append(name)
         return names
 
+    def arranged(self, cells: list[Item]) -> list[Item]:
+        """In the output's order, given the command's cells and then the input's."""
+        return cells[len(self.own) :] + cells[: len(self.own)] if self.appended else cells
+
     def flattened(self) -> tuple[list[str], Iterator[list[Any]]]:
         """The header and the rows. If only the rows tell the columns, they wait on disk until all are seen."""
         names = dict.fromkeys(self.source.columns or ())
@@ -108,7 +114,8 @@ class OutputTable:
         if self.source.columns is None:
             rows = spooled(rows, lambda some: names.update((name, None) for _, cells in some for name in cells))
         carried = [name for name in names if not self.left_out(name)]
-        return self.header(carried), ([*values, *map(cells.get, carried)] for values, cells in rows)
+        flat = (self.arranged([*values, *map(cells.get, carried)]) for values, cells in rows)
+        return self.arranged(self.header(carried)), flat
 
 
 def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -1,8 +1,7 @@
 """Two or more scores of one text, aligned word by word."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import tee
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +12,8 @@ from pppl.query import Query
 from pppl.score import Score, finite
 from pppl.scorer import Scorer
 from pppl.tasks.base import Task
-from pppl.types import Record
+from pppl.tasks.by_word import pieces_of, score_by_token_and_word, scoring_words, total, work_by_token_and_word
+from pppl.types import Record, Span
 
 
 class AlignedWord(NamedTuple):
@@ -48,20 +48,31 @@ class Comparing(Task[str | Query, Comparison]):
     @classmethod
     def of(cls, scorers: Sequence[Scorer], options: Options) -> Self:
         """One model is compared under two maskings. Several each score words, which all of them share."""
-        by_token = replace(options, masking="token")
-        by_word = replace(options, masking="word") if options.masking == "token" else options
         if len(scorers) > 1:
-            return cls(tuple(scorer.using(by_word if scorer.family.maskable else by_token) for scorer in scorers))
+            return cls(scoring_words(scorers, options))
         if not scorers[0].family.maskable:
-            raise PpplError(f"{scorers[0].name} has no maskings to compare. Give a second model to compare it with.")
-        return cls((scorers[0].using(by_token), scorers[0].using(by_word)))
+            raise PpplError(
+                f"{scorers[0].name} has no maskings to compare. Give a second model, or use `words` for this one."
+            )
+        (by_word,) = scoring_words(scorers, options)
+        return cls((by_word.using(masking="token"), by_word))
+
+    @property
+    def compares_maskings(self) -> bool:
+        return self.scorer.family.maskable and self.scorer.options.masking == "token"
 
     def work(self, item: str | Query) -> float:
+        if self.compares_maskings:
+            return work_by_token_and_word(self.scorers[1], item)
         return sum(scorer.work(item) for scorer in self.scorers)
 
     def run(self, items: Iterable[str | Query]) -> Iterator[Comparison]:
-        streams = map(Scorer.score_many, self.scorers, tee(items, len(self.scorers)))
-        return (Comparison(scores, align(scores)) for scores in zip(*streams, strict=True))
+        sides: Iterable[Sequence[Score]]
+        if self.compares_maskings:
+            sides = score_by_token_and_word(self.scorers[1], map(Query.of, items))
+        else:
+            sides = zip(*map(Scorer.score_many, self.scorers, tee(items, len(self.scorers))), strict=True)
+        return (Comparison(scores, align(scores)) for scores in sides)
 
 
 def compare(scorers: Sequence[Scorer], texts: Iterable[str], **options: Any) -> Iterator[Comparison]:
@@ -73,16 +84,18 @@ def align(scores: Sequence[Score]) -> list[AlignedWord]:
     """Words that overlap between scores merge, until each holds whole words of every score."""
     if any(score.error for score in scores):
         return []
-    spans: list[list[int]] = []
+    spans: list[Span] = []
     for start, end in sorted((part.start, part.end) for score in scores for part in score.words or score.tokens):
         if spans and (start < spans[-1][1] or start == spans[-1][0]):
-            spans[-1][1] = max(end, spans[-1][1])
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
         else:
-            spans.append([start, end])
-    text, starts = scores[0].text, [start for start, _ in spans]
-    words = [AlignedWord(text[start:end] or "</s>", start, end, [None] * len(scores)) for start, end in spans]
-    for side, score in enumerate(scores):
-        for token in score.tokens:
-            logprobs = words[bisect_right(starts, token.start) - 1].logprobs
-            logprobs[side] = (logprobs[side] or 0.0) + token.logprob
-    return words
+            spans.append((start, end))
+
+    def logprobs(score: Score) -> list[float | None]:
+        values = [token.logprob for token in score.tokens]
+        return [total(pieces, values) if pieces else None for pieces in pieces_of(spans, score.tokens)]
+
+    return [
+        AlignedWord(scores[0].text[start:end] or "</s>", start, end, sides)
+        for (start, end), *sides in zip(spans, *map(logprobs, scores), strict=True)
+    ]

@@ -120,17 +120,19 @@ class SubwordTokenizer:
         ]
         if self._wordpiece:
             labels = pieces
-            starts_word = [not piece.startswith("##") for piece in pieces]
+            starts_word = opens_word = [not piece.startswith("##") for piece in pieces]
         else:
             # Decoded after another token, a piece keeps the space that it starts with.
             anchor = self.encode("a").ids[-1]
             skip = len(self.decode([anchor]))
             decoded = self._backend.decode_batch([[anchor, index] for index in range(self._size)], False)
             labels = [text[skip:] for text in decoded]
+            opens_word = [label.startswith(" ") for label in labels]
             starts_word = [label.startswith(" ") != bool(HAN.search(label)) for label in labels]
         hidden = set(control)
         words = {label.strip(): i for i, label in enumerate(labels) if starts_word[i] and i not in hidden}
-        return Vocabulary(labels, control, words, self._encode_word)
+        openers = [i for i, opens in enumerate(opens_word) if opens and (i not in hidden or i == self.unknown_id)]
+        return Vocabulary(labels, control, words, self._encode_word, openers)
 
 
 def _with_dropped_marks(text: str, spans: list[Span]) -> list[Span]:

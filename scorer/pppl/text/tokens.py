@@ -7,13 +7,10 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import regex
 
 from pppl.distribution import Vocabulary
 from pppl.text.characters import HAN, PUNCTUATION
 from pppl.types import Ints, Span
-
-_OUTER_MARKS = regex.compile(rf"(?<!\S){PUNCTUATION.pattern}+|(?<!{PUNCTUATION.pattern}){PUNCTUATION.pattern}++(?!\S)")
 
 
 def segment_chinese(text: str) -> list[str]:
@@ -53,7 +50,7 @@ class Tokens:
 
     def _starts_word(self, index: int) -> bool:
         (previous_start, previous_end), (start, end) = self.spans[index - 1], self.spans[index]
-        if self.pretokens is None:
+        if self.pretokens is None and not self.segmented:
             return True
         if start < previous_end:
             return False  # Pieces of one character.
@@ -64,18 +61,13 @@ class Tokens:
             return False  # A character model's space belongs to the word that follows.
         if start == end or any(map(str.isspace, self.text[previous_end : start + 1])):
             return True
-        if self.segmented:
-            return start in self._outer_marks or previous_end - 1 in self._outer_marks
+        if self.segmented or self.pretokens is None:
+            return False
         if PUNCTUATION.match(left) or PUNCTUATION.match(right):
             return True
         if HAN.match(left) or HAN.match(right):
             return start in self._chinese_cuts
         return self.pretokens[index] != self.pretokens[index - 1]
-
-    @cached_property
-    def _outer_marks(self) -> set[int]:
-        """Where punctuation stands at the edge of a user's word: `3.5` stays whole."""
-        return {position for run in _OUTER_MARKS.finditer(self.text) for position in range(*run.span())}
 
 
 class Frame(NamedTuple):

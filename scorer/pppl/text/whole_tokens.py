@@ -73,7 +73,8 @@ class WholeTokenizer:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._labels, range(len(CONTROL)), self._ids, lambda word: self.encode(word).ids)
+        spaces = [index for label, index in self._ids.items() if label == " "] if self.scores_spaces else None
+        return Vocabulary(self._labels, range(len(CONTROL)), self._ids, lambda word: self.encode(word).ids, spaces)
 
     def encode(self, text: str, *, segmented: bool = False) -> Tokens:
         pieces = self.splitter.pieces(text, segmented)
