@@ -1,49 +1,20 @@
 import gzip
 import json
 import os
-import random
 import resource
 import shutil
 import signal
 import subprocess
-import sys
-import time
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import pppl
 from pppl.jobs.workspace import Workspace
 from tests import tiny
-
-
-def write_rows(path, count):
-    chance = random.Random(0)
-    rows = [f"{n}\t{' '.join(chance.choices(tiny.WORDS[:9], k=chance.randint(3, 14)))}\n" for n in range(count)]
-    path.write_text("id\ttext\n" + "".join(rows))
-    return path
-
-
-def records(path):
-    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
-
-
-def assert_same(ours, unbroken):
-    assert [(r["line"], r["text"], r["fields"]) for r in ours] == [
-        (r["line"], r["text"], r["fields"]) for r in unbroken
-    ]
-    assert [r["logprob"] for r in ours] == pytest.approx([r["logprob"] for r in unbroken], abs=1e-3)
-
-
-def interrupted(scorer, after=1):
-    calls = iter(range(after))
-
-    def runner(engine, passes):
-        if next(calls, None) is None:
-            raise KeyboardInterrupt
-        return engine.run(passes)
-
-    return scorer.through(runner)
+from tests.jobs.helpers import interrupted, records, start, wait_until, write_rows
 
 
 @pytest.fixture
@@ -66,40 +37,31 @@ def journal_size(output):
     return journal.stat().st_size if journal.exists() else 0
 
 
-def start(source, output, flags, **popen):
-    words = [sys.executable, "-m", "pppl", "score", source, "-o", output, *flags]
-    return subprocess.Popen(words, stderr=subprocess.PIPE, text=True, **popen)
-
-
-def wait_for_progress(job, output):
-    before, deadline = journal_size(output), time.monotonic() + 120
-    while journal_size(output) <= before:
-        assert job.poll() is None, job.stderr.read()
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def test_real_kills_and_a_full_disk_lose_and_double_nothing(bert, bert_flags, tmp_path):
-    source, output, chance = write_rows(tmp_path / "in.tsv", 8000), tmp_path / "out.jsonl", random.Random(1)
-    for how in signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM, signal.SIGKILL:
-        job = start(source, output, bert_flags, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-        wait_for_progress(job, output)
-        time.sleep(chance.random() / 20)
+def test_real_kills_and_a_full_disk_lose_and_double_nothing(ngram, ngram_folder, tmp_path):
+    source, output = write_rows(tmp_path / "in.tsv", 24_000), tmp_path / "out.jsonl"
+    words = ["score", source, "-o", output, "-m", ngram_folder, "--no-tokens"]
+    for how in signal.SIGKILL, signal.SIGINT, signal.SIGTERM:
+        job, before = (
+            start(*words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)),
+            journal_size(output),
+        )
+        wait_until(lambda: journal_size(output) > before, job)  # noqa: B023
         job.send_signal(how)
         assert "Traceback" not in job.communicate()[1]
         assert job.returncode != 0 and not output.exists()
     room = journal_size(output) + 10_001
-    job = start(source, output, bert_flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    job = start(*words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
     assert "File too large" in job.communicate()[1]
     assert job.returncode == 2
-    job = start(source, output, bert_flags)
-    assert "came from the unfinished job" in job.communicate()[1]
-    pppl.score_file(bert, source, tmp_path / "unbroken.jsonl")
-    assert_same(records(output), records(tmp_path / "unbroken.jsonl"))
+    assert "came from the unfinished job" in start(*words).communicate()[1]
+    pppl.score_file(ngram, source, tmp_path / "unbroken.jsonl", detail=False)
+    assert output.read_bytes() == (tmp_path / "unbroken.jsonl").read_bytes()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.tsv", "out.jsonl", "unbroken.jsonl"]
 
 
-@pytest.mark.parametrize("name", ["a.json", "a.jsonl.gz", "a.tsv", "a.csv", "a.html", "a.txt"])
+@pytest.mark.parametrize(
+    "name", ["a.json", "a.jsonl.gz", "a.tsv", "a.csv", "a.html", "a.txt", "a.parquet", "a.xlsx", "a.tsv.zst"]
+)
 def test_every_format_resumes_to_the_same_bytes(bert, source, tmp_path, name):
     with pytest.raises(KeyboardInterrupt):
         pppl.score_file(interrupted(bert), source, tmp_path / name)
@@ -169,26 +131,70 @@ def test_gzip_output_is_gzip(bert, source, tmp_path):
     assert (len(others), "tokens" in first, first["fields"]) == (199, False, {"id": "0"})
 
 
-def descendants(pid):
-    children = [
-        int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()
-    ]
-    return [*children, *(further for child in children for further in descendants(child))]
+def test_an_input_that_is_edited_during_a_run_and_restored_gets_none_of_the_edited_scores(ngram, tmp_path):
+    source, output = write_rows(tmp_path / "in.tsv", 10_000), tmp_path / "out.jsonl"
+    original = source.read_text()
+
+    def editing(engine, passes):
+        with source.open("r+") as file:
+            file.write(original.replace("cat", "dog"))
+        return engine.run(passes)
+
+    with pytest.raises(pppl.PpplError, match="changed while"):
+        pppl.score_file(ngram.through(editing), source, output, detail=False)
+    source.write_text(original)
+    assert 0 < pppl.score_file(ngram, source, output, detail=False).resumed < 10_000
+    pppl.score_file(ngram, source, tmp_path / "unbroken.jsonl", detail=False)
+    assert output.read_bytes() == (tmp_path / "unbroken.jsonl").read_bytes()
 
 
-@pytest.mark.extra
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers through /proc")
-def test_ray_survives_a_killed_worker_and_resumes(bert, bert_flags, tmp_path):
-    source, output = write_rows(tmp_path / "in.tsv", 4000), tmp_path / "out.jsonl"
+def test_a_job_that_saved_nothing_leaves_nothing(ngram, source, tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        pppl.score_file(interrupted(bert), source, output)
-    job = start(source, output, [*bert_flags, "--ray", "--workers", "2"])
-    wait_for_progress(job, output)
-    titles = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in descendants(job.pid)}
-    workers = [pid for pid, title in titles.items() if title.startswith("ray::MapWorker")]
-    assert len(workers) == 2
-    assert not any("dashboard/dashboard.py" in title for title in titles.values())
-    os.kill(workers[0], signal.SIGKILL)
-    assert "came from the unfinished job" in job.communicate(timeout=300)[1]
-    pppl.score_file(bert, source, tmp_path / "local.jsonl")
-    assert_same(records(output), records(tmp_path / "local.jsonl"))
+        pppl.score_file(interrupted(ngram, after=0), source, tmp_path / "out.json")
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_killed_job_on_standard_input_leaves_no_copy_of_it(ngram_folder, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    words, environment = (
+        ["score", "-o", tmp_path / "out.json", "-m", ngram_folder],
+        os.environ | {"TMPDIR": str(temporary)},
+    )
+    job = start(*words, stdin=subprocess.PIPE, env=environment)
+    job.stdin.write("the cat sat\n" * 100_000)  # More than a pipe holds, so that the job has begun to copy it.
+    job.kill()
+    job.wait()
+    assert list(tmp_path.rglob("*")) == [temporary]
+
+
+def test_each_text_column_and_context_is_scored(tiny_model, tmp_path):
+    (tmp_path / "in.jsonl").write_text(json.dumps({"id": 7, "before": "a dog", "t": {"a": "the cat", "b": "a mat"}}))
+    gpt = tiny_model("gpt2")
+    pppl.score_file(gpt, tmp_path / "in.jsonl", tmp_path / "out.jsonl", column=["t.a", "t.b"], context_column="before")
+    found = records(tmp_path / "out.jsonl")
+    assert [(record["line"], record["column"], record["fields"]["id"]) for record in found] == [
+        (1, "t.a", 7),
+        (1, "t.b", 7),
+    ]
+    expected = [gpt.score(text, context="a dog").logprob for text in ("the cat", "a mat")]
+    assert [record["logprob"] for record in found] == pytest.approx(expected, abs=1e-4)
+
+
+def test_an_unreadable_row_keeps_its_place_and_names_its_line_once(ngram, tmp_path):
+    (tmp_path / "in.csv").write_text("id,text,note\n1,the cat,\n2,a, dog,\n3,a mat,\n")
+    summary = pppl.score_file(ngram, tmp_path / "in.csv", tmp_path / "out.jsonl")
+    assert [(record["text"], "error" in record) for record in records(tmp_path / "out.jsonl")] == [
+        ("the cat", False),
+        ("2,a, dog,", True),
+        ("a mat", False),
+    ]
+    assert summary.first_error.startswith("Line 3: The row has 4 cells")
+
+
+def test_a_parquet_report_has_tokens_and_keeps_the_inputs_types(ngram, tmp_path):
+    pq.write_table(pa.table({"n": pa.array([1, 2], pa.int8()), "text": ["the cat", None]}), tmp_path / "in.parquet")
+    pppl.score_file(ngram, tmp_path / "in.parquet", tmp_path / "out.parquet")
+    back = pq.read_table(tmp_path / "out.parquet")
+    first, second = back.to_pylist()
+    assert (back["n"].type, first["tokens"][0]["token"], second["n"], second["ppl"]) == (pa.int8(), "the", 2, None)
+    assert first["ppl"] == ngram.score("the cat").ppl

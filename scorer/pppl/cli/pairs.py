@@ -18,6 +18,7 @@ from pppl.options import LoadOptions, Options
 from pppl.reports.sheets import Result, Share, Sheet
 from pppl.tables.table import OutputTable
 from pppl.tasks.pairs import Pairing, PairOutcome, tally_pairs
+from pppl.types import Record
 
 _COLUMNS = {"group": str, "pairs": int, "accuracy": float, "95% from": float, "to": float}
 
@@ -50,7 +51,7 @@ def _write(results: Results, stream: IO[bytes]) -> None:
             else:
                 yield PairOutcome(entry.item, record["right"], record["model"], None)
 
-    document = tally_pairs(outcomes()).to_dict() | {"failed": failed}
+    document: Record = tally_pairs(outcomes()).to_dict() | {"failed": failed}
     rows = [
         [name, each["pairs"], *map(Share, [each["accuracy"], *each["interval"]])]
         for name, each in [

@@ -74,7 +74,8 @@ def local_environment() -> Iterator[dict[str, str]]:
             "HOME": home,
             "USERPROFILE": home,
             "PYTHONUSERBASE": site.getuserbase(),
-            "RAY_AUTH_TOKEN": secrets.token_hex(),  # If Ray asks for a token, it would look in the home folder.
+            # Ray would keep its token in the home folder, which its workers do not share.
+            "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this keeps Ray on loopback.
         }
@@ -84,7 +85,8 @@ def local_environment() -> Iterator[dict[str, str]]:
 def connected(address: str) -> Iterator[Any]:
     """Gives the `ray` module."""
     with ExitStack() as stack:
-        variables, how = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}, {}
+        variables = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
+        how: dict[str, Any] = {}
         if address == LOCAL:
             variables |= stack.enter_context(local_environment())
             real_home = dict.fromkeys(("HOME", "USERPROFILE"), str(Path.home()))  # Workers find their models there.

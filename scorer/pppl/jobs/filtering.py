@@ -72,7 +72,7 @@ class Filtering:
             workspace = Workspace(self.target.file) if self.target.file else None
             if workspace:
                 stack.enter_context(workspace.held(RECORDS))
-            with writing(self.target.path, workspace and workspace.draft) as stream:
+            with writing(self.target.path, workspace.draft if workspace else None) as stream:
                 return self._judge_and_copy(sources, lambda: chain.from_iterable(each() for each in scores), stream)
 
     def _check(self, sources: Sequence[Source], report: Path | None = None) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Self, cast
 
 from pppl.files import STDIN, decompressed, is_stream
 from pppl.tables.formats import read_table
@@ -99,7 +99,7 @@ class Source:
         if self.texts:
             return hashlib.sha256(ascii(self.texts).encode()).hexdigest()
         with self.stored_bytes() as stored:
-            return hashlib.file_digest(stored, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast(io.BufferedReader, stored), "sha256").hexdigest()
 
     def stamp(self) -> tuple[int, ...]:
         """Changes when the file is written to."""
@@ -123,7 +123,7 @@ class _CopyReader(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._copy.seek(self._position)
-        self._position = self._copy.seek(offset, whence)
+        self._position = int(self._copy.seek(offset, whence))
         return self._position
 
     def readinto(self, buffer: Any) -> int:
