@@ -1,34 +1,48 @@
-"""File jobs: overhead over the engine, reading and writing alone, kills, and Ray."""
+"""File jobs: overhead over the engine, each format's speed, memory, kills, and Ray."""
 
+import hashlib
 import json
 import random
+import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 import pppl
 from pppl import Query, Score, TokenScore
-from scripts.measuring import PPPL, arguments, interleaved, machine, markdown, run_measured, sentences
+from pppl.files import writing
+from pppl.tables.formats import named_format, writer_of
+from pppl.tables.table import OutputTable, in_batches
+from scripts.measuring import PPPL, arguments, interleaved, machine, markdown, run_measured, seconds, sentences
+
+KILLS = 20
 
 
 class Trivial(pppl.Scorer):
-    """Gives every text the same fifteen tokens, at no cost."""
+    """Gives every text the same fifteen tokens at no cost, and takes texts in batches as a model does."""
 
     def score_many(self, texts: Iterable[str | Query], **options: Any) -> Iterator[Score]:
         tokens = [TokenScore("token", -1.2345678 * index, index, index + 1) for index in range(15)]
-        return (Score(str(text), tokens, None, 0.0, "trivial", "trivial") for text in texts)
+        for batch in in_batches(texts, 500):
+            yield from (Score(str(text), tokens, model="trivial", signature="trivial") for text in batch)
 
 
 def write_table(path: Path, texts: Iterable[str]) -> Path:
-    with path.open("w", encoding="utf-8") as file:
-        file.write("id\ttext\n")
-        file.writelines(f"{number}\t{text}\n" for number, text in enumerate(texts))
+    with writing(path) as stream:
+        writer_of(named_format(path) or "tsv")(OutputTable.of({"id": int, "text": str}, enumerate(texts)), stream)
     return path
+
+
+def ngram(data: Path, folder: Path, order: int) -> Path:
+    if not (model := folder / f"ngram{order}").exists():
+        words = [*PPPL, "train", "ngram", data / "corpus.en.txt", "--order", str(order), "-o", model]
+        subprocess.run(words, capture_output=True, check=True)
+    return model
 
 
 def overhead(data: Path, folder: Path) -> None:
@@ -43,48 +57,75 @@ def overhead(data: Path, folder: Path) -> None:
     print(f"File to file: {times['engine'] / times['job']:.1%} of the bare engine's throughput")
 
 
-def plumbing(data: Path, folder: Path) -> None:
-    job = (
-        "import pppl, sys, scripts.benchmarks.files as f; pppl.score_file(f.Trivial(pppl.load().model), *sys.argv[1:])"
-    )
-    results = []
-    for rows, format in [
-        (100_000, "tsv"),
-        (100_000, "json"),
-        (100_000, "html"),
-        (100_000, "jsonl"),
-        (1_000_000, "jsonl"),
-    ]:
-        source = write_table(folder / "in.tsv", islice(cycle(sentences(data, "en")), rows))
-        output = folder / f"out.{format}"
-        elapsed, peak = run_measured([sys.executable, "-c", job, source, output])
-        results.append(
-            [f"{rows:,}", format, f"{rows / elapsed:,.0f}", f"{peak * 1000:.0f}", f"{output.stat().st_size / 1e6:.1f}"]
-        )
-        output.unlink()
-    print(markdown(["rows", "format", "rows/s", "peak MB", "output MB"], results))
+def formats(data: Path, folder: Path) -> None:
+    """Each file is read, and a file of its own format is written, with no model."""
+    scorer, count, results = Trivial(pppl.load(ngram(data, folder, 2)).model), 100_000, []
+    for name in "tsv", "csv", "jsonl", "jsonl.gz", "jsonl.zst", "json", "parquet":
+        source = write_table(folder / f"in.{name}", islice(cycle(sentences(data, "en")), count))
+        jobs = [partial(pppl.score_file, scorer, source, folder / f"out.{name}", detail=each) for each in (False, True)]
+        jobs.append(partial(pppl.filter_file, scorer, source, folder / f"out.{name}", best=50))
+        results.append([name, *(f"{count / seconds(job):,.0f}" for job in jobs)])
+    print(markdown(["rows/s", "`score --no-tokens`", "`score`", "`filter --best 50`"], results))
 
 
-def journal_rows(output: Path) -> int:
-    journal = Path(f"{output}.unfinished/records.jsonl")
-    return journal.read_bytes().count(b"\n") if journal.exists() else 0
+def commands(data: Path, folder: Path, texts: list[str], count: int) -> dict[str, list[Any]]:
+    """Each command, on so many rows. Its last word is its output."""
+    table, shards = write_table(folder / "in.tsv", islice(cycle(texts), count)), folder / "shards"
+    for number in range(4):
+        write_table(shards / f"{number}.parquet", islice(cycle(texts), number * count // 4, (number + 1) * count // 4))
+    with (folder / "groups.jsonl").open("w") as file:
+        for good, bad in islice(cycle(zip(texts, reversed(texts), strict=True)), count):
+            print(json.dumps({"good": good, "bad": bad, "candidates": [good, bad], "reference": good}), file=file)
+    model, other = (["-m", ngram(data, folder, order)] for order in (3, 2))
+    return {
+        "score": ["score", table, *model, "-o", folder / "out.jsonl"],
+        "score, Parquet shards": ["score", shards, *model, "-o", f"{folder}/out/"],
+        "filter": ["filter", table, *model, "--best", "50", "-o", folder / "out.tsv"],
+        "filter, Parquet shards": ["filter", shards, *model, "--best", "50", "-o", f"{folder}/out/"],
+        "compare": ["compare", table, *model, *other, "-o", folder / "out.tsv"],
+        "rank": ["rank", folder / "groups.jsonl", *model, "-o", folder / "out.json"],
+        "pairs": ["pairs", folder / "groups.jsonl", *model, "-o", folder / "out.json"],
+    }
+
+
+def taken(output: Path) -> str:
+    """Deletes an output, and returns its digest."""
+    digest = hashlib.sha256()
+    for path in sorted(output.glob("*.parquet")) if output.is_dir() else [output]:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    shutil.rmtree(output) if output.is_dir() else output.unlink()
+    return digest.hexdigest()
+
+
+def memory(data: Path, folder: Path) -> None:
+    """A repeated text is scored once, so the models have little to do."""
+    texts = [text for text in sentences(data, "en") if 2 < len(text.split()) < 6][:200]
+    peaks: dict[str, list[str]] = {}
+    for count in 100_000, 1_000_000:
+        for name, words in commands(data, folder, texts, count).items():
+            peaks.setdefault(name, []).append(f"{run_measured([*PPPL, *words])[1] * 1000:.0f}")
+            taken(Path(words[-1]))
+    print(markdown(["peak MB", "100,000 rows", "1,000,000 rows"], [[name, *each] for name, each in peaks.items()]))
 
 
 def kills(data: Path, folder: Path) -> None:
-    source, chance = write_table(folder / "in.tsv", sentences(data, "en", "report", 260)), random.Random(0)
-    broken, unbroken, killed = folder / "broken.json", folder / "unbroken.json", 0
-    subprocess.run([*PPPL, "score", source, "-o", unbroken], capture_output=True, check=True)
-    while not broken.exists():
-        try:
-            wait = chance.uniform(1.5, 5.5) if killed < 20 else None
-            subprocess.run([*PPPL, "score", source, "-o", broken], capture_output=True, timeout=wait, check=True)
-        except subprocess.TimeoutExpired:
-            killed += 1
-            saved = journal_rows(broken)
-    pairs = list(zip(*(json.loads(path.read_bytes()) for path in (broken, unbroken)), strict=True))
-    gap = max(abs(one["logprob"] - other["logprob"]) for one, other in pairs)
-    same = broken.read_bytes() == unbroken.read_bytes()
-    print(f"{killed} kills, {saved} of {len(pairs)} rows saved by the last; same bytes: {same}; largest gap {gap:.1e}")
+    texts = (data / "corpus.en.txt").read_text("utf-8").splitlines()
+    listed, chance, results = commands(data, folder, texts, len(texts)), random.Random(0), []
+    few = write_table(folder / "few.tsv", [text for text in sentences(data, "en") if len(text) < 30][:150])
+    listed["check"] = ["check", few, "-m", "en", "-o", folder / "out.jsonl"]
+    for name, words in listed.items():
+        run = partial(subprocess.run, [*PPPL, *words], capture_output=True)
+        duration, unbroken = seconds(run), taken(output := Path(words[-1]))
+        killed, ends = 0, list[bool]()
+        while killed < KILLS or output.with_name(f"{output.name}.unfinished").exists() or output.exists():
+            try:
+                run(timeout=chance.uniform(0.1, 0.7) * duration if killed < KILLS else None)
+                ends.append(taken(output) == unbroken)
+            except subprocess.TimeoutExpired:
+                killed += 1
+        results.append([name, killed, f"{sum(ends)} of {len(ends)}"])
+    print(markdown(["command", "kills", "finished jobs with the unbroken run's bytes"], results))
 
 
 def ray(data: Path, folder: Path) -> None:
@@ -103,7 +144,7 @@ def ray(data: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (overhead, plumbing, kills, ray)}
+    parts = {part.__name__: part for part in (overhead, formats, memory, kills, ray)}
     parser = arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     given = parser.parse_args()

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -38,3 +39,17 @@ def test_two_outputs_cannot_be_one_file(command, tmp_path):
     weights = tmp_path / "w.json"
     status, _, err = command("rank", "in.jsonl", "--fit", "in.jsonl", "--save-weights", weights, "-o", weights)
     assert (status, "Choose another -o" in err) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["score", "filter", "check", "compare", "rank", "pairs"])
+def test_an_unwritable_output_fails_before_a_model_is_opened(command, tmp_path, name):
+    (tmp_path / "in.txt").write_text("the cat\n")
+    rule = ["--best", 50] * (name == "filter")
+    status, _, err = command(name, tmp_path / "in.txt", "-o", tmp_path / "in.txt/out.json", "-m", tmp_path, *rule)
+    assert (status, "Cannot write" in err) == (2, True)
+
+
+def test_the_version_is_shown_and_scoring_comes_first_in_the_help(command):
+    assert command("--version").out == f"pppl {version('pppl')}\n"
+    shown = command("--help").out
+    assert shown.index(" score ") < shown.index(" check ") < shown.index(" serve ")

@@ -1,5 +1,9 @@
+import io
 import json
+from pathlib import Path
 
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 import pppl
@@ -71,3 +75,31 @@ def test_a_report_that_lacks_a_cells_leading_spaces_still_fits(bert, tmp_path):
         "".join(json.dumps(s.to_dict()) + "\n" for s in bert.score_many(["a dog", "the cat"]))
     )
     assert pppl.filter_file(tmp_path / "old.jsonl", tmp_path / "in.csv", tmp_path / "out.csv", best=100) == {"kept": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("k.csv", pd.read_csv),
+        ("k.parquet", pd.read_parquet),
+        ("k.xlsx", lambda path: pd.read_excel(path, engine="openpyxl")),
+        ("k.jsonl.zst", lambda path: pd.read_json(io.BytesIO(zstd_text(path)), lines=True)),
+        ("k.txt", lambda path: pd.DataFrame({"text": path.read_text().splitlines()})),
+    ],
+)
+def test_kept_rows_have_the_format_that_the_outputs_name_says(ngram, tmp_path, name, read):
+    (tmp_path / "in.tsv").write_text("id\ttext\na\t=the cat, sat\nb\ta dog\n")
+    pppl.filter_file(ngram, tmp_path / "in.tsv", tmp_path / name, best=100)
+    assert list(read(tmp_path / name)["text"]) == ["=the cat, sat", "a dog"]
+
+
+def zstd_text(path):
+    with pa.input_stream(str(path), compression="zstd") as stream:
+        return stream.read()
+
+
+@pytest.mark.parametrize("name", ["report.tsv", "report.csv", "report.json"])
+def test_a_report_of_the_last_release_still_fits(tmp_path, name):
+    stored = Path(__file__).parent.parent / "data/format1"
+    counts = pppl.filter_file(stored / name, stored / "reported.csv", tmp_path / "kept.csv", max_ppl=1e30)
+    assert counts == {"kept": 4, "failed": 1}

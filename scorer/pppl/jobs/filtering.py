@@ -12,16 +12,14 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
-import orjson
-
 from pppl.errors import PpplError
-from pppl.files import check_output, decompressed, extension, writing
+from pppl.files import check_output, extension, writing
 from pppl.jobs.entries import pooled, read_texts
 from pppl.jobs.filter_rules import KEPT, FilterOptions, verdicts
 from pppl.jobs.job import Job, Results
 from pppl.jobs.output import Target
 from pppl.jobs.runner import RECORDS, Runner
-from pppl.jobs.saved_scores import describes, read_report, without_text
+from pppl.jobs.saved_scores import describes, read_report, read_saved, without_text
 from pppl.jobs.scoring import FilePath, sources_of
 from pppl.jobs.shards import STATE, Shard, check_shards, find_sources, renamed, shards_of
 from pppl.jobs.workspace import Workspace
@@ -56,7 +54,7 @@ class Filtering:
         # The scores stay, so that another rule or another shard needs no scoring of these again.
         scored = [Shard(each, folder / STATE / "scores", Path(f"{each.inner_name}.jsonl.zst")) for each in sources]
         runner.run_shards(job, scored)
-        return self._copy_shards(sources, [partial(_read_saved, shard.output) for shard in scored], runner)
+        return self._copy_shards(sources, [partial(read_saved, Source(shard.output)) for shard in scored], runner)
 
     def by_report(self, report: Path, sources: Sequence[Source], runner: Runner) -> Counter[str]:
         """`report` may be a folder, with a report for each source."""
@@ -91,13 +89,7 @@ class Filtering:
     def _save_and_copy(self, results: Results, stream: IO[bytes]) -> Record:
         with tempfile.TemporaryFile(dir=self.target.file and self.target.file.resolve().parent) as file:
             _save(results, file)
-            saved = Source(copy=file)
-
-            def scores() -> Iterator[Record]:
-                with saved.stored_bytes() as lines:
-                    yield from map(orjson.loads, lines)
-
-            return self._judge_and_copy(results.sources, scores, stream)
+            return self._judge_and_copy(results.sources, partial(read_saved, Source(copy=file)), stream)
 
     def _judge_and_copy(self, sources: Sequence[Source], scores: Scores, stream: IO[bytes]) -> Counter[str]:
         judged = verdicts(partial(self._by_row, scores), self.rule)
@@ -158,11 +150,6 @@ class Filtering:
 
 def _save(results: Results, stream: IO[bytes]) -> None:
     write_jsonl((record for _, record in results), stream)
-
-
-def _read_saved(path: Path) -> Iterator[Record]:
-    with path.open("rb") as file:
-        yield from map(orjson.loads, decompressed(file, path))
 
 
 def _reports_in(folder: Path, sources: Sequence[Source]) -> list[Path]:

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+import orjson
+
 from pppl.errors import PpplError, first_line
+from pppl.files import decompressed
 from pppl.reports.flat import SCORE_COLUMNS
 from pppl.score import Score
 from pppl.tables.delimited import as_text_cell
@@ -33,19 +36,30 @@ def without_text(score: Score) -> Record:
     return record
 
 
+def read_saved(source: Source) -> Iterator[Record]:
+    """JSON Lines that pppl wrote, whose lines may be longer than an input's."""
+    with source.stored_bytes() as stored:
+        yield from map(orjson.loads, decompressed(stored, source.path))
+
+
 def read_report(path: Path) -> Iterator[Record]:
+    try:
+        for stored in _stored_records(path):
+            record = stored | {name: stored[name] for name in ("text", "model", "ppl", "repetition")}
+            numbers = {name: record[name] for name in _NUMBERS if record.get(name) is not None}
+            yield record | {name: None if value == "" else float(value) for name, value in numbers.items()}
+    except (KeyError, TypeError, ValueError) as error:
+        raise PpplError(f"{path} is not a whole report of pppl score ({first_line(error)}).") from None
+
+
+def _stored_records(path: Path) -> Iterator[Record]:
     if (format := named_format(path)) in (None, "txt"):
         raise PpplError(f"Cannot reuse {path}: give a .json, .jsonl, .tsv, .csv, .parquet or .xlsx report.")
-    quoting = None if format != "tsv" else _is_quoted(path)
-    with Source(path).open(TableOptions(quoting=quoting), Wanted(["ppl"])) as table:
-        for row in table.rows:
-            try:
-                record = row.cells | {name: row.cells[name] for name in ("text", "model", "ppl", "repetition")}
-                numbers = {name: record[name] for name in _NUMBERS if record.get(name) is not None}
-                yield record | {name: None if value == "" else float(value) for name, value in numbers.items()}
-            except (KeyError, TypeError, ValueError) as error:
-                cause = row.error or first_line(error)
-                raise PpplError(f"{path} is not a whole report of pppl score ({cause}).") from None
+    if format == "jsonl":
+        yield from read_saved(Source(path))
+        return
+    with Source(path).open(TableOptions(quoting=format != "tsv" or _is_quoted(path)), Wanted(["ppl"])) as table:
+        yield from (row.cells for row in table.rows)
 
 
 def _is_quoted(path: Path) -> bool:

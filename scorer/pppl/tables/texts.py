@@ -111,6 +111,7 @@ class Texts:
     """Goes through a table's rows once, giving each text of each row."""
 
     def __init__(self, table: Table, options: InputOptions) -> None:
+        self.layout = table.layout
         self._columns = columns = Columns(table)
         self._context = None
         if options.context_column:
