@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import pppl
-from pppl.jobs.groups import load_weights
+from pppl.nbest.weights_file import load_weights
 
 STORED = Path(__file__).parent / "data/format1"
 

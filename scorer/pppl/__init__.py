@@ -14,7 +14,9 @@ from pppl.tasks.check import check
 from pppl.tasks.compare import compare
 from pppl.tasks.generate import generate
 from pppl.tasks.pairs import pairs
-from pppl.tasks.rank import Weights, fit_weights, rank
+from pppl.tasks.rank import rank
+from pppl.tasks.reranking.fitting import fit_weights
+from pppl.tasks.reranking.weights import Weights
 from pppl.tasks.suggest import suggest
 
 __all__ = [

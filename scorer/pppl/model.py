@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from pathlib import Path
 
 from pppl.batching import Plan, score_in_batches
 from pppl.distribution import Vocabulary
@@ -12,6 +13,7 @@ from pppl.engines.base import Reading
 from pppl.engines.by_precision import Engines, Precisions
 from pppl.errors import PpplError, TextError
 from pppl.familiar_marks import is_unfamiliar
+from pppl.files import digest
 from pppl.options import Masking, Options
 from pppl.planners.base import Family, Planner
 from pppl.planners.passages import PassageReader, check_text
@@ -50,6 +52,8 @@ class Model:
     """The token with which it ends a text."""
     reopen: Callable[[], "Model"] | None = None
     """Opens the same model again. A pickle holds this, and not the weights."""
+    hub_files: Sequence[Path] = field(default=(), kw_only=True)
+    """Those of a hub model, whose `revision` is a commit and not their digest."""
     rewritten_marks: frozenset[str] | None = None
     """The names of the variants in `text/marks.py` that it reads in their usual form. None means to measure which."""
     _measured: dict[tuple[str, str | None], bool] = field(default_factory=dict, init=False)
@@ -58,6 +62,11 @@ class Model:
         if self.reopen is None:
             raise TypeError(f"{self.name} cannot be pickled, since it was not opened by pppl.load.")
         return self.reopen, ()
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for a hub model and for a copy of its folder."""
+        return digest(self.hub_files)[:12] if self.hub_files else self.revision
 
     @property
     def family(self) -> Family:

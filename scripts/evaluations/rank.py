@@ -1,65 +1,142 @@
 """Reranking a recogniser's hypotheses, with weights fitted on other utterances. Writes results/rank.md and .png."""
 
+import json
 import tempfile
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
+import numpy as np
 
 import pppl
-from pppl.jobs.groups import read_groups
-from pppl.tables.source import Source
-from pppl.tasks.rank import ErrorRates, Group, Ranked
-from scripts.evaluations.models import baseline
+from pppl.nbest.reading import read_groups
+from pppl.tasks.reranking.error_rates import ErrorRates
+from pppl.tasks.reranking.groups import Group
+from pppl.tasks.reranking.ranked import Ranked
+from pppl.training.ngram import train_ngram
+from pppl.training.options import NgramOptions
+from pppl.types import Record
 from scripts.measuring import RESULTS, arguments, markdown
+
+_FOLDS, _SHUFFLES = 5, 10
+
+
+class Run(NamedTuple):
+    model: str
+    options: Mapping[str, Any]
+    after_previous: bool = False
+
+
+RUNS = {
+    "trigram": Run("trigram.arpa", {}),
+    "BERT": Run("en", {"fast": True}),
+    "BERT by word": Run("en", {"fast": True, "masking": "word"}),
+    "RoBERTa by word": Run("FacebookAI/roberta-base", {"fast": True, "masking": "word"}),
+    "GPT-2": Run("openai-community/gpt2", {"fast": True}),
+    "SmolLM2-135M": Run("HuggingFaceTB/SmolLM2-135M", {"fast": True}),
+    "SmolLM2-135M after the previous utterance": Run("HuggingFaceTB/SmolLM2-135M", {"fast": True}, True),
+    "SmolLM2-360M": Run("HuggingFaceTB/SmolLM2-360M", {"fast": True}),
+}
+SYSTEMS = [
+    ["trigram"],
+    ["BERT"],
+]
 
 
 def groups(data: Path, part: str) -> list[Group]:
-    with read_groups("utf-8", Source(data / f"nbest.{part}.jsonl")) as opened:
-        return [entry.item for entry in opened.entries if entry.item]
+    return list(read_groups(data / f"nbest.{part}.jsonl"))
 
 
-def error_rates(ranked: list[Ranked], weights: pppl.Weights) -> dict[str, float]:
+def after_previous(listed: Sequence[Group]) -> list[Group]:
+    """The context is the recogniser's own choice for the nearest earlier utterance of the chapter in the sample."""
+    contexts = {
+        later.id: earlier.candidates[0].text
+        for earlier, later in pairwise(sorted(listed, key=lambda group: group.id))
+        if earlier.id.rpartition("-")[0] == later.id.rpartition("-")[0]
+    }
+    return [group._replace(context=contexts.get(group.id, "")) for group in listed]
+
+
+def scored(name: str, data: Path, part: str, cache: Path) -> list[Ranked]:
+    run, listed, path = RUNS[name], groups(data, part), cache / f"{name}.{part}.json"
+    if not path.exists():
+        model = run.model
+        if model.endswith(".arpa") and not Path(model := str(cache / model)).exists():
+            train_ngram((data / "corpus.en.txt").read_text("utf-8").splitlines(), Path(model), NgramOptions(order=3))
+        ranked = pppl.rank(pppl.load(model, **run.options), after_previous(listed) if run.after_previous else listed)
+        path.write_text(json.dumps([each.to_stored() for each in ranked]))
+    return list(map(Ranked.from_stored, listed, json.loads(path.read_text())))
+
+
+def combined(system: Sequence[str], data: Path, part: str, cache: Path) -> list[Ranked]:
+    """As if each model had been given with its own -m."""
+    merged = []
+    for alike in zip(*(scored(name, data, part, cache) for name in system), strict=True):
+        in_order = [sorted(ranked.candidates, key=lambda each: each.position) for ranked in alike]
+        candidates = [
+            same[0]._replace(logprobs=[each.logprob for each in same]) for same in zip(*in_order, strict=True)
+        ]
+        judges = {name: judge for name, ranked in zip(system, alike, strict=True) for judge in ranked.judges.values()}
+        merged.append(Ranked(alike[0].group, candidates, judges))
+    return merged
+
+
+def error_rates(ranked: Sequence[Ranked], weights: pppl.Weights) -> Record:
     rates = ErrorRates()
     for each in ranked:
-        rates.add(each.by(weights))
+        rates.add(each.by(weights).to_dict())
     return rates.to_dict()
+
+
+def cross_validated_cut(ranked: Sequence[Ranked]) -> float:
+    rates, chance = ErrorRates(), np.random.default_rng(0)
+    for _ in range(_SHUFFLES):
+        folds = chance.permutation(len(ranked)) % _FOLDS
+        for fold in range(_FOLDS):
+            weights = pppl.fit_weights(ranked[index] for index in np.flatnonzero(folds != fold))
+            for index in np.flatnonzero(folds == fold):
+                rates.add(ranked[index].by(weights).to_dict())
+    return float(rates.to_dict()["wer_cut"])
+
+
+def plot(found: Mapping[str, Record]) -> None:
+    cuts = np.array([100 * each["wer_cut"] for each in found.values()])
+    margins = abs(100 * np.array([each["wer_cut_interval"] for each in found.values()]).T - cuts)
+    figure, panel = plt.subplots(figsize=(8, 1 + 0.4 * len(found)), layout="constrained")
+    panel.errorbar(cuts, list(found), xerr=margins, fmt="o", capsize=3)
+    rates = next(iter(found.values()))
+    panel.axvline(100 * (1 - rates["wer_best"] / rates["wer_before"]), color="grey", ls="--", label="best possible")
+    panel.axvline(0, color="grey", lw=0.8)
+    panel.set(xlabel="relative cut in word errors (%), with its 95% interval", ymargin=0.15)
+    panel.invert_yaxis()
+    panel.legend(loc="upper right")
+    figure.savefig(RESULTS / "rank.png", dpi=110)
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--fast", action="store_true", help="for BERT")
-    given = parser.parse_args()
+    parser.add_argument("--cache", type=Path, help="folder that keeps each model's scores between runs")
+    given, rows, found = parser.parse_args(), [], {}
     with tempfile.TemporaryDirectory() as folder:
-        runs: dict[str, tuple[pppl.Scorer, dict[str, Any]]] = {
-            "trigram": (baseline(given.data, "en", Path(folder)), {}),
-            "bert-base-uncased" + " --fast" * given.fast: (pppl.load("en"), {"fast": given.fast}),
-        }
-    rows, bars = [], {}
-    for name, (scorer, options) in runs.items():
-        weights = pppl.fit_weights(pppl.rank(scorer, groups(given.data, "tune"), **options))
-        ranked = list(pppl.rank(scorer, groups(given.data, "eval"), **options))
-        before, after, best = error_rates(ranked, weights).values()
-        unfitted = error_rates(ranked, pppl.Weights())["wer_after"]
-        fitted = f"{weights.prior:.3f}, {weights.logprob:.3f}, {weights.length:.3f}"
-        rows.append([name, fitted, f"{after:.2%}", f"{1 - after / before:.1%}", f"{unfitted:.2%}"])
-        bars[name] = 100 * after
-        print(rows[-1], flush=True)
-    bars = {"the recogniser's own choice": 100 * before, **bars, "best possible": 100 * best}
-    figure, panel = plt.subplots(figsize=(7, 2.8), layout="constrained")
-    panel.bar_label(
-        panel.barh(list(bars), list(bars.values()), color=["grey", *["tab:blue"] * len(runs), "grey"]),
-        fmt="%.2f",
-        padding=3,
-    )
-    panel.set(xlabel="word error rate (%)", xmargin=0.12)
-    panel.invert_yaxis()
-    figure.savefig(RESULTS / "rank.png", dpi=110)
-    table = markdown(
-        ["model", "weights: prior, logprob, length", "word error rate", "relative cut", "with default weights"], rows
-    )
-    note = f"Fitted on nbest.tune.jsonl and measured on nbest.eval.jsonl: {before:.2%} before, {best:.2%} at best."
-    (RESULTS / "rank.md").write_text(f"# Reranking\n\n{note}\n\n{table}\n![Word error rates](rank.png)\n", "utf-8")
+        for system in SYSTEMS:
+            tuning, held_out = (
+                combined(system, given.data, part, given.cache or Path(folder)) for part in ("tune", "eval")
+            )
+            found[name := " + ".join(system)] = rates = error_rates(held_out, pppl.fit_weights(tuning))
+            cut = "{:.1%} ({:.1%} to {:.1%})".format(rates["wer_cut"], *rates["wer_cut_interval"])
+            others = error_rates(held_out, pppl.Weights())["wer_cut"], cross_validated_cut(tuning)
+            rows.append([name, f"{rates['wer_after']:.2%}", cut, *(f"{each:.1%}" for each in others)])
+            print(rows[-1], flush=True)
+    plot(found)
+    header = ["models", "word error rate", "relative cut (95% interval)", "cut with default weights", "cut when tuning"]
+    note = (
+        "Fitted on nbest.tune.jsonl and measured on nbest.eval.jsonl: {wer_before:.2%} before, {wer_best:.2%} at best. "
+        "The neural models ran with `--fast`. The last column is cross-validated on nbest.tune.jsonl alone."
+    ).format(**rates)
+    report = f"# Reranking\n\n{note}\n\n{markdown(header, rows)}\n![Cuts in word errors](rank.png)\n"
+    (RESULTS / "rank.md").write_text(report, "utf-8")
 
 
 if __name__ == "__main__":

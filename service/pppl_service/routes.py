@@ -6,11 +6,15 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from pppl.jobs.words import GivenTable
+from pppl.options import Options
 from pppl.query import Query
 from pppl.scorer import Scorer
 from pppl.tasks.check import Checking
 from pppl.tasks.compare import Comparing
-from pppl.tasks.rank import ErrorRates, Group, Ranked, Ranking, Weights
+from pppl.tasks.rank import Ranking
+from pppl.tasks.reranking.error_rates import ErrorRates
+from pppl.tasks.reranking.groups import Group
+from pppl.tasks.reranking.ranked import Ranked
 from pppl.tasks.scoring import Scoring
 from pppl.tasks.suggest import Suggesting, SuggestOptions
 from pppl.tasks.words import WordScoring
@@ -76,14 +80,13 @@ async def rank(body: schemas.RankRequest, request: Request, service: Serving) ->
     groups = [Group.of(group.model_dump()) for group in body.groups]
 
     def listed(ranked: list[Ranked]) -> dict[str, Any]:
-        rates = ErrorRates()
-        for each in ranked:
-            rates.add(each)
-        return {"groups": [each.to_dict() for each in ranked], **rates.to_dict()}
+        rates, records = ErrorRates(), [each.to_dict() for each in ranked]
+        for record in records:
+            rates.add(record)
+        return {"groups": records, **rates.to_dict()}
 
-    return await service.answer(
-        request, Ranking((service.scorer_for(body),), body.weights or Weights()), groups, listed
-    )
+    scorers = [service.models.get(name) for name in body.models or [body.model]]
+    return await service.answer(request, Ranking.of(scorers, body.weights, **Options.within(body)), groups, listed)
 
 
 @router.get("/models", response_model=schemas.ModelList)

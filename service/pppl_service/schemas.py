@@ -1,20 +1,23 @@
 """Requests and answers. Requests inherit the library's options, so those are declared once."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+import orjson
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from pppl.errors import Option, PpplError
 from pppl.jobs.word_groups import WordOptions
 from pppl.options import Options, option
 from pppl.query import Query
 from pppl.tables.options import TableOptions
-from pppl.tasks.rank import MOST_CANDIDATES, Weights
+from pppl.tasks.reranking.groups import MOST_CANDIDATES
+from pppl.tasks.reranking.weights import Weights
 from pppl.tasks.suggest import SuggestOptions
 
 _MAX_CONTEXT = 10_000
 _MOST_GROUPING_COLUMNS = 16
+_MOST_SCORES = 100
 _LARGEST_NUMBER = 10**9
 _TEXTS_HELP = "Several texts, instead. One that cannot be scored fails alone."
 
@@ -144,12 +147,25 @@ class SavedWeights(Weights):
     __pydantic_config__ = ConfigDict(allow_inf_nan=False)  # And ignores the file's `format`.
 
 
-class GivenCandidate(BaseModel):
+class WithOwnFields(BaseModel, extra="allow"):
+    """Its other fields come back in the answer."""
+
+    @model_validator(mode="after")
+    def _can_be_answered(self) -> Self:
+        try:
+            orjson.dumps([[[[[self.model_extra]]]]])  # As deep as they will stand there.
+        except orjson.JSONEncodeError as error:
+            raise ValueError(f"a field cannot be sent back: {error}") from None
+        return self
+
+
+class GivenCandidate(WithOwnFields):
     text: str
     score: float | None = Field(None, description="The prior; higher is better.")
+    scores: dict[str, float] = Field({}, max_length=_MOST_SCORES, description="More priors, by name.")
 
 
-class GivenGroup(BaseModel):
+class GivenGroup(WithOwnFields):
     id: str | Annotated[int, Field(ge=-(2**53), le=2**53)] | None = None
     candidates: list[str | GivenCandidate] = Field(max_length=MOST_CANDIDATES, fail_fast=True)
     context: str = Field("", max_length=_MAX_CONTEXT)
@@ -163,6 +179,7 @@ class RankRequest(ModelRequest):
     )
 
     groups: Annotated[list[GivenGroup], Field(fail_fast=True)]
+    models: list[str] | None = option(None, "Several models, instead of one. Each has a weight.", max_length=8)
     weights: SavedWeights | None = option(None, "As `pppl rank --save-weights` wrote them.")
 
 
@@ -283,13 +300,15 @@ class Checks(BaseModel):
 
 class RankedCandidate(GivenCandidate):
     index: int = Field(description="Its place in the request, from 0.")
-    logprob: float | None
+    logprob: float | None = Field(description="Under the first model.")
+    logprobs: dict[str, float | None] | None = Field(None, description="By model, if there are several.")
     total: float | None
     repetition: float
+    errors: int | None = Field(None, description="Word errors against the reference.")
     error: str | None = None
 
 
-class RankedGroup(BaseModel):
+class RankedGroup(WithOwnFields):
     id: str | int | None
     candidates: list[RankedCandidate] = Field(description="Best first.")
 
@@ -299,6 +318,8 @@ class Ranking(BaseModel):
     wer_before: float | None
     wer_after: float | None
     wer_best: float | None
+    wer_cut: float | None = Field(description="The share of the errors that reranking removed.")
+    wer_cut_interval: tuple[float, float] | None = Field(description="At 95%, from 20 references on.")
 
 
 @dataclass(frozen=True, kw_only=True)

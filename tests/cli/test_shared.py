@@ -15,9 +15,7 @@ def test_an_empty_input_leaves_the_output_alone(command, bert_flags, tmp_path, n
     assert (status, "has no" in err, (tmp_path / "old.json").read_text()) == (2, True, "earlier")
 
 
-@pytest.mark.parametrize(
-    ("name", "line"), [("check", "Привет, мир"), ("compare", "\u200b"), ("rank", '{"candidates": [""]}')]
-)
+@pytest.mark.parametrize(("name", "line"), [("check", "Привет, мир"), ("compare", "\u200b")])
 def test_a_failed_row_keeps_its_place_in_a_table(command, bert_flags, tmp_path, name, line):
     (tmp_path / "in.txt").write_text(line, "utf-8")
     status, out, _ = command(name, tmp_path / "in.txt", "--format", "tsv", *bert_flags)

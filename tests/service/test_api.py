@@ -126,6 +126,20 @@ def test_rank_and_check_answer_as_documented(client):
     assert [bool(result.error) for result in checks.results] == [False, True]
 
 
+def test_rank_takes_named_scores_and_returns_own_fields(client):
+    candidates = [{"text": "a", "scores": {"am": am}, "lattice": [am]} for am in (1, 2)]
+    weights = {"prior": 0, "logprob": 0, "length": 0, "scores": {"am": 3}}
+    body = {"groups": [{"speaker": "A", "candidates": candidates}], "weights": weights}
+    (group,) = client.post("/v1/rank", json=body).json()["groups"]
+    assert (group["speaker"], [(each["lattice"], each["total"]) for each in group["candidates"]]) == (
+        "A",
+        [([2], 6), ([1], 3)],
+    )
+    other_model = {"models": [{"name": "m", "identity": "0"}]}
+    for wrong in {"weights": weights | other_model}, {"groups": [{"candidates": ["a"], "number": 10**30}]}:
+        assert client.post("/v1/rank", json=body | wrong).status_code == 422
+
+
 def test_a_repeated_sentence_counts_as_often_as_check_reads_it(client_with):
     client, sentence = client_with(max_work=20_000), "The cat sat on a mat. "
     assert client.post("/v1/check", json={"text": sentence}).status_code == 200

@@ -43,19 +43,21 @@ def _read_tensor(path: Path, name: str) -> torch.Tensor:
 class Checkpoint:
     """A folder in transformers' layout."""
 
+    commit: str | None = None
+
     def __init__(self, name: str, folder: Path, commit: str | None = None) -> None:
         self.name = name
         self.folder = folder.absolute()  # Weights are read later, when the working directory may have changed.
         self.location = f"{name}@{commit}" if commit else str(self.folder)
         """What another process can open it by."""
-        self._commit = commit
+        self.commit = commit
         self._names = [path.name for path in folder.iterdir()]
         self._opened_state = self._folder_state()
 
     def _folder_state(self) -> list[tuple[int, int]]:
         """The sizes and times of the weights. A commit's files never change."""
         paths = [self.folder / name for name in hub.matching(self._names, "*.safetensors", "pytorch_model*.bin")]
-        return [] if self._commit else [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+        return [] if self.commit else [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
     def _json(self, name: str) -> dict[str, Any]:
         # Python's own parser, since configurations may hold Infinity.
@@ -77,7 +79,7 @@ class Checkpoint:
 
     @cached_property
     def revision(self) -> str:
-        return (self._commit or digest(self.files()))[:12]
+        return (self.commit or digest(self.files()))[:12]
 
     @cached_property
     def config(self) -> dict[str, Any]:

@@ -1,104 +1,122 @@
 """`pppl rank`"""
 
-from collections.abc import Iterable, Iterator
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from pppl.cli.feedback import report_failures, say
-from pppl.cli.shared import Model, run_job, sources_of
+from pppl.cli.feedback import counted, report_failures, say
+from pppl.cli.shared import MODEL_HELP, run_job, sources_of
 from pppl.errors import PpplError
-from pppl.files import check_output
-from pppl.jobs import groups
+from pppl.files import check_output, is_stream
 from pppl.jobs.cluster import RunOptions
-from pppl.jobs.job import Job, Results
 from pppl.jobs.output import Output
 from pppl.loading import open_scorer
-from pppl.options import LoadOptions, Options
-from pppl.reports.sheets import Result, Sheet
-from pppl.reports.strict_json import Document
-from pppl.tables.options import FormatOptions
-from pppl.tables.source import Source
-from pppl.tables.table import OutputTable
-from pppl.tasks import rank as task
-from pppl.types import Record
+from pppl.nbest import espnet
+from pppl.nbest.job import NbestSource, ranking_job
+from pppl.nbest.options import NbestOptions
+from pppl.nbest.reading import side_files
+from pppl.nbest.weights_file import load_weights, save_weights
+from pppl.nbest.writing import RankFormat
+from pppl.options import LoadOptions, Options, option
+from pppl.tasks.rank import Ranking
+from pppl.tasks.reranking.error_rates import ErrorRates
+from pppl.tasks.reranking.weights import Weights
 
-_COLUMNS = {"text": str, "total": float, "logprob": float, "score": float, "repetition": float}
+_FILES_HELP = "JSON Lines with `id` and `candidates`, a table, Kaldi's text, ESPnet's folder or mlm-scoring's JSON."
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankOutput(Output):
+    """Where results go."""
+
+    format: RankFormat | None = option(  # type: ignore[assignment]
+        None, "kaldi writes `UTT words` for each winner. By default as for `pppl score`."
+    )
 
 
 def rank(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="JSON Lines with `id` and `candidates`.")],
-    model: Model = "auto",
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=_FILES_HELP)],
+    models: Annotated[list[str] | None, typer.Option("--model", "-m", help=f"{MODEL_HELP} Repeatable.")] = None,
     fit: Annotated[Path | None, typer.Option(help="Learn the weights from these groups first.")] = None,
     weights: Annotated[Path | None, typer.Option(help="Use weights that were saved.")] = None,
-    save_weights: Annotated[Path | None, typer.Option(help="Save the weights that --fit learns.")] = None,
+    saved: Annotated[Path | None, typer.Option("--save-weights", help="Save the weights that --fit learns.")] = None,
     *,
-    out: Output,
+    out: RankOutput,
     options: Options,
-    reading: FormatOptions,
+    reading: NbestOptions,
     load: LoadOptions,
     running: RunOptions,
 ) -> int:
     """Order each group's candidates, and report word error rates where there are references."""
-    if (fit and weights) or (save_weights and not fit):
+    if (fit and weights) or (saved and not fit):
         raise PpplError("Give either --weights, or --fit with an optional --save-weights.")
-    out.check(fit, weights, save_weights)
-    if save_weights:
-        check_output(save_weights, *files, fit, option="save_weights")
-    sources, read = sources_of(files, None, out, reading), partial(groups.read_groups, reading.encoding)
-    chosen = groups.load_weights(weights) if weights else task.Weights()
-    scorer = open_scorer(model, running.loading(load)).using(options)
-    if fit:
-        with read(Source(fit)) as opened:
-            entries = list(opened.entries)
-        if problem := next((entry.error for entry in entries if entry.error), None):
-            raise PpplError(f"Cannot fit to {fit}. {problem}")
-        chosen = task.fit_weights(task.rank(scorer, [entry.item for entry in entries]))
-        say(f"Fitted weights: prior {chosen.prior:.4g}, logprob {chosen.logprob:.4g}, length {chosen.length:.4g}")
-    if save_weights:
-        groups.save_weights(chosen, save_weights)
+    if fit and out.folder:
+        raise PpplError("With -o FOLDER/, give --weights. Fit and save them first, with --fit and --save-weights.")
+    sources = [NbestSource(fit, to_fit=True)] if fit else []
+    for path in files:
+        found = [NbestSource(path)] if espnet.is_evident(path) else sources_of([path], None, out, reading)
+        sources += [NbestSource(each.path, inner_path=each.inner_path) for each in found]
+    inputs = [*(file for source in sources for file in source.files), *side_files(reading)]
+    out.check(*inputs, weights, saved)
+    if saved:
+        check_output(saved, *inputs, option="save_weights")
 
-    job = Job(task.Ranking((scorer,), chosen), read, partial(_write, chosen), vars(reading), _record, "groups")
-    outcome = run_job(job, sources, out, running, load)
-    rates = task.ErrorRates()
+    chosen = load_weights(weights) if weights else None
+    scorers = [open_scorer(model, running.loading(load)) for model in models or ["auto"]]
+    with _rereadable(reading) as reading:
+        job = ranking_job(Ranking.of(scorers, chosen, **vars(options)), reading, fit and partial(_keep, saved))
+        outcome = run_job(job, sources, out, running, load)
+    rates = ErrorRates()
     for totals in outcome.totals:
-        rates.counts += totals["errors"]
-    if (found := rates.to_dict())["wer_before"] is not None:
-        say("Word error rate: {wer_before:.2%} before, {wer_after:.2%} after, {wer_best:.2%} at best".format(**found))
+        rates.sums += totals["sums"]
+    _report(rates, bool(reading.references))
     return report_failures(outcome.summary)
 
 
-def _record(ranked: task.Ranked) -> Record:
-    (rates := task.ErrorRates()).add(ranked)
-    return ranked.to_dict() | {"errors": rates.counts.tolist()}
+@contextmanager
+def _rereadable(reading: NbestOptions) -> Iterator[NbestOptions]:
+    """A job reads its input more than once, so files that are pipes are copied first."""
+    with ExitStack() as stack:
+
+        def copied(place: str | Path) -> str:
+            if not is_stream(Path(place)):
+                return str(place)
+            copy = stack.enter_context(tempfile.NamedTemporaryFile())
+            with Path(place).open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+            copy.flush()
+            return copy.name
+
+        named = {
+            kind: [f"{each.name}={copied(each.place)}" for each in reading.named_scores if each.option == kind]
+            for kind in ("score", "cost")
+        }
+        references = [Path(copied(path)) for path in reading.references or ()]
+        yield replace(reading, score=named["score"], cost=named["cost"], references=references)
 
 
-def _write(weights: task.Weights, results: Results, stream: IO[bytes]) -> Record:
-    rates = task.ErrorRates()
-
-    def records() -> Iterator[Record]:
-        for _, record in results:
-            rates.counts += record.pop("errors", 0)
-            yield {"id": None, "candidates": []} | record
-
-    Result(
-        Document("groups", records(), lambda: {**rates.to_dict(), "weights": vars(weights)}),
-        lambda: OutputTable.of({"id": str, "rank": int, **_COLUMNS, "error": str}, _flat(records())),
-        lambda: map(_sheet, records()),
-    ).write(results.format, stream, f"pppl rank: {results.name}")
-    return {"errors": rates.counts.tolist()}
+def _keep(path: Path | None, weights: Weights) -> None:
+    prior = [("prior", weights.prior)] if weights.prior or not weights.scores else []
+    models = [(model.name.rpartition(", ")[0], model.weight) for model in weights.models if model.weight is not None]
+    named = [*prior, *weights.scores.items(), *(models or [("logprob", weights.logprob)]), ("length", weights.length)]
+    say("Fitted weights: " + ", ".join(f"{name} {weight:.4g}" for name, weight in named))
+    if path:
+        save_weights(weights, path)
 
 
-def _flat(records: Iterable[Record]) -> Iterator[list[Any]]:
-    """A line that could not be read keeps its place, as one row."""
-    for record in records:
-        for place, each in enumerate(record["candidates"] or [record], 1):
-            yield [record["id"], place if "text" in each else None, *map(each.get, [*_COLUMNS, "error"])]
-
-
-def _sheet(record: Record) -> Sheet:
-    rows = [[place, *map(each.get, _COLUMNS)] for place, each in enumerate(record["candidates"], 1)]
-    error = next((each["error"] for each in [record, *record["candidates"]] if "error" in each), "")
-    return Sheet(["rank", *_COLUMNS], rows, "" if record["id"] is None else str(record["id"]), error)
+def _report(rates: ErrorRates, expects_references: bool) -> None:
+    found = rates.to_dict()
+    if found["wer_before"] is not None:
+        line = "Word error rate: {wer_before:.2%} before, {wer_after:.2%} after, {wer_best:.2%} at best".format(**found)
+        say(f"{line}, over {counted(rates.groups, 'group')} with a reference.")
+    elif expects_references and not rates.groups:
+        say("No group's id is in the file of references.", "yellow")
+    if interval := found["wer_cut_interval"]:
+        say("Relative cut: {:.1%} (95% interval {:.1%} to {:.1%}).".format(found["wer_cut"], *interval))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,8 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
 
     engines = Engines(build, hardware.precisions(device, architecture.fast))
     settings = {"case": "lower" if tokenizer.lowercase else "kept"}
-    return Model(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
+    model = Model(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
+    return replace(model, hub_files=checkpoint.files()) if checkpoint.commit else model
 
 
 def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:

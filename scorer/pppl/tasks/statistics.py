@@ -1,6 +1,6 @@
 """The little statistics that tasks report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -33,13 +33,24 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 def fit_logistic(rows: Floats, importance: Floats, penalty: float) -> Floats:
     """Weights that minimise Σ importance · -ln sigmoid(row · weights), with ridge `penalty` on scaled columns."""
-    scale = np.sqrt(np.average(rows**2, 0, importance))
+    return fit_logistic_in_blocks(lambda: [(rows, importance)], penalty)
+
+
+def fit_logistic_in_blocks(blocks: Callable[[], Iterable[tuple[Floats, Floats]]], penalty: float) -> Floats:
+    """The same by Newton's method, for rows that are too many to hold. `blocks` gives them anew for each step."""
+    squares, total = 0.0, 0.0
+    for rows, importance in blocks():
+        squares, total = squares + importance @ rows**2, total + importance.sum()
+    scale = np.sqrt(np.asarray(squares) / total)
     scale[scale == 0] = 1
-    rows, weights = rows / scale, np.zeros(rows.shape[1])
+    weights = np.zeros(len(scale))
     for _ in range(100):
-        miss = (1 - np.tanh(rows @ weights / 2)) / 2
-        gradient = penalty * weights - rows.T @ (importance * miss)
-        curvature = (rows.T * importance * miss * (1 - miss)) @ rows + penalty * np.eye(len(weights))
+        gradient, curvature = penalty * weights, penalty * np.eye(len(weights))
+        for unscaled, importance in blocks():
+            rows = unscaled / scale
+            miss = (1 - np.tanh(rows @ weights / 2)) / 2
+            gradient -= rows.T @ (importance * miss)
+            curvature += (rows.T * (importance * miss * (1 - miss))) @ rows
         weights -= (step := np.linalg.solve(curvature, gradient))
         if abs(step).max() < 1e-9:
             break

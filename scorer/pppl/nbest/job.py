@@ -1,0 +1,92 @@
+"""`rank` as a job.
+
+Its journal keeps only what the models said, and the writer applies the weights. So the groups to fit to can go through
+the same job as those to rank, and are resumed with them.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+from pppl.errors import PpplError
+from pppl.files import digest
+from pppl.jobs.entries import Entry, Input
+from pppl.jobs.job import Job, Results
+from pppl.nbest import espnet
+from pppl.nbest.options import NbestOptions
+from pppl.nbest.reading import open_groups, side_files
+from pppl.nbest.writing import write_groups
+from pppl.tables.source import Source
+from pppl.tasks.rank import Ranking
+from pppl.tasks.reranking.error_rates import ErrorRates
+from pppl.tasks.reranking.fitting import fit_weights
+from pppl.tasks.reranking.ranked import Ranked
+from pppl.tasks.reranking.weights import Weights
+from pppl.types import Record
+
+
+@dataclass(frozen=True)
+class NbestSource(Source):
+    """A file or pipe, or one of ESPnet's folders."""
+
+    to_fit: bool = False
+
+    @property
+    def files(self) -> list[Path]:
+        return espnet.files(self.path) if self.path.is_dir() else [self.path]
+
+    def digest(self) -> str:
+        return digest(self.files) if self.path.is_dir() else super().digest()
+
+
+def ranking_job(task: Ranking, options: NbestOptions, on_fitted: Callable[[Weights], None] | None = None) -> Job:
+    """With `on_fitted`, the first source must be `to_fit`. The totals are the `sums` of the error rates."""
+    settings = {**vars(options), "score": None, "cost": None, "references": digest(side_files(options))}
+    settings["scores"] = [(score.name, score.option) for score in options.named_scores]
+    write = partial(_write, task.weights, on_fitted)
+    return Job(task, partial(_read, options), write, settings, Ranked.to_stored, "groups")
+
+
+@contextmanager
+def _read(options: NbestOptions, source: Source) -> Iterator[Input]:
+    to_fit, share = isinstance(source, NbestSource) and source.to_fit, 0.0
+
+    def entries() -> Iterator[Entry]:
+        nonlocal share
+        for group, share in groups:  # noqa: B007 - The share is read from outside.
+            if group.error and to_fit:
+                raise PpplError(f"Cannot fit to {source.name}. {group.error}")
+            error = PpplError(group.error) if group.error else None
+            yield Entry(None if error else group, None, error, (group, to_fit))
+
+    with open_groups(source, options) as groups:
+        yield Input(entries(), share_read=lambda done: share)
+
+
+def _write(
+    weights: Weights, on_fitted: Callable[[Weights], None] | None, results: Results, stream: IO[bytes]
+) -> Record:
+    pairs, rates = iter(results), ErrorRates()
+    first_to_rank: list[tuple[Entry, Record]] = []
+
+    def examples() -> Iterator[Ranked]:
+        for entry, stored in pairs:
+            if not entry.origin[1]:
+                first_to_rank.append((entry, stored))
+                return
+            yield Ranked.from_stored(entry.origin[0], stored)
+
+    def records() -> Iterator[Record]:
+        for entry, stored in chain(first_to_rank, pairs):
+            rates.add(record := Ranked.from_stored(entry.origin[0], stored).by(weights).to_dict())
+            yield record
+
+    if on_fitted:
+        on_fitted(weights := fit_weights(examples()))
+    title = f"pppl rank: {results.sources[bool(on_fitted)].name}"
+    write_groups(records(), lambda: {**rates.to_dict(), "weights": weights}, results.format, stream, title)
+    return {"sums": rates.sums.tolist()}

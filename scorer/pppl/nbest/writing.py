@@ -1,0 +1,62 @@
+"""Ranked groups in any format."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any, Literal
+
+from pppl.nbest import kaldi
+from pppl.reports import Format
+from pppl.reports.sheets import Result, Sheet
+from pppl.reports.strict_json import Document
+from pppl.tables.table import Layout, OutputTable, Row
+from pppl.types import Record
+
+RankFormat = Literal[Format, "kaldi"]
+_COLUMNS = {"text": str, "total": float, "logprob": float, "score": float, "repetition": float}
+_NESTED = ("scores", "logprobs")
+
+
+def write_groups(
+    records: Iterable[Record], totals: Callable[[], Record], format: RankFormat, stream: IO[bytes], title: str
+) -> None:
+    """`totals` is called once the records have been written."""
+    if format == "kaldi":
+        kaldi.write_winners(records, stream)
+        return
+    flat = OutputTable({"id": str, "rank": int, **_COLUMNS, "error": str}, _rows(records), Layout())
+    Result(Document("groups", records, totals), lambda: flat, lambda: map(_sheet, records)).write(format, stream, title)
+
+
+def _named_numbers(candidate: Record) -> Record:
+    nested = {key: candidate[key] for key in _NESTED if isinstance(candidate.get(key), dict)}
+    return {f"{key}.{name}": number for key, numbers in nested.items() for name, number in numbers.items()}
+
+
+def _rows(records: Iterable[Record]) -> Iterator[tuple[list[Any], Row]]:
+    """One for each candidate. A group that could not be read keeps its place, as one row."""
+    for record in records:
+        shared = {key: value for key, value in record.items() if key not in ("id", "candidates", "error")}
+        for place, candidate in enumerate(record["candidates"], 1):
+            others = {
+                key: value
+                for key, value in candidate.items()
+                if key not in (*_COLUMNS, "index", "error") and not (key in _NESTED and isinstance(value, dict))
+            }
+            others |= {f"group_{key}" if key in others else key: value for key, value in shared.items()}
+            values = [record["id"], place, *map(candidate.get, [*_COLUMNS, "error"])]
+            yield values, Row(None, _named_numbers(candidate) | others)
+        if not record["candidates"]:
+            yield [record["id"], None, *[None] * len(_COLUMNS), record["error"]], Row(None, {})
+
+
+def _sheet(record: Record) -> Sheet:
+    candidates = [
+        {"rank": place, "text": each["text"].strip() or "(silence)", "total": each["total"]}
+        | ({} if "logprobs" in each else {"logprob": each["logprob"]})
+        | ({"score": each["score"]} if "score" in each else {})
+        | _named_numbers(each)
+        | {key: each[key] for key in ("repetition", "errors") if key in each}
+        for place, each in enumerate(record["candidates"], 1)
+    ]
+    error = next((each["error"] for each in [record, *record["candidates"]] if "error" in each), "")
+    header, rows = list(candidates[0]) if candidates else [], [list(each.values()) for each in candidates]
+    return Sheet(header, rows, "" if record["id"] is None else str(record["id"]), error)

@@ -1,0 +1,123 @@
+"""A group whose candidates have been scored, and their order under some weights."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from pppl.score import finite, writable
+from pppl.tasks.reranking.groups import Candidate, Group
+from pppl.tasks.reranking.weights import Judge, Weights
+from pppl.types import Record
+
+
+class Scored(NamedTuple):
+    candidate: Candidate
+    position: int
+    """In the input."""
+    logprobs: Sequence[float]
+    """One for each model. A repeat earns nothing in them."""
+    length: int
+    errors: int | None
+    """Against the reference."""
+    error: str | None
+    repetition: float
+    silent: bool
+    """It says nothing, so its log-probabilities and length are those of its likeliest rival."""
+    total: float = 0.0
+
+    @property
+    def logprob(self) -> float:
+        return self.logprobs[0]
+
+    def features(self, scores: Sequence[str]) -> list[float]:
+        """What the weights multiply: the scores of these names, each log-probability, and the length."""
+        priors = self.candidate.priors
+        return [*(priors.get(name, 0.0) for name in scores), *self.logprobs, self.length]
+
+
+@dataclass(frozen=True)
+class Ranked:
+    group: Group
+    candidates: Sequence[Scored]
+    """The best comes first."""
+    judges: Mapping[str, Judge | None]
+    """By each scorer's name. None if it scored nothing."""
+    weights: Weights = field(default_factory=Weights)
+
+    @property
+    def score_names(self) -> list[str]:
+        return list(self.group.candidates[0].priors) if self.candidates else []
+
+    def by(self, weights: Weights) -> "Ranked":
+        """Ordered by other weights. Raises `PpplError` if they are for other models or scores."""
+        if not self.candidates:
+            return self
+        names = self.score_names
+        factors = [*weights.of_scores(names), *weights.of_models(list(self.judges.values())), weights.length]
+
+        def totalled(each: Scored) -> Scored:
+            total = sum(factor * value for factor, value in zip(factors, each.features(names), strict=True))
+            return each._replace(total=total if math.isfinite(total) else -math.inf)
+
+        def place(each: Scored) -> tuple[float, ...]:
+            return bool(each.error), -each.total, -each.candidate.standing, each.silent, each.position
+
+        return replace(self, candidates=sorted(map(totalled, self.candidates), key=place), weights=weights)
+
+    @property
+    def error(self) -> str | None:
+        failed = (f"Group {self.group.id}: {each.error}" for each in self.candidates if each.error)
+        return self.group.error or next(failed, None)
+
+    def to_stored(self) -> Record:
+        """What the models said, as strict JSON. With the group, it is enough to rank by any weights."""
+        judges = {name: judge and list(judge) for name, judge in self.judges.items()}
+        rows = [[each.position, list(map(finite, each.logprobs)), *each[3:-1]] for each in self.candidates]
+        return {"judges": judges, "candidates": rows}
+
+    @classmethod
+    def from_stored(cls, group: Group, stored: Record) -> "Ranked":
+        if group.error:
+            return cls(group, [], {})
+        candidates = [
+            Scored(group.candidates[position], position, [-math.inf if each is None else each for each in own], *rest)
+            for position, own, *rest in stored["candidates"]
+        ]
+        return cls(group, candidates, {name: judge and Judge(*judge) for name, judge in stored["judges"].items()})
+
+    def to_dict(self) -> Record:
+        group = self.group
+        record = {
+            "id": writable(group.id) if isinstance(group.id, str) else group.id,
+            **_given(context=group.context or None, reference=group.reference, error=group.error),
+            "candidates": list(map(self._candidate_record, self.candidates)),
+        }
+        return _with_fields(record, group.fields)
+
+    def _candidate_record(self, each: Scored) -> Record:
+        candidate, by_model = each.candidate, dict(zip(self.judges, map(finite, each.logprobs), strict=True))
+        record = {
+            **_given(text=candidate.text, score=candidate.score, scores=candidate.scores or None),
+            **_given(rating=candidate.rating, index=each.position),
+            "logprob": finite(each.logprob),
+            **_given(logprobs=by_model if len(by_model) > 1 else None),
+            "total": finite(each.total),
+            **_given(repetition=each.repetition, errors=each.errors, error=each.error),
+        }
+        return _with_fields(record, candidate.fields)
+
+
+def _given(**values: Any) -> Record:
+    return {
+        key: writable(value) if isinstance(value, str) else value for key, value in values.items() if value is not None
+    }
+
+
+def _with_fields(record: Record, fields: Mapping[str, Any]) -> Record:
+    """A field whose name the record uses gets the prefix `input_`, as in the other commands' tables."""
+    for name, value in fields.items():
+        while name in record or name in ("error", "errors", "logprobs"):
+            name = f"input_{name}"
+        record[name] = value
+    return record
