@@ -48,7 +48,9 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _common(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, metavar=" ", help="Show the version.")
+    ] = False,
 ) -> None:
     pass
 

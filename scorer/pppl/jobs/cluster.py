@@ -41,7 +41,8 @@ class RunOptions(OptionSet):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.workers and not self.ray:
-            raise PpplError(Option("workers"), " needs ", Option("ray"), ". On one machine, use ", Option("threads"))
+            advice = ". On one machine, use ", Option("threads"), "."
+            raise PpplError(Option("workers"), " needs ", Option("ray"), *advice)
 
     def loading(self, load: LoadOptions) -> LoadOptions:
         """On Ray, each worker takes the GPU that it is given, which this machine need not have."""

@@ -38,7 +38,7 @@ def find_sources(
         files = list(_files_in(path, output.resolve() if output else None))
         others += [file for file in files if not is_input(file)]
         if not (found := [Source(file, inner_path=file.relative_to(path)) for file in files if is_input(file)]):
-            raise PpplError(f"{path} has no files in a format that pppl knows. Name one with ", Option("input_format"))
+            raise PpplError(f"{path} has no files of a known format. Name theirs with ", Option("input_format"), ".")
         sources += found
     return sources, others
 

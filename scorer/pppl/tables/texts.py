@@ -81,11 +81,12 @@ class Columns:
 
     def undecided(self, what: str, *options: Option) -> PpplError:
         listed = [f"{number} {name[:30]!r}{self._fields_in(name)}" for number, name in enumerate(self.names[:30], 1)]
-        flags = [part for option in options for part in (" ", option)]
-        whole_lines = (", or read whole lines with ", Option("input_format", "txt")) if self._table.layout.codec else ()
+        flags = [part for option in options for part in (" and ", option)][1:]
+        may_be_prose = self._table.layout.codec and options == (Option("column"),)
+        whole_lines = (", or read whole lines with ", Option("input_format", "txt")) if may_be_prose else ()
         return PpplError(
             f"Cannot tell which column of {self._table.name} holds {what}. Its columns are: {', '.join(listed)}. ",
-            *("Pick by name or number with", *flags, *whole_lines, "."),
+            *("Pick by name or number with ", *flags, *whole_lines, "."),
         )
 
     def _fields_in(self, name: str) -> str:
