@@ -5,6 +5,7 @@ import json
 import random
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -83,6 +84,7 @@ def commands(data: Path, folder: Path, texts: list[str], count: int) -> dict[str
         "filter": ["filter", table, *model, "--best", "50", "-o", folder / "out.tsv"],
         "filter, Parquet shards": ["filter", shards, *model, "--best", "50", "-o", f"{folder}/out/"],
         "compare": ["compare", table, *model, *other, "-o", folder / "out.tsv"],
+        "words": ["words", table, *model, "-o", folder / "out.csv"],
         "rank": ["rank", folder / "groups.jsonl", *model, "-o", folder / "out.json"],
         "pairs": ["pairs", folder / "groups.jsonl", *model, "-o", folder / "out.json"],
     }
@@ -106,6 +108,7 @@ def memory(data: Path, folder: Path) -> None:
         for name, words in commands(data, folder, texts, count).items():
             peaks.setdefault(name, []).append(f"{run_measured([*PPPL, *words])[1] * 1000:.0f}")
             taken(Path(words[-1]))
+            print(name, count, peaks[name][-1], file=sys.stderr)
     print(markdown(["peak MB", "100,000 rows", "1,000,000 rows"], [[name, *each] for name, each in peaks.items()]))
 
 
