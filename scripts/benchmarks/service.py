@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice, product
 
 import numpy as np
 
@@ -64,6 +64,29 @@ def latency(address: str, texts: list[str]) -> None:
     print(f"300 tokens: {long.result():.0f} s")
 
 
+def oversize(address: str, texts: list[str]) -> None:
+    long = " ".join(islice(cycle(texts), 20_000))[:850_000]
+    parts = [long[start : start + 850] for start in range(0, len(long), 850)]
+
+    def refused(route: str, body: dict[str, object]) -> float:
+        started = time.perf_counter()
+        assert call(f"{address}/v1/{route}", body | {"fast": True})[0] == 413
+        return time.perf_counter() - started
+
+    bodies: dict[str, dict[str, object]] = {"one text": {"text": long}, "1,000 texts": {"texts": parts}}
+    for route, (name, body) in product(["score", "compare", "check"], bodies.items()):
+        median = statistics.median(refused(route, body) for _ in range(3))
+        print(f"850 KB to {route} as {name}: refused in {1000 * median:.0f} ms")
+    before = metric(address, "process_resident_memory_bytes")
+    for name, body in bodies.items():
+        with ThreadPoolExecutor(12) as pool:
+            large = [pool.submit(refused, "score", body) for _ in range(12)]
+            short = seconds(partial(score, address, SHORT))
+        slowest = max(each.result() for each in large)
+        print(f"twelve at once as {name}: all refused in {slowest:.2f} s; 10 tokens meanwhile in {short:.2f} s")
+    print(f"memory grew by {(metric(address, 'process_resident_memory_bytes') - before) / 1e6:.0f} MB")
+
+
 def overload(address: str, texts: list[str], rate: float, duration: float) -> None:
     health, memory, answers, started = [], [], [], time.monotonic()
     with ThreadPoolExecutor(1000) as pool:
@@ -85,7 +108,7 @@ def overload(address: str, texts: list[str], rate: float, duration: float) -> No
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--overload-seconds", type=float, default=120)
-    parser.add_argument("--capacity", type=float, help="sentences a second, if known: only tests overload")
+    parser.add_argument("--capacity", type=float, help="sentences a second, if known: skips throughput and latency")
     given = parser.parse_args()
     print(machine())
     texts = sentences(given.data, "en", "report")
@@ -93,6 +116,8 @@ def main() -> None:
         if not (capacity := given.capacity):
             capacity = throughput(address, texts[:80])
             latency(address, texts[:40])
+        score(address, SHORT)
+        oversize(address, texts)
         if given.overload_seconds:
             overload(address, texts, 10 * capacity, given.overload_seconds)
 

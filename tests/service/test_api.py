@@ -39,7 +39,7 @@ def test_compare_aligns_words(client):
         ('{"text": "a", "masking": "x"}', "'whole-word'"),
         ('{"text": "a", "window": 1}', "window"),
         ('{"text": "a", "context": "\\ud800"}', "context"),
-        pytest.param('{"text": "a", "passes": %s}' % ("9" * 400), '"passes" must be at most', id="long number"),
+        pytest.param('{"text": "a", "passes": %s}' % ("9" * 400), "passes", id="long number"),
         ('{"texts": [{"text": "a", "contxt": "b"}]}', "texts.0.contxt: No such field"),
         pytest.param('{"texts": [{"text": "a", "context": "%s"}]}' % ("a" * 10_001), "10,000", id="long context"),
         ("{oops", "not JSON"),

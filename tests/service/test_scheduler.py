@@ -1,5 +1,4 @@
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +8,7 @@ from pppl.engines.base import Pass, Reading
 from pppl_service.admission import Ticket
 from pppl_service.metrics import Metrics
 from pppl_service.scheduler import Abandoned, Scheduler
+from tests.service.clients import until
 
 
 class Recording:
@@ -23,13 +23,6 @@ class Recording:
         self.batches.append([int(one.ids[0]) for one in passes])
         assert self.go.wait(30)
         return [Reading(one.ids[:1]) for one in passes]
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 @pytest.fixture

@@ -1,9 +1,7 @@
-import re
 import select
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,26 +9,13 @@ import httpx2
 import pytest
 
 from tests.service.answers import refusal
-
-
-def metric(address, name):
-    return float(re.search(rf"^{name} (\S+)", httpx2.get(f"{address}/metrics").text, re.M)[1])
-
-
-def wait_for_queue(address, requests):
-    deadline = time.monotonic() + 60
-    while metric(address, "pppl_queue_requests") != requests:
-        assert time.monotonic() < deadline
+from tests.service.clients import connect, holding_the_queue, metric, wait_for_queue
 
 
 def test_work_stops_on_disconnect_and_sigterm_drains(serving, bert_flags):
     with serving(*bert_flags, PPPL_MAX_WORK="9000000") as (process, address), ThreadPoolExecutor() as pool:
-        with socket.create_connection(("127.0.0.1", httpx2.URL(address).port)) as client:
-            body = b'{"text": "%s"}' % (b"the cat " * 50_000)
-            head = b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-            client.sendall(head + b"Content-Length: %d\r\n\r\n" % len(body) + body)
-            wait_for_queue(address, 1)
-        wait_for_queue(address, 0)
+        with holding_the_queue(address):
+            pass
         assert metric(address, "pppl_tokens_total") < 50_000
 
         answer = pool.submit(httpx2.post, f"{address}/v1/score", json={"text": "a dog " * 5000}, timeout=120)
@@ -39,12 +24,6 @@ def test_work_stops_on_disconnect_and_sigterm_drains(serving, bert_flags):
         assert answer.result().json()["results"][0]["length"] == 10_000
         assert process.wait(60) == 0
         assert "dog" not in process.stderr.read()
-
-
-def connect(address, sent):
-    client = socket.create_connection(("127.0.0.1", httpx2.URL(address).port), timeout=30)
-    client.sendall(sent)
-    return client
 
 
 def test_stalled_clients_are_timed_out_and_the_drains_end_is_a_json_error(serving, bert_flags):

@@ -1,7 +1,7 @@
 // The text box, with one history for typing and for corrections, and a draft that outlasts the page.
 
 import { textActivity } from "./activity.js";
-import { $ } from "./dom.js";
+import { $, onPress } from "./dom.js";
 import { changedSpan, typed } from "./draft.js";
 import { state, update, watch } from "./state.js";
 import { counted } from "./wording.js";
@@ -78,7 +78,7 @@ export function showExample(text) {
   commit({ ...draft, text, marks: [] }, { setAside: draft.text.trim() && !isExample ? [...setAside, draft] : setAside });
 }
 
-$("bring-back").addEventListener("click", () => {
+onPress($("bring-back"), () => {
   const draft = { ...state.setAside.at(-1), ignored: state.draft.ignored };
   textActivity.stop();
   commit(draft, { setAside: state.setAside.slice(0, -1), results: [], action: draft.marks.length ? "check" : "score" });

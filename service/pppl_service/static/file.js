@@ -82,8 +82,12 @@ watch(["rows", "fileScores", "fileSettings", "fileActivity"], ({ rows, fileActiv
   $("score-file").textContent = !left ? "Score" : left < readable.length ? `Continue: ${counted(left, "row")} left` : `Score ${counted(rows.length, "row")}`;
 });
 
-$("reading").addEventListener("change", ({ target }) => read({ ...state.reading, [target.name]: target.value }));
-$("reading").addEventListener("submit", (event) => event.preventDefault());
+for (const kind of ["change", "submit"]) {
+  $("reading").addEventListener(kind, (event) => {
+    event.preventDefault();
+    read(Object.fromEntries(new FormData($("reading"))));
+  });
+}
 $("file-settings").addEventListener("change", () => state.rows.length && fileActivity.stop());
 onPress($("score-file"), scoreRemaining);
 $("choose").addEventListener("click", () => $("file").click());

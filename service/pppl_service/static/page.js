@@ -42,8 +42,9 @@ $("key-form").addEventListener("submit", (event) => {
 watch(["keyRequest"], ({ keyRequest }) => {
   $("key-form").hidden = !keyRequest;
   $("key-problem").textContent = keyRequest?.wasWrong ? "That key is wrong." : "";
-  if (keyRequest) $("key").focus();
-  if (keyRequest) $("key").select();
+  if (!keyRequest) return;
+  $("key").focus();
+  $("key").select();
 });
 
 // The text and the file each have their own settings, so that trying a sentence leaves a file's run alone.

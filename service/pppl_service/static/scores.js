@@ -52,7 +52,7 @@ function compareCard({ text, scores: [byToken, byWord], words }) {
   const rows = words.map(({ word, start, end, logprobs: [apart, whole] }) => {
     const pieces = byToken.tokens.filter((token) => start <= token.start && token.start < end);
     const numbers = [apart, whole, apart === null || whole === null ? null : apart - whole].map((value) => value !== null && rounded(value));
-    return pieces.length > 1 && row("td", [word, ...numbers, pieces.map(({ token, prob }) => `${token} ${percent(prob)}`).join("\u2003")]);
+    return pieces.length > 1 && row("td", [word, ...numbers, pieces.map(({ token, prob }) => `${token}\u00a0${percent(prob)}`).join("\u2003")]);
   });
   const sides = [side("token: each piece sees the others", byToken), side("word: each word is predicted whole", byWord, byWord.words)];
   const table = element("table", { class: "words stacks" }, element("thead", {}, row("th", headings)), element("tbody", {}, rows));

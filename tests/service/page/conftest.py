@@ -3,19 +3,35 @@ import shutil
 import pytest
 
 OWN_ADDRESSES = ("http://127.0.0.1", "data:", "blob:")
-# Playwright drives the system's Firefox through WebDriver BiDi.
+# Playwright drives the system's Firefox through WebDriver BiDi. From 1.65 it needs a newer one than the ESR.
 BROWSERS = {"chromium": (["chromium"], None), "firefox": (["firefox-esr", "firefox"], "moz-firefox")}
+# In Firefox, Playwright cannot read the body of a request that it has intercepted.
+COPY_BODIES_TO_HEADERS = """{
+  const send = fetch;
+  window.fetch = (url, options) => {
+    const copy = /(score|check)$/.test(url) && options.body.length < 9000 && encodeURIComponent(options.body);
+    return send(url, copy ? { ...options, headers: { ...options.headers, "x-body": copy } } : options);
+  };
+}"""
+
+
+@pytest.fixture(scope="session")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
 
 
 @pytest.fixture(scope="package", params=BROWSERS)
-def browser(request):
+def browser(request, downloads):
     from playwright.sync_api import sync_playwright
 
     programs, channel = BROWSERS[request.param]
     if not (program := next(filter(None, map(shutil.which, programs)), None)):
         pytest.skip(f"{request.param} is not installed")
     with sync_playwright() as playwright:
-        yield getattr(playwright, request.param).launch(executable_path=program, channel=channel)
+        saving = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+        yield getattr(playwright, request.param).launch(
+            executable_path=program, channel=channel, downloads_path=downloads, firefox_user_prefs=saving
+        )
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +42,9 @@ def address(serving, bert_flags):
 
 @pytest.fixture(scope="package")
 def context(browser):
-    return browser.new_context(viewport={"width": 390, "height": 800})
+    context = browser.new_context(viewport={"width": 390, "height": 800})
+    context.add_init_script(COPY_BODIES_TO_HEADERS)
+    return context
 
 
 @pytest.fixture

@@ -1,3 +1,11 @@
+import json
+from urllib.parse import unquote
+
+
+def body_of(request):
+    return json.loads(unquote(request.headers["x-body"]))
+
+
 def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
 

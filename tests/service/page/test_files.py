@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.page.steps import button, fits_the_screen, submit
+from tests.service.page.steps import body_of, button, fits_the_screen, submit
 
 pytestmark = pytest.mark.extra
 
@@ -42,39 +42,54 @@ def column(page, name):
     return page.locator(f"#rows {cells}").all_inner_texts()
 
 
-def download(page, format):
-    with page.expect_download() as started:
-        button(page, format).click()
-    return started.value.suggested_filename, Path(started.value.path()).read_text("utf-8-sig")
+@pytest.fixture
+def download(page, browser, downloads):
+    """Presses a download's button, and gives the file's name and content."""
+
+    def press(format):
+        if browser.browser_type.name == "chromium":
+            with page.expect_download() as started:
+                button(page, format).click()
+            return started.value.suggested_filename, Path(started.value.path()).read_text("utf-8-sig")
+        button(page, format).click()  # Firefox tells Playwright of no download.
+        for _ in range(300):
+            for saved in downloads.glob(f"*.{format.lower()}"):
+                if content := saved.read_text("utf-8-sig"):
+                    saved.unlink()
+                    return saved.name, content
+            page.wait_for_timeout(100)
+        pytest.fail("Nothing was downloaded.")
+
+    return press
 
 
 def table(content):
     return list(csv.reader(io.StringIO(content)))
 
 
-def test_a_download_is_the_commands_report(page, command, bert_flags, tmp_path):
+def test_a_download_is_the_commands_report(page, download, command, bert_flags, tmp_path):
     path = tmp_path / "in.csv"
     path.write_text("id,text,2024,2023\n007,=the cat,a,b\n2,今天很好。,c,d\n3,a,b,c,d,e\n4,,e,f\n", "utf-8")
     page.set_input_files("#file", path)
     score(page)
     assert page.inner_text("#file-count") == "4 rows, 2 not scored"
-    name, content = download(page, "CSV")
+    name, content = download("CSV")
     expected = table(command("score", path, *bert_flags, "--format", "csv").out.removeprefix("\ufeff"))
 
     def rounded(rows):
         return [[cell[:4] if cell.lstrip("-")[:1].isdigit() else cell for cell in row] for row in rows]
 
     assert (name, rounded(table(content))) == ("in.scores.csv", rounded(expected))
-    assert list(json.loads(download(page, "JSON")[1])[0]["fields"]) == ["id", "2024", "2023"]
+    assert list(json.loads(download("JSON")[1])[0]["fields"]) == ["id", "2024", "2023"]
     assert fits_the_screen(page)
 
 
-def test_json_values_come_back_as_they_were(page):
+def test_json_values_come_back_as_they_were(page, download):
     drop(page, "in.jsonl", '{"id": 1234567890123456789, "n": 1.0, "pair": {"zh": "今天", "en": "the cat"}}')
     pick(page, "column", "pair.en")
     score(page)
     assert (column(page, "id"), column(page, "text")) == (["1234567890123456789"], ["the cat"])
-    assert '{"id":1234567890123456789,"n":1.0,' in download(page, "JSON")[1]
+    assert '{"id":1234567890123456789,"n":1.0,' in download("JSON")[1]
 
 
 def test_pickers_can_be_changed_at_any_time_and_are_reset_for_the_next_file(page):
@@ -104,12 +119,12 @@ def test_doubts_are_put_in_terms_of_the_pickers(page):
     assert column(page, "text") == ["the cat", "a dog"]
 
 
-def test_each_row_is_scored_with_its_context(page, bert):
+def test_each_row_is_scored_with_its_context(page, download, bert):
     drop(page, "a.tsv", "before\ttext\nthe cat\tsat\na dog\tsat\n")
     pick(page, "context_column", "before")
     score(page)
     expected = [bert.score("sat", context=context).ppl for context in ("the cat", "a dog")]
-    assert [record["ppl"] for record in json.loads(download(page, "JSON")[1])] == pytest.approx(expected, rel=1e-4)
+    assert [record["ppl"] for record in json.loads(download("JSON")[1])] == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_workbook_asks_for_its_sheet(page):
@@ -146,11 +161,11 @@ def test_results_sort_and_search_and_outlast_work_on_a_text(page, bert):
 
 
 @pytest.mark.parametrize("interruption", ["Stop", "network"])
-def test_an_interrupted_run_is_named_partial_and_goes_on(page, expect, interruption):
+def test_an_interrupted_run_is_named_partial_and_goes_on(page, download, expect, interruption):
     texts, sent = [f"the cat sat on mat {n}" for n in range(130)], []
 
     def interrupt_the_second(route):
-        sent.append(route.request.post_data_json["texts"])
+        sent.append(body_of(route.request)["texts"])
         if len(sent) != 2:
             route.continue_()
         elif interruption == "network":
@@ -160,13 +175,13 @@ def test_an_interrupted_run_is_named_partial_and_goes_on(page, expect, interrupt
     drop(page, "a.txt", "\n".join(texts))
     page.click("#score-file")
     expect(page.locator("#file-count")).to_have_text("5 of 130 rows")
-    assert download(page, "TSV")[0] == "a.partial-5-of-130.scores.tsv"
+    assert download("TSV")[0] == "a.partial-5-of-130.scores.tsv"
     if interruption == "Stop":
         button(page, "Stop").click()
     expect(page.locator("#file-activity")).to_contain_text("Stopped" if interruption == "Stop" else "cannot be reached")
     button(page, "Continue: 125 rows left").click()
     settle(page)
-    name, content = download(page, "JSON")
+    name, content = download("JSON")
     assert (name, [record["text"] for record in json.loads(content)]) == ("a.scores.json", texts)
     assert sum(map(len, sent)) - len(sent[1]) == 130
     button(page, "Show more").click()

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.service.page.steps import button, fits_the_screen, selected_text, submit
+from tests.service.page.steps import body_of, button, fits_the_screen, selected_text, submit
 
 pytestmark = pytest.mark.extra
 
@@ -28,7 +28,7 @@ def checked(text):
 
 
 def answer(route):
-    route.fulfill(json={"results": [checked(text) for text in route.request.post_data_json["texts"]]})
+    route.fulfill(json={"results": [checked(text) for text in body_of(route.request)["texts"]]})
 
 
 @pytest.fixture
@@ -131,14 +131,14 @@ def test_an_ignored_word_is_left_alone_everywhere_and_is_remembered(editor):
     editor.reload()
     with editor.expect_request("**/v1/check") as sent:
         button(editor, "Proofread").click()
-    assert sent.value.post_data_json["ignore"] == ["teh", "散布"]
+    assert body_of(sent.value)["ignore"] == ["teh", "散布"]
 
 
 def test_a_long_paragraph_is_proofread_in_parts(editor):
     opening = "The committee met on Monday to discuss the budget. " * 7
     with editor.expect_request("**/v1/check") as sent:
         submit(editor, f"{opening}I got $& for teh day.", "Proofread")
-    assert sent.value.post_data_json["texts"] == [opening[: 6 * len(opening) // 7]]
+    assert body_of(sent.value)["texts"] == [opening[: 6 * len(opening) // 7]]
     button(editor, "Accept all").click()
     assert editor.input_value("#text") == f"{opening}I got $& for the day."
 
