@@ -138,7 +138,7 @@ class Model:
         if query.word_ends and self.family.distributions:
             passes = [one._replace(word_openers=self.vocabulary.opener_ids) for one in passes]
         # Under token masking a word's pieces give each other away, so their sum says nothing of the word.
-        with_words = options.masking != "token" or not self.family.maskable
+        with_words = options.masking != "token" if self.family.maskable else self.family.words
         finish = partial(self._score, query.text, planned, with_words, signature)
         return Plan(self.engines[options.precision or "fp32"], passes, finish)
 

@@ -15,9 +15,10 @@ class Precisions(NamedTuple):
     formats: Mapping[Precision, str]
     """Each with the name of its number format in a signature."""
     fastest: Precision
+    default: Precision = "fp32"
 
     def choose(self, options: Options, model: str) -> Precision:
-        precision = options.precision or (self.fastest if options.fast else "fp32")
+        precision = options.precision or (self.fastest if options.fast else self.default)
         if precision not in self.formats:
             offered = " or ".join(self.formats)
             raise PpplError(Option("precision", precision), f" does not apply to {model} here. It runs at {offered}.")

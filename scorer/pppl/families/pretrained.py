@@ -72,7 +72,7 @@ def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | 
     fast_passes = FAST_PASSES_BY_CHARACTER if by_character else FAST_PASSES
     planner = MaskedPlanner(frame=frame, longest=longest or _USUAL_WINDOW, fast_passes=fast_passes)
     samples = []
-    for ids in _sample_ids(tokenizer, planner.longest - frame.length):
+    for ids in sample_ids(tokenizer, planner.longest - frame.length):
         read = range(len(frame.before), len(frame.before) + len(ids))
         samples.append(Pass(frame.around(ids), read, hide=read[2::8]))
     return _Family(planner, samples, mask_id=control_tokens.mask_id(checkpoint, tokenizer))
@@ -81,7 +81,7 @@ def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | 
 def _causal(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
     start_id = control_tokens.start_id(checkpoint, tokenizer)
     planner = LeftToRightPlanner(start_id=start_id, longest=longest or sys.maxsize)
-    samples = [_after([start_id], ids) for ids in _sample_ids(tokenizer, planner.longest)]
+    samples = [_after([start_id], ids) for ids in sample_ids(tokenizer, planner.longest)]
     return _Family(planner, samples, control_tokens.end_id(checkpoint, tokenizer))
 
 
@@ -95,7 +95,7 @@ def _seq2seq(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int |
         end_id=control_tokens.end_id(checkpoint, tokenizer),
         sentinels=control_tokens.sentinel_ids(tokenizer),
     )
-    texts = _sample_ids(tokenizer, planner.longest - frame.length)
+    texts = sample_ids(tokenizer, planner.longest - frame.length)
     samples = [_after(planner.opening, ids)._replace(source=frame.around(ids)) for ids in texts]
     return _Family(planner, samples, planner.end_id)
 
@@ -107,7 +107,7 @@ _FAMILIES: dict[str, Callable[[Checkpoint, SubwordTokenizer, int | None], _Famil
 }
 
 
-def _sample_ids(tokenizer: SubwordTokenizer, most: int) -> list[Sequence[int]]:
+def sample_ids(tokenizer: SubwordTokenizer, most: int) -> list[Sequence[int]]:
     """As much of the sample texts as the model can read."""
     encoded = [tokenizer.encode(text).ids for text in _SAMPLE_TEXTS]
     known = [[token for token in ids if token != tokenizer.unknown_id] for ids in encoded]

@@ -62,13 +62,23 @@ def _embedding(trained: Trained, load: LoadOptions) -> Model:
     from pppl.engines.small.embedding import EmbeddingEngine, EmbeddingLm
 
     settings = trained.settings
-    backend = tokenizers.Tokenizer.from_str(orjson.dumps(trained.vocabulary).decode())
-    tokenizer = SubwordTokenizer(backend, settings["bert"]["vocab_size"], settings["lowercase"])
+    tokenizer = _stored_bert_tokenizer(trained)
     (start_id,), (end_id,) = tokenizer.frame
     planner = LeftToRightPlanner(start_id=start_id, end_id=end_id, longest=settings["window"], family=_RECURRENT)
     engine = EmbeddingEngine(_with_weights(EmbeddingLm(settings), trained), open_device(load))
     named = {"embeddings": settings["embeddings"]}
     return Model(trained.name, trained.revision, tokenizer, planner, Engines(lambda _: engine), named, end_id)
+
+
+def _distilled(trained: Trained, load: LoadOptions) -> Model:
+    from pppl.families.distilled import open_student
+
+    return open_student(trained, _stored_bert_tokenizer(trained), load)
+
+
+def _stored_bert_tokenizer(trained: Trained) -> SubwordTokenizer:
+    backend = tokenizers.Tokenizer.from_str(orjson.dumps(trained.vocabulary).decode())
+    return SubwordTokenizer(backend, trained.settings["bert"]["vocab_size"], trained.settings["lowercase"])
 
 
 def fixed_memory_planner(memory: int, end_id: int | None) -> LeftToRightPlanner:
@@ -97,5 +107,6 @@ _FAMILIES: dict[str, Callable[[Trained, LoadOptions], Model]] = {
     "ngram": _ngram,
     "char": _char,
     "embedding": _embedding,
+    "distilled": _distilled,
 }
 """By the `family` in a folder's pppl.json."""

@@ -27,18 +27,18 @@ class Workspace:
         self._wait_seconds = wait_seconds
 
     @contextmanager
-    def held(self, progress: str) -> Iterator[None]:
-        """Only one process at a time gets in. The folder goes afterwards, unless the file `progress` has content."""
+    def held(self, *progress: str) -> Iterator[None]:
+        """Only one process at a time gets in. The folder goes afterwards, unless a `progress` file has content."""
         elsewhere = ("choose another ", Option("output"), ".")
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        if any(path.name not in (*_OWN, progress) and path.suffix != ".draft" for path in self.folder.iterdir()):
+        if any(path.name not in (*_OWN, *progress) and path.suffix != ".draft" for path in self.folder.iterdir()):
             raise PpplError(f"{self.folder} holds files that are not this job's. Move it, or ", *elsewhere)
         lock = filelock.FileLock(self._lock, timeout=self._wait_seconds)
         try:
             lock.acquire()
         except filelock.Timeout:
             raise PpplError(f"Another job is writing {self.output}. Wait for it, or ", *elsewhere) from None
-        self._progress = self.folder / progress
+        self._progress = [self.folder / name for name in progress]
         try:
             yield
         finally:
@@ -56,7 +56,7 @@ class Workspace:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def _has_progress(self) -> bool:
-        return self._manifest.exists() and self._progress.exists() and self._progress.stat().st_size > 0
+        return self._manifest.exists() and any(path.exists() and path.stat().st_size for path in self._progress)
 
     def stored(self) -> dict[str, Any]:
         """The manifest of the unfinished work, or an empty one if there is none."""
@@ -88,5 +88,5 @@ class Workspace:
         )
 
     def finish(self) -> None:
-        self._manifest.unlink(missing_ok=True)
-        self._progress.unlink(missing_ok=True)
+        for path in self._manifest, *self._progress:
+            path.unlink(missing_ok=True)

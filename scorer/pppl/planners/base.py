@@ -22,6 +22,8 @@ class Family:
     """It sees both sides of a token, so its perplexities are pseudo-perplexities."""
     distributions: bool = True
     """It gives the probability of every token at a position, as `check` and `suggest` need."""
+    words: bool = True
+    """The scores of a word's tokens add up to the word's. A model that can mask leaves that to the masking."""
     copies: bool = True
     """It can predict a repeat from its original."""
     context_is_source: bool = False

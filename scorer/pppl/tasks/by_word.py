@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pppl.batching import Plan
 from pppl.engines.base import Pass, Reading
+from pppl.errors import PpplError
 from pppl.options import Options
 from pppl.query import Query
 from pppl.score import Score, TokenScore
@@ -19,6 +20,9 @@ _SHARE_OF_INNER_PIECES = 0.3  # About how many tokens are not the last of their 
 
 def scoring_words(scorers: Sequence[Scorer], options: Options) -> tuple[Scorer, ...]:
     """Masked models take `word` masking, unless `whole-word` is asked for. Others beside them take none."""
+    for scorer in scorers:
+        if not scorer.family.words:
+            raise PpplError(f"{scorer.name} gives no scores to words: {scorer.family.description}.")
     for_masked = replace(options, masking="word") if options.masking == "token" else options
     for_others = replace(options, masking="token") if any(each.family.maskable for each in scorers) else options
     return tuple(scorer.using(for_masked if scorer.family.maskable else for_others) for scorer in scorers)

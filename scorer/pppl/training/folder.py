@@ -14,7 +14,12 @@ from pppl.jobs.workspace import Workspace
 from pppl.training.options import Destination
 
 CHECKPOINT = "checkpoint.pt"
+LABELS = "labels.jsonl"
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class TrainingError(PpplError):
+    """Running the same command again would end the same way, so the unfinished work is thrown away."""
 
 
 def _check_replaceable(output: Path, overwrite: bool) -> None:
@@ -50,19 +55,23 @@ def _explaining_full_disk(output: Path) -> Iterator[None]:
 
 @contextmanager
 def new_folder(output: Path, destination: Destination, identity: Mapping[str, Any]) -> Iterator[tuple[Path, Path]]:
-    """Gives a draft folder, which takes `output`'s place when the block ends well, and a path for checkpoints.
+    """Gives a draft folder, which takes `output`'s place when the block ends well, and a folder for progress.
 
     Raises if the output has unfinished training with another `identity`.
     """
     _check_replaceable(output, destination.overwrite)
     workspace = Workspace(output)
-    with _explaining_full_disk(output), workspace.held(CHECKPOINT):
+    with _explaining_full_disk(output), workspace.held(CHECKPOINT, LABELS):
         workspace.begin(identity, {}, destination.restart)
         draft, replaced = workspace.folder / "draft", workspace.folder / "replaced"
         for leftover in draft, replaced:
             shutil.rmtree(leftover, ignore_errors=True)
         draft.mkdir()
-        yield draft, workspace.folder / CHECKPOINT
+        try:
+            yield draft, workspace.folder
+        except TrainingError:
+            workspace.finish()
+            raise
         for path in draft.iterdir():
             path.chmod(draft.stat().st_mode & 0o666)  # safetensors makes its files private.
             with path.open("rb+") as file:

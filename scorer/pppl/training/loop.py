@@ -15,9 +15,10 @@ import torch
 from torch import Tensor, nn
 
 from pppl.engines import hardware
-from pppl.errors import Option, PpplError
+from pppl.errors import Option
 from pppl.files import replacing
-from pppl.training.folder import new_folder
+from pppl.jobs.journal import Journal
+from pppl.training.folder import CHECKPOINT, LABELS, TrainingError, new_folder
 from pppl.training.options import Destination, Schedule
 
 Example = TypeVar("Example")
@@ -40,6 +41,9 @@ class TrainingTask(ABC, Generic[Example]):
     identity: Mapping[str, Any]
     """Everything, besides the examples and the schedule, that decides the result. A resumed run must match it."""
     model: nn.Module
+
+    def label(self, training: list[Example], validation: list[Example], journal: Journal) -> None:
+        """Computes any targets that take long. What it adds to `journal` is still there after a kill."""
 
     @abstractmethod
     def prepare(self, training: list[Example], validation: list[Example]) -> None:
@@ -85,13 +89,14 @@ def train(
     schedule, destination = schedule or Schedule(), destination or Destination()
     corpus = hashlib.sha256(orjson.dumps([training, validation])).hexdigest()
     identity = {**task.identity, **Schedule.within(schedule), "validation": None, "corpus": corpus}
-    with new_folder(output, destination, identity) as (draft, checkpoint):
+    with new_folder(output, destination, identity) as (draft, progress):
+        with (progress / LABELS).open("a+b") as file:
+            task.label(training, validation, Journal(file))
         torch.manual_seed(schedule.seed)
         task.prepare(training, validation)
-        outcome = _fit(task, schedule, checkpoint, on_step)
+        outcome = _fit(task, schedule, progress / CHECKPOINT, on_step)
         if not outcome.best_step:
-            checkpoint.unlink(missing_ok=True)
-            raise PpplError(
+            raise TrainingError(
                 f"Nothing was written, since training never improved on the starting validation {task.criterion} of "
                 f"{outcome.before:,.3f}. Give more text, more ",
                 Option("steps"),
@@ -145,8 +150,7 @@ def _fit(task: TrainingTask[Any], schedule: Schedule, checkpoint: Path, on_step:
         for loss in task.losses(schedule.batch or task.batch, rng):
             loss.backward()
             if not nn.utils.clip_grad_norm_(trained.values(), 1.0).isfinite():
-                checkpoint.unlink(missing_ok=True)
-                raise PpplError(f"Training diverged at step {step}. Give a lower ", Option("learning_rate"), ".")
+                raise TrainingError(f"Training diverged at step {step}. Give a lower ", Option("learning_rate"), ".")
             optimizer.step()
             optimizer.zero_grad()
         outcome.step = step

@@ -69,6 +69,15 @@ class AdaptOptions(_Words):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DistillOptions(OptionSet):
+    """The teacher's labels."""
+
+    tokens: int = option(
+        100_000, "How many tokens to label. Time and memory grow in proportion to it.", ge=1, le=5_000_000
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Schedule(OptionSet):
     """How long and how fast it learns."""
 

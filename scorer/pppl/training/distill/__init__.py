@@ -1,0 +1,1 @@
+"""Teaching a one-pass student to estimate the scores of a masked model."""
