@@ -7,6 +7,7 @@ from pppl.jobs import progress
 from pppl.jobs.output import Output
 from pppl.jobs.runner import Runner
 from pppl.jobs.scoring import scoring_job
+from pppl.jobs.workers import Workers
 from pppl.tables.options import InputOptions
 from pppl.tables.source import Source
 from tests.jobs.helpers import write_rows
@@ -52,3 +53,20 @@ def test_the_work_of_a_large_file_is_estimated_from_its_start(ngram, tmp_path):
     (survey := progress._Survey(job.task, job.read, [source])).go_on(0)
     assert len(survey.sums) < 10_000
     assert survey.total == pytest.approx(survey.work_of_first(30_000), rel=0.1)
+
+
+class Elsewhere(Workers):
+    are_remote = True
+
+    def __init__(self, many):
+        self.count = lambda: many
+
+
+def test_the_forecast_for_a_cluster_counts_its_workers(bert, tmp_path, monkeypatch):
+    clock, heard = iter(range(0, 10**6, 10)), Heard()
+    monkeypatch.setattr(time, "perf_counter", lambda: next(clock))
+    job, source = scoring_job(bert, InputOptions(), False), Source(texts=["the cat sat on a mat . " * 300] * 9)
+    for many in 1, 3:
+        with pytest.raises(KeyboardInterrupt):
+            Runner(False, Elsewhere(many), heard).run(job, [source], Output(output=str(tmp_path / "out.json")))
+    assert heard.forecasts[0].seconds == pytest.approx(3 * heard.forecasts[1].seconds)

@@ -15,6 +15,7 @@ def test_a_first_row_of_data_is_never_taken_for_a_header(first, name, separator)
     [
         ("id,body\n1,hi\n", 2, ["hi"]),
         ("Title\nid,Body\n1,hi\n", "body", ["hi"]),
+        ("Details,,Values\nid,body,n\n1,hi,2\n", "body", ["hi"]),
         ("Title\nid,body\n1,hi\n2,ho\n", 2, ["hi", "ho"]),
         ("Ticket,Comment,Rating\nT-1,Fine.,4\nT-2,Bad.,N/A\n", 2, ["Fine.", "Bad."]),
         ("序号,评论内容\n1,很好\n", 2, ["很好"]),

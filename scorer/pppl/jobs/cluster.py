@@ -139,6 +139,9 @@ class RayWorkers(Workers):
         nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
         return sum(min(int(node.get(name, 0)) // each for name, each in self.resources.items()) for node in nodes)
 
+    def count(self) -> int:
+        return max(1, min(room := self.room(), self._most or room))
+
     def map(self, calls: Iterable[Callable[[], Returned]], with_model: bool = True) -> Iterator[Returned]:
         resources = self.resources if with_model else {"CPU": 1}
         remote = self._remote.options(num_cpus=resources["CPU"], num_gpus=resources.get("GPU", 0))

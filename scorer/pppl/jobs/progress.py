@@ -13,6 +13,8 @@ from pppl.batching import Runner
 from pppl.engines.base import Engine, Pass, Reading
 from pppl.errors import PpplError
 from pppl.jobs.entries import Input, Reader, pooled
+from pppl.jobs.job import Job
+from pppl.jobs.workers import Workers
 from pppl.scorer import Scorer
 from pppl.tables.source import Source
 from pppl.tasks.base import Task
@@ -139,7 +141,8 @@ class Progress:
     def _report(self) -> None:
         earlier, done, left = self._work()
         self._listener.advance(None if self._open_ended else (earlier + done) / (earlier + done + left or 1))
-        if done and (elapsed := time.monotonic() - self._started) > _SETTLED_SECONDS:
+        # Other machines report in bursts, which say little of their speed.
+        if self._rows and (elapsed := time.monotonic() - self._started) > _SETTLED_SECONDS:
             self._forecast(left * elapsed / done)
 
     def _run(self, runner: Runner | None, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
@@ -149,6 +152,11 @@ class Progress:
                 self._forecast(_trial(engine, passes, left))
             self._started = time.monotonic()  # Fetching and loading the model says nothing of its speed.
         return runner(engine, passes) if runner else engine.run(passes)
+
+    def try_on(self, workers: Workers, job: Job, at_once: int, share: float = 1) -> None:
+        """Has a worker on another machine time the model. Only `share` of the work that is left will be done."""
+        if self._survey and (left := share * self._work()[2]) >= _FEWEST_ROWS_OF_A_LONG_JOB:
+            self._forecast(next(workers.map([partial(_trial_of_job, job, self._survey.samples, left / at_once)])))
 
     def _forecast(self, seconds: float) -> None:
         if seconds > LONG_SECONDS and not self._warned:
@@ -164,6 +172,21 @@ class Progress:
         usual_work, fast_work = (sum(map(task.work, self._survey.samples)) for task in (self._task, fast))
         lowered = fast.scorer.options.precision != self._task.scorer.options.precision
         return usual_work / max(1, fast_work) * (_LOWER_PRECISION_SPEEDUP if lowered else 1)
+
+
+class _Tried(Exception):
+    """Stops a task at its first batch, with the result of `_trial`."""
+
+
+def _trial_of_job(job: Job, items: Sequence[Any], rows: float) -> float:
+    def runner(engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+        raise _Tried(_trial(engine, passes, rows))
+
+    try:
+        list(replace(job, task=job.task.with_scorers(lambda scorer: scorer.through(runner))).records(items))
+    except _Tried as tried:
+        return float(tried.args[0])
+    return 0
 
 
 def _trial(engine: Engine, passes: Sequence[Pass], rows: float) -> float:

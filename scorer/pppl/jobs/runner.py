@@ -71,6 +71,8 @@ class Runner:
         workspace = Workspace(folder, folder / STATE / "unfinished")
         with workspace.held(_FINISHED_SHARDS):
             job = self._begin(job, workspace, {})
+            if progress and self.workers.are_remote and (due := [each for each in shards if not each.output.exists()]):
+                progress.try_on(self.workers, job, min(len(due), self.workers.count()), len(due) / len(shards))
             run_one = partial(_run_shard, job, self.restart, None if self.workers.are_remote else progress)
             for outcome in self.workers.map(partial(run_one, shard) for shard in shards):
                 total.summary.merge(outcome.summary)
@@ -187,6 +189,8 @@ class _Run:
                 summary.mark_resumed()
             if self.progress:
                 self.progress.reused(summary.rows)
+        if self.progress and self.workers.are_remote:
+            self.progress.try_on(self.workers, self.job, self.workers.count())
         unsaved = 0
 
         def pause() -> None:

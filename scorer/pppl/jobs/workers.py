@@ -12,6 +12,10 @@ Returned = TypeVar("Returned")
 class Workers:
     are_remote = False
 
+    def count(self) -> int:
+        """How many can work at once."""
+        return 1
+
     def records(self, job: Job, items: Iterable[Any]) -> Iterator[Record]:
         """Lazy and in order."""
         return job.records(items)

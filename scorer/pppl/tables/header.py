@@ -63,10 +63,12 @@ def is_wanted_name(wanted: Wanted) -> Callable[[str], bool]:
 def named_row(rows: Sequence[Cells], wanted: Wanted) -> int | None:
     """The first row with a wanted name, if the rows above it are narrower, as titles are."""
     widest_above, is_wanted = 0, is_wanted_name(wanted)
+    by_name = not all(map(str.isdecimal, wanted.asked))  # Then a row of merged headings, with gaps, is narrower too.
     for index, row in enumerate(rows[:_TITLE_ROWS]):
-        if any(map(is_wanted, row.cells)) and (widest_above < row.width or widest_above == row.width == 1):
+        width = sum(bool(cell.strip()) for cell in row.cells) if by_name else row.width
+        if any(map(is_wanted, row.cells)) and (widest_above < width or widest_above == width == 1):
             return index
-        widest_above = max(widest_above, row.width)
+        widest_above = max(widest_above, width)
     return None
 
 
