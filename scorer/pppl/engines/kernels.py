@@ -11,7 +11,7 @@ from pppl.options import Precision
 
 _TYPICAL_ROWS = 1024  # oneDNN lays weights out for a batch size, but takes any.
 _OUTPUTS_AT_ONCE = 4096
-_EXACT_CHANNELS = 15
+_EXACT_CHANNELS = 14
 _ROW_FOOTER = 8  # The bytes of two fp32 numbers.
 
 
@@ -74,37 +74,38 @@ class Unquantized(Linear):
 class Int8Linear(Linear):
     """oneDNN's int8 multiply. Every row has its own scale, so texts cannot affect each other.
 
-    A few input channels are always far larger than the rest, and would use up the 8 bits. The largest are multiplied
-    in fp32 (as in LLM.int8, Dettmers et al. 2022), and half of the others' excess is moved into the weights
-    (as in SmoothQuant, Xiao et al. 2023).
+    A few input channels are always far larger than the rest, and would use up the 8 bits. They are multiplied in fp32,
+    as in LLM.int8 (Dettmers et al. 2022).
     """
 
     def __init__(self, weight: Tensor, bias: Tensor, peaks: Tensor) -> None:
         """`peaks` holds each input channel's largest magnitude on sample text."""
-        weight_peaks = weight.abs().amax(0).float().clamp(min=1e-5)
-        exact = (peaks * weight_peaks).topk(min(_EXACT_CHANNELS, len(peaks))).indices
-        growth = (peaks.clamp(min=peaks.median().clamp(min=1e-3)) / weight_peaks).sqrt()
-        blocks = [_rounded(part * growth.index_fill(0, exact, 0)) for part in weight.split(_OUTPUTS_AT_ONCE)]
+        exact = peaks.topk(min(_EXACT_CHANNELS, len(peaks))).indices
+        blocks = [_rounded(part.float().index_fill(1, exact, 0)) for part in weight.split(_OUTPUTS_AT_ONCE)]
         whole, scales, sums = map(torch.cat, zip(*blocks, strict=True))
         whole = F.pad(whole, (0, _ROW_FOOTER))
         super().__init__(torch.ops.onednn.qlinear_prepack(whole, [_TYPICAL_ROWS, whole.shape[1]]), bias)
         self._exact = exact
-        self._shrink = growth.reciprocal().index_fill(0, exact, 0)
         self._scales = scales
         self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
         # One small fp32 multiply adds the exact channels, each row's offset and the bias.
-        self._remainder = PackedLinear(torch.cat([weight[:, exact].float(), sums[:, None]], 1), self.bias)
+        self._remainder = torch.cat([weight[:, exact].T.float(), sums[None], self.bias[None]])
 
     def multiply(self, inputs: Tensor) -> Tensor:
+        # Activations belong to this thread, so their exact channels can be zeroed for a moment, which saves a copy.
+        rows = inputs.contiguous() if inputs.is_inference() else inputs.clone(memory_format=torch.contiguous_format)
+        channels = self._exact.expand(len(rows), -1)
+        exact = rows.gather(1, channels)
         # This quantizes each row in one pass, and appends its step and offset. Those bytes meet weights of zero.
-        whole = torch.ops.quantized.embedding_bag_byte_prepack(inputs * self._shrink)
+        whole = torch.ops.quantized.embedding_bag_byte_prepack(rows.scatter_(1, channels, 0))
+        rows.scatter_(1, channels, exact)
         step, offset = whole[:, -_ROW_FOOTER:].flatten().clone().view(torch.float32).view(-1, 2).split(1, 1)
         weights = self.weight, self._scales, self._zero_points
-        products = torch.ops.onednn.qlinear_pointwise(
+        products: Tensor = torch.ops.onednn.qlinear_pointwise(
             _padded_rows(whole), 1.0, 0, *weights, None, 1.0, 0, torch.float32, "none", [], ""
         )
-        outputs: Tensor = self._remainder(torch.cat([inputs[:, self._exact], offset], 1))
-        return outputs.addcmul_(products[: len(inputs)], step)
+        remainder = torch.cat([exact, offset, torch.ones_like(offset)], 1)
+        return products[: len(rows)].mul_(step).addmm_(remainder, self._remainder)
 
 
 def _rounded(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:

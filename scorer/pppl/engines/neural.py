@@ -1,5 +1,6 @@
 """What the torch engines share: batching, and the vocabulary projection of the rows being read."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from pppl.engines.summaries import summarize
 from pppl.types import Floats, Ints
 
 _BATCHES_PER_STRIDE = 4
+_PROJECTIONS_AT_ONCE = 3
 _SMALLEST_BATCH = 64
 _SECONDS_BETWEEN_TRIMS = 10.0
 
@@ -45,7 +47,9 @@ class NeuralEngine(ABC):
     def logits(self, states: Tensor) -> Tensor: ...
 
     def logprobs(self, states: Tensor) -> Tensor:
-        return self.logits(states).log_softmax(-1, dtype=torch.float32)
+        # In place, since a second block of this size would be mapped and faulted in afresh each time.
+        logits = self.logits(states).float()
+        return torch.log_softmax(logits, -1, out=logits)
 
     def batches(self, passes: Sequence[Pass]) -> Iterable[Sequence[Pass]]:
         """Passes of similar length run together."""
@@ -81,7 +85,7 @@ class NeuralEngine(ABC):
         distributions: list[Floats] = []
         openers = next((one.word_openers for one in passes if one.word_openers is not None), None)
         summaries: list[Floats] = []
-        for part in rows.tensor_split(max(1, len(rows) // self._projected_rows)):
+        for part in rows.tensor_split(math.ceil(len(rows) / self._projected_rows)):
             logprobs = self.logprobs(part)
             reads = np.flatnonzero((row_of_read >= done) & (row_of_read < done + len(part)))
             picked[self.tensor(reads)] = logprobs[self.tensor(row_of_read[reads] - done), self.tensor(targets[reads])]
@@ -104,7 +108,7 @@ class NeuralEngine(ABC):
         return self.batch_rows // 8
 
     def _gathered(self, passes: Sequence[Pass]) -> Iterator[tuple[list[Pass], States]]:
-        """The states of as many batches as it takes to fill a projection."""
+        """The states of as many batches as it takes to fill a few projections."""
         batches = list(self.batches(passes))
         waiting: list[Pass] = []
         rows: list[Tensor] = []
@@ -115,6 +119,6 @@ class NeuralEngine(ABC):
             waiting += batch
             reads.append(states.row_of_read + sum(map(len, rows)))
             rows.append(states.rows)
-            if sum(map(len, rows)) >= self._projected_rows or batch is batches[-1]:
+            if sum(map(len, rows)) >= _PROJECTIONS_AT_ONCE * self._projected_rows or batch is batches[-1]:
                 yield waiting, States(torch.cat(rows), np.concatenate(reads))
                 waiting, rows, reads = [], [], []

@@ -117,25 +117,33 @@ class LastLayer(nn.Module):
         return states
 
 
+class Head(nn.Module):
+    def __init__(self, weights: EncoderWeights, decoder: Tensor, config: Config, precision: Precision) -> None:
+        super().__init__()
+        self._transform = make_linear(*weights.pair("head.dense"), precision)
+        self._norm = Norm(weights, "head.norm", config)
+        self._decoder = make_linear(decoder, weights("head.decoder.bias", "head.bias"), precision)
+
+    def forward(self, states: Tensor) -> Tensor:
+        logits: Tensor = self._decoder(self._norm(self._transform(states, gelu=True).float()))
+        return logits
+
+
 class TunedEncoder(NeuralEngine):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint.device)
         config, precision = blueprint.source.config, blueprint.precision
         weights = EncoderWeights(blueprint.source.tensors(), self.device)
         self._mask_id = blueprint.mask_id
-        # These see few rows, and int8 hurts them most.
-        careful: Precision = "fp32" if precision == "int8" else precision
-        self._transform = make_linear(*weights.pair("head.dense"), careful)
-        self._transform_norm = Norm(weights, "head.norm", config)
         self._words, decoder = weights.vocabulary_tables(config.get("tie_word_embeddings", True), precision == "fp32")
-        self._decoder = make_linear(decoder, weights("head.decoder.bias", "head.bias"), careful)
         positions = weights("embeddings.position_embeddings.weight")[blueprint.first_position :]
         self._positions = positions + weights("embeddings.token_type_embeddings.weight")[0]
         self._embedding_norm = Norm(weights, "embeddings.LayerNorm", config)
         *inner, last = (f"encoder.layer.{index}" for index in range(config["num_hidden_layers"]))
         self._layers = [Layer(weights, name, config, precision) for name in inner]
-        self._last = LastLayer(weights, last, config, careful)
-        quantize(nn.ModuleList(self._layers), lambda: self.run(blueprint.samples))
+        self._last = LastLayer(weights, last, config, precision)
+        self._head = Head(weights, decoder, config, precision)
+        quantize(nn.ModuleList([*self._layers, self._last, self._head]), lambda: self.run(blueprint.samples))
 
     def states(self, passes: Sequence[Pass]) -> Tensor:
         batch = pack(passes, self._mask_id)
@@ -153,5 +161,5 @@ class TunedEncoder(NeuralEngine):
         return states
 
     def logits(self, states: Tensor) -> Tensor:
-        logits: Tensor = self._decoder(self._transform_norm(self._transform(states, gelu=True).float()))
+        logits: Tensor = self._head(states)
         return logits
