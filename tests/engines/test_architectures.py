@@ -98,13 +98,23 @@ def test_a_masked_model_scores_as_in_transformers(tmp_path, kind):
 
 
 @pytest.mark.parametrize("kind", CAUSAL)
-def test_a_causal_model_scores_as_in_transformers(tmp_path, kind):
+def test_a_causal_model_scores_as_in_transformers(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("pppl.engines.stock.causal._WORTH_CACHING_BESIDE_TREES", 8)
     model, tokenizer, scorer = save(tmp_path, transformers.AutoModelForCausalLM, kind, CAUSAL[kind])
     for texts in TEXTS[:3], [*TEXTS, " ".join(FULL)]:
         for text, score in zip(texts, scorer.score_many(texts), strict=True):
             expected = next_token_logprobs(model, tokenizer(text).input_ids[:-1])
             assert tiny.logprobs(score) == pytest.approx(expected, abs=2e-4)
     assert scorer.score(" ".join(2 * FULL)).length == 2 * len(FULL)
+    context = " ".join(FULL[:14])
+    for texts in TEXTS[:4], TEXTS[4:], TEXTS[2:4]:
+        for text, score in zip(texts, scorer.score_many(texts, context=context), strict=True):
+            expected = next_token_logprobs(model, tokenizer(f"{context} {text}").input_ids[:-1])
+            assert tiny.logprobs(score) == pytest.approx(expected[14:], abs=2e-4)
+    engine = scorer.model.engines["fp32"]
+    ids = tokenizer(TEXTS[0]).input_ids
+    logprobs, _ = engine.step(ids[3:4], engine.step(ids[:3], None)[1])
+    assert logprobs[ids[4]] == pytest.approx(next_token_logprobs(model, ids)[3], abs=2e-4)
 
 
 @pytest.mark.parametrize("kind", SEQ2SEQ)

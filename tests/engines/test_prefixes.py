@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,6 +8,7 @@ import pppl
 from pppl.engines.base import Pass
 from pppl.engines.stock.prefixes import plant
 from tests import tiny
+from tests.engines.test_architectures import CAUSAL, save
 
 ENDINGS = st.lists(st.lists(st.integers(1, 3), min_size=1, max_size=30), min_size=1, max_size=12)
 
@@ -38,12 +40,26 @@ def test_passes_run_together_as_they_do_alone(tiny_model, context, endings):
         np.testing.assert_allclose(reading.distributions, alone.distributions, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["gpt2", "gemma2"])
-def test_a_shared_context_is_computed_once(folder_of, kind):
-    scorer, embedded = pppl.load(folder_of(kind)), []
-    embeddings = scorer.model.engines["fp32"]._model.get_input_embeddings()
-    embeddings.register_forward_pre_hook(lambda _, inputs: embedded.append(inputs[0].numel()))
-    context = " ".join(["the cat sat on the mat"] * 4)
-    scores = list(scorer.score_many(["the cat", "on a mat", "sat", "playing"], context=context))
-    assert sum(embedded) <= len(scorer.model.tokenizer.encode(context).ids) + sum(score.length for score in scores)
-    assert tiny.logprobs(scores[1]) == pytest.approx(tiny.logprobs(scorer.score("on a mat", context=context)), abs=1e-4)
+def counting_rows(scorer):
+    counts, embeddings = [], scorer.model.engines["fp32"]._model.get_input_embeddings()
+    embeddings.register_forward_pre_hook(lambda _, inputs: counts.append(inputs[0].numel()))
+    return counts
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "bloom"])
+@pytest.mark.parametrize("repeats", [10, 60])
+def test_a_shared_context_is_computed_once(tmp_path, kind, repeats):
+    settings = {"max_position_embeddings": 512} if kind == "gpt2" else CAUSAL[kind]
+    *_, scorer = save(tmp_path, transformers.AutoModelForCausalLM, kind, settings)
+    rows, context = counting_rows(scorer), "the cat sat on a mat " * repeats
+    texts = [f"{first} {second} book" for first in tiny.WORDS[:8] for second in tiny.WORDS[:8]]
+    scores = list(scorer.score_many(texts, context=context))
+    assert sum(rows) <= 6 * repeats + 3 * len(texts) + 1
+    assert tiny.logprobs(scores[9]) == pytest.approx(tiny.logprobs(scorer.score(context + texts[9]))[-3:], abs=1e-4)
+
+
+def test_a_shared_beginning_is_computed_once(folder_of):
+    scorer = pppl.load(folder_of("gpt2"))
+    rows = counting_rows(scorer)
+    scores = list(scorer.score_many([f"the cat sat on the mat {ending}" for ending in ("playing", "on it", "a")]))
+    assert sum(rows) < 0.6 * sum(score.length for score in scores)

@@ -4,6 +4,7 @@ A *line* is one row of the matrix that the model reads. It holds the nodes of a 
 node see only its ancestors. Short, unrelated passes share a line too, which leaves almost no padding.
 """
 
+import heapq
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ from numpy.typing import NDArray
 from pppl.engines.base import Pass
 from pppl.types import Ints
 
-_USUAL_WIDTH = 64  # Attention costs the square of a line's width, and narrower lines are harder to fill evenly.
+_WIDTHS = (16, 24, 32, 48, 64)
+_WIDTH_THAT_DOUBLES_COST = 600
+_CACHED_ROWS_THAT_COST_ONE = 20
 _WORTH_SHARING = 3  # Shorter beginnings are shared only by passes that happen to fall into one line.
 
 
@@ -46,7 +49,7 @@ def group_by_prefix(passes: Sequence[Pass], widest: int) -> list[Group]:
         shared = next((at for at, pair in enumerate(zip(ids, previous, strict=False)) if pair[0] != pair[1]), None)
         shared = min(len(ids), len(previous)) if shared is None else shared
         # A wider line makes attention dearer, so only a long beginning is worth one.
-        room = min(widest, 2 * _USUAL_WIDTH + 4 * shared)
+        room = min(widest, 2 * _WIDTHS[-1] + 4 * shared)
         if shared >= _WORTH_SHARING and groups[-1].rows + len(ids) - shared <= room:
             groups[-1].members.append(index)
             groups[-1].rows += len(ids) - shared
@@ -56,19 +59,34 @@ def group_by_prefix(passes: Sequence[Pass], widest: int) -> list[Group]:
     return groups
 
 
-def _fill_lines(groups: Sequence[Group]) -> list[Group]:
+def _fill_lines(groups: Sequence[Group], count: int) -> list[Group]:
     """Each group goes into the emptiest line, the largest first."""
-    sizes = [group.rows for group in groups]
-    lines = [Group([], 0) for _ in range(math.ceil(sum(sizes) / max(_USUAL_WIDTH, *sizes)))]
+    lines = [Group([], 0) for _ in range(count)]
+    by_rows = [(0, number) for number in range(count)]
     for group in sorted(groups, key=lambda group: -group.rows):
-        emptiest = min(lines, key=lambda line: line.rows)
+        emptiest = lines[number := by_rows[0][1]]
         emptiest.members += group.members
         emptiest.rows += group.rows - bool(emptiest.rows)  # The start token is there already.
+        heapq.heapreplace(by_rows, (emptiest.rows, number))
     return lines
 
 
-def plant(passes: Sequence[Pass], widest: int) -> Forest:
-    lines = _fill_lines(group_by_prefix(passes, widest))
+def _cheapest_lines(groups: Sequence[Group], cached: int, widest: int) -> list[Group]:
+    """Few lines are wide, which makes attention dear. Many are uneven, and each is padded to the widest."""
+
+    def cost(lines: Sequence[Group]) -> float:
+        if (width := max(line.rows for line in lines)) > widest:
+            return math.inf
+        return len(lines) * (width * (1 + width / _WIDTH_THAT_DOUBLES_COST) + cached / _CACHED_ROWS_THAT_COST_ONE)
+
+    total, largest = sum(group.rows for group in groups), max(group.rows for group in groups)
+    counts = {min(len(groups), math.ceil(total / max(width, largest))) for width in _WIDTHS}
+    return min((_fill_lines(groups, count) for count in {1, max(1, min(counts) - 1), *counts, len(groups)}), key=cost)
+
+
+def plant(passes: Sequence[Pass], widest: int, cached: int = 0) -> Forest:
+    """`cached` is the length of a context that each line will need a copy of."""
+    lines = _cheapest_lines(group_by_prefix(passes, widest), cached, widest)
     paths: dict[int, tuple[int, Ints]] = {}
     for number, line in enumerate(lines):
         children: dict[tuple[int, int], int] = {}
