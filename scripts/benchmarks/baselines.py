@@ -13,7 +13,7 @@ import pppl
 from pppl.text.whole_tokens import Splitter
 from pppl.training.ngram import train_ngram
 from pppl.training.options import Destination, NgramOptions
-from scripts.benchmarks.peer import Peer
+from scripts.benchmarks.peer import Minicons
 from scripts.measuring import PPPL, arguments, interleaved, machine, run_measured, seconds, sentences
 
 GPT2 = "openai-community/gpt2"
@@ -70,7 +70,7 @@ def at_scale(folder: Path) -> None:
 
 
 def gpt2(data: Path) -> None:
-    texts, ours, peer = sentences(data, "en", "report", 256), pppl.load(GPT2), Peer(GPT2, masked=False)
+    texts, ours, peer = sentences(data, "en", "report", 256), pppl.load(GPT2), Minicons(GPT2, masked=False)
     peer.tune(texts[:64], sizes=(1, 2, 4, 8, 16, 32))
     tokens = sum(score.length for score in ours.score_many(texts))
     our_time, peers = seconds(lambda: list(ours.score_many(texts))), seconds(partial(peer.score, texts))

@@ -11,7 +11,7 @@ import torch
 import pppl
 from pppl.engines.kernels import Linear, PackedLinear
 from pppl.loading import ALIASES, find_checkpoint
-from scripts.benchmarks.peer import Peer
+from scripts.benchmarks.peer import Minicons
 from scripts.measuring import PPPL, arguments, interleaved, machine, markdown, run_measured, sentences
 
 SAMPLE = {"en": 60, "zh": 14}
@@ -51,7 +51,7 @@ def bare_multiply(kernel: type[Linear]) -> Callable[[], None]:
 
 def throughput(data: Path, language: str, rounds: int) -> list[str]:
     texts = sentences(data, language, "report", SAMPLE[language])
-    scorer, peer = pppl.load(language), Peer(ALIASES[language])
+    scorer, peer = pppl.load(language), Minicons(ALIASES[language])
     peer.tune(texts[: len(texts) // 4])
     bare = {kernel.__name__: bare_multiply(kernel) for kernel in (Linear, PackedLinear)}
     times = interleaved(

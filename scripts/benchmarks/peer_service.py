@@ -7,9 +7,9 @@ import uvicorn
 from fastapi import FastAPI
 
 from pppl.loading import ALIASES
-from scripts.benchmarks.peer import Peer
+from scripts.benchmarks.peer import Minicons
 
-app, peer = FastAPI(), Peer(ALIASES["en"])
+app, peer = FastAPI(), Minicons(ALIASES["en"])
 one_at_a_time = threading.Lock()  # Its tokenizer cannot be shared, and parallel calls only fight for cores.
 
 
