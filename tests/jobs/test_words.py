@@ -93,6 +93,7 @@ def test_groups_do_not_reach_across_files(words, tmp_path):
         ("item\tcondition\tword\n1\ta\tthe\n1\t\tcat\n1\tb\ta\n1\t\tdog\n", GROUPS, "Line 5: The row has nothing"),
         ("item\tword\n1\tthe\n1\tbig\tcat\n1\tsat\n", GROUPS[:2], "Line 3: The row has 3 cells"),
         ("item\tword\tc\n1\tthe\tx\n1\tcat\ty\n", [*GROUPS[:2], "--context-column", "c"], "Line 3: The row's context"),
+        ('item,word\n1,"Come\n1,now."\n', [*GROUPS[:2], "--input-format", "csv"], "--no-quoting"),
         ("item\tregion\ttext\n1\tverb\tsat\n", GROUPS[:2], "holds the words"),
     ],
 )

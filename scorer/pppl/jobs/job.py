@@ -13,7 +13,7 @@ from pppl.options import Options, Precision
 from pppl.reports import Format
 from pppl.reports.summary import Summary
 from pppl.tables.source import Source
-from pppl.tables.table import Layout
+from pppl.tables.table import Layout, OutputTable, Row
 from pppl.tasks.base import Task
 from pppl.types import Record
 
@@ -51,6 +51,13 @@ class Results:
         others = list(self.place_columns)[1:]
         for number, (entry, record) in enumerate(self.pairs, 1):
             yield [entry.line or number, *[getattr(entry, name) for name in others]], entry, record
+
+    def with_other_cells(self, own: Mapping[str, Any], rows: Iterable[tuple[Sequence[Any], Entry]]) -> OutputTable:
+        """For entries that are texts: a table of these values, each beside the other cells of its text's row."""
+        named = bool(self.layout.columns)
+        texts = {column[0] for column in self.input.text_columns if len(column) == 1 and named}
+        carrying = ((values, each.origin.row if named else Row(each.line, each.origin.fields)) for values, each in rows)
+        return OutputTable(own, carrying, self.layout, texts.__contains__)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from operator import methodcaller
 from pathlib import Path
 from typing import IO, Any
 
-from pppl.jobs.entries import located, read_texts
+from pppl.jobs.entries import Entry, located, read_texts
 from pppl.jobs.job import Job, Results
 from pppl.jobs.output import Output
 from pppl.jobs.runner import Runner
@@ -19,7 +19,6 @@ from pppl.scorer import Scorer
 from pppl.tables.formats import writer_of
 from pppl.tables.options import InputOptions
 from pppl.tables.source import Source
-from pppl.tables.table import OutputTable, Row
 from pppl.tasks.scoring import Scoring
 
 FilePath = str | os.PathLike[str]
@@ -38,15 +37,13 @@ def _write_scores(detail: bool, results: Results, stream: IO[bytes]) -> None:
         return write_report(results.format, records, stream, others, f"pppl score: {results.name}")
     own = SCORE_COLUMNS | (DETAIL_COLUMNS if detail and results.format == "parquet" else {})
 
-    def rows() -> Iterable[tuple[list[Any], Row]]:
+    def rows() -> Iterable[tuple[list[Any], Entry]]:
         for place, entry, record in results.placed():
             text = entry.origin
             values = score_values(record | {"text": text.text} if entry.error else record, own)
-            yield place + values, text.row if layout.columns else Row(entry.line, text.fields)
+            yield place + values, entry
 
-    left_out = texts if layout.columns else set()
-    table = OutputTable(results.place_columns | own, rows(), layout, left_out.__contains__)
-    return writer_of(results.format)(table, stream)
+    return writer_of(results.format)(results.with_other_cells(results.place_columns | own, rows()), stream)
 
 
 def sources_of(given: FilePath | Iterable[FilePath], output: FilePath) -> list[Source]:

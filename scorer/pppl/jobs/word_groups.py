@@ -9,7 +9,7 @@ from pppl.errors import Option, PpplError
 from pppl.jobs.entries import Entry, Input, read_texts
 from pppl.options import option
 from pppl.tables.header import is_number
-from pppl.tables.options import InputOptions
+from pppl.tables.options import InputOptions, as_column_list
 from pppl.tables.source import Source
 from pppl.tables.table import TEXT_NAMES, Row, Table, Wanted, as_string
 from pppl.tables.texts import Column, Columns, cell
@@ -30,9 +30,7 @@ class WordOptions(InputOptions):
     )
 
     def __post_init__(self) -> None:
-        if self.group_by is not None:  # The library also takes one column by itself.
-            listed = self.group_by if isinstance(self.group_by, list | tuple) else [self.group_by]
-            object.__setattr__(self, "group_by", list(map(str, listed)) or None)
+        object.__setattr__(self, "group_by", as_column_list(self.group_by))
         super().__post_init__()
         if self.group_by and len(self.column or ()) > 1:
             raise PpplError("With ", Option("group_by"), ", one ", Option("column"), " holds the words.")
@@ -50,6 +48,7 @@ class GroupedRows:
 
     def __init__(self, table: Table, options: WordOptions) -> None:
         self.layout = table.layout
+        self._may_misquote = table.layout.format == "csv" and options.quoting is None
         self._columns = columns = Columns(table)
         self._keys = [columns.asked(name, "the group", "group_by") for name in options.group_by or ()]
         self._context: Column | None = None
@@ -77,6 +76,12 @@ class GroupedRows:
         for row in self._columns.rows:
             if row.error:  # Its group is unknown, and would be scored wrongly without it.
                 raise row.error
+            if self._may_misquote and "\n" in _text(row, self._word):
+                raise PpplError(
+                    "The row's word runs over several lines. If its quotation marks are the story's own, pass ",
+                    *(Option("quoting", False), "; if they enclose the cell, pass ", Option("quoting", True), "."),
+                    line=row.line,
+                )
             yield tuple([_text(row, column) for column in self._keys]), row
 
     def groups(self) -> list[_Group]:

@@ -34,17 +34,14 @@ def table_of_words(
     rows_of: Callable[[Entry, Record], Iterable[Sequence[Any]]],
 ) -> OutputTable:
     """A row for each word of each text, with the other cells of the text's row. A text with no words gets one row."""
-    layout = results.layout
 
-    def rows() -> Iterator[tuple[list[Any], Row]]:
+    def rows() -> Iterator[tuple[list[Any], Entry]]:
         for place, entry, record in placed:
-            row = entry.origin.row if layout.columns else Row(entry.line, entry.origin.fields)
             error = str(entry.error) if entry.error else record.get("error")
             for values in list(rows_of(entry, record)) or [[None] * len(columns)]:
-                yield [*place, *values, error], row
+                yield [*place, *values, error], entry
 
-    texts = {column[0] for column in results.input.text_columns if len(column) == 1 and layout.columns}
-    return OutputTable({**results.place_columns, **columns, "error": str}, rows(), layout, texts.__contains__)
+    return results.with_other_cells({**results.place_columns, **columns, "error": str}, rows())
 
 
 def scored_table(task: WordScoring, options: WordOptions, results: Results) -> OutputTable:

@@ -43,7 +43,11 @@ class InputOptions(TableOptions):
     context_column: str | None = option(None, "The column with each row's own context or source sentence.")
 
     def __post_init__(self) -> None:
-        if self.column is not None:  # The library also takes one column by itself.
-            listed = self.column if isinstance(self.column, list | tuple) else [self.column]
-            object.__setattr__(self, "column", list(dict.fromkeys(map(str, listed))) or None)
+        object.__setattr__(self, "column", as_column_list(self.column))
         super().__post_init__()
+
+
+def as_column_list(given: object) -> list[str] | None:
+    """The library also takes one column by itself."""
+    listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return list(dict.fromkeys(map(str, listed))) or None
