@@ -54,6 +54,8 @@ class Model:
     """Opens the same model again. A pickle holds this, and not the weights."""
     hub_files: Sequence[Path] = field(default=(), kw_only=True)
     """Those of a hub model, whose `revision` is a commit and not their digest."""
+    word_ids: Callable[[str], list[int] | None] | None = field(default=None, kw_only=True)
+    """A word n-gram model's quick tokenizer, for `totals_first.py`. It may decline a text."""
     rewritten_marks: frozenset[str] | None = None
     """The names of the variants in `text/marks.py` that it reads in their usual form. None means to measure which."""
     _measured: dict[tuple[str, str | None], bool] = field(default_factory=dict, init=False)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from pppl.deferred import DeferredTokens
 from pppl.distribution import Distribution
 from pppl.types import Record
 
@@ -111,7 +112,9 @@ class Score:
     @cached_property
     def logprob(self) -> float:
         """The sum over tokens. A text that failed has minus infinity, so that it ranks last."""
-        return math.fsum([token.logprob for token in self.tokens]) if self.tokens else -math.inf
+        tokens = self.tokens
+        logprobs = tokens.logprobs.tolist() if type(tokens) is DeferredTokens else [token.logprob for token in tokens]
+        return math.fsum(logprobs) if logprobs else -math.inf
 
     @property
     def ppl(self) -> float | None:
@@ -140,7 +143,8 @@ class Score:
 
     @property
     def unknown(self) -> int:
-        return sum([token.unknown for token in self.tokens])
+        tokens = self.tokens
+        return tokens.unknown if type(tokens) is DeferredTokens else sum([token.unknown for token in tokens])
 
     @property
     def bits_per_character(self) -> float:

@@ -16,6 +16,7 @@ from pppl.planners.passages import check_many, check_text
 from pppl.query import Query
 from pppl.routing import ModelByLanguage
 from pppl.score import Score
+from pppl.totals_first import TotalsFirst
 from pppl.types import OnRows
 
 
@@ -48,7 +49,12 @@ class Scorer:
         """Lazy, in order and in bounded memory."""
         check_many(texts)
         scorer = self.using(**options)
-        return scorer.score_planned(map(Query.of, texts), scorer.plan)
+        if isinstance(self.model, Model) and TotalsFirst.suits(self.model, scorer.options):
+            return TotalsFirst(self.model, scorer.options, scorer._run).score_many(texts, scorer._score_all)
+        return scorer._score_all(texts)
+
+    def _score_all(self, texts: Iterable[str | Query]) -> Iterator[Score]:
+        return self.score_planned(map(Query.of, texts), self.plan)
 
     def score_planned(self, queries: Iterable[Query], plan: Callable[[Query], Plan]) -> Iterator[Score]:
         """For a task that makes plans of its own, out of those of `plan`."""

@@ -33,8 +33,6 @@ RUNS = {
     "trigram": Run("trigram.arpa", {}),
     "BERT": Run("en", {"fast": True}),
     "BERT by word": Run("en", {"fast": True, "masking": "word"}),
-    "RoBERTa by word": Run("FacebookAI/roberta-base", {"fast": True, "masking": "word"}),
-    "GPT-2": Run("openai-community/gpt2", {"fast": True}),
     "SmolLM2-135M": Run("HuggingFaceTB/SmolLM2-135M", {"fast": True}),
     "SmolLM2-135M after the previous utterance": Run("HuggingFaceTB/SmolLM2-135M", {"fast": True}, True),
     "SmolLM2-360M": Run("HuggingFaceTB/SmolLM2-360M", {"fast": True}),
@@ -42,6 +40,12 @@ RUNS = {
 SYSTEMS = [
     ["trigram"],
     ["BERT"],
+    ["BERT by word"],
+    ["SmolLM2-135M"],
+    ["SmolLM2-135M after the previous utterance"],
+    ["SmolLM2-360M"],
+    ["BERT by word", "SmolLM2-135M"],
+    ["BERT by word", "SmolLM2-360M"],
 ]
 
 

@@ -67,4 +67,5 @@ def _model(
         {"order": order},
         END,
         rewritten_marks=frozenset(),
+        word_ids=tokenizer.word_ids,
     )

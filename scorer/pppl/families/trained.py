@@ -93,7 +93,8 @@ def _with_fixed_memory(trained: Trained, engine: Engine, memory: int) -> Model:
     tokenizer = WholeTokenizer(Splitter(settings["unit"], settings["lowercase"]), trained.vocabulary)
     end_id = END if settings["boundaries"] else None
     planner = fixed_memory_planner(memory, end_id)
-    return Model(trained.name, trained.revision, tokenizer, planner, Engines(lambda _: engine), end_id=end_id)
+    model = Model(trained.name, trained.revision, tokenizer, planner, Engines(lambda _: engine), end_id=end_id)
+    return replace(model, word_ids=tokenizer.word_ids) if settings["unit"] == "word" else model
 
 
 def _with_weights(network: Network, trained: Trained) -> Network:

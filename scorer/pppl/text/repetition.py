@@ -1,11 +1,13 @@
 """How much of a text merely repeats itself. A model copies repeats, so they look fluent."""
 
+import re
 from collections.abc import Sequence
 
 from pppl.score import TokenScore
 from pppl.text.characters import UNIT
 
 _STRETCH = 4
+_ASCII_UNIT = re.compile(r"\w+|\S", re.ASCII)  # What `UNIT` finds in ASCII, found faster.
 
 
 def repetition(text: str, tokens: Sequence[TokenScore]) -> float:
@@ -13,8 +15,10 @@ def repetition(text: str, tokens: Sequence[TokenScore]) -> float:
 
     Stretches are counted in the text, so that every model means the same by them.
     """
-    units = [unit.lower() for unit in UNIT.findall(text)]
+    units = _ASCII_UNIT.findall(text.lower()) if text.isascii() else [unit.lower() for unit in UNIT.findall(text)]
     size = max(2, min(_STRETCH, len(units) // 2))  # A very short text has only short stretches.
+    if len(units) - len(set(units)) < size:  # Too few units recur to fill a stretch.
+        return 0.0
     stretches = list(zip(*(units[offset:] for offset in range(size)), strict=False))
     if len(set(stretches)) == len(stretches):
         return 0.0

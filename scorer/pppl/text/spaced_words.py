@@ -36,6 +36,11 @@ class SpacedWordTokenizer:
         words = [word[0] for word in found]
         return Tokens(text, [self.ids[word] for word in words], words, [word.span() for word in found], None)
 
+    def word_ids(self, text: str) -> list[int]:
+        """The ids that `encode` gives."""
+        words = text.split() if text.isprintable() else _WORD.findall(text)  # The only printable space is ASCII's.
+        return list(map(self.ids.__getitem__, words))
+
     def unknown_logprob(self, hidden: str) -> float:
         """Nothing more than `<unk>` costs, so that scores equal KenLM's."""
         return 0.0

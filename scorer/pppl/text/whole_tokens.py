@@ -1,11 +1,12 @@
 """Words or characters as tokens, for models that learn their vocabulary from a corpus."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import accumulate
+from itertools import accumulate, repeat
 from typing import Literal
 
 import regex
@@ -25,7 +26,7 @@ _INVISIBLE = r"\p{Cc}\p{Default_Ignorable_Code_Point}"
 _MARK = rf"[^\s{_INVISIBLE}]\p{{M}}*"
 _LETTERS = r"[\w--[\p{Han}\p{Cf}]]+"
 _WORD = regex.compile(rf"\p{{Han}}+|{_LETTERS}(?:(?:['’]|(?<=\d)[.,](?=\d)){_LETTERS})*|{_MARK}", regex.V1)
-_ASCII_WORD = regex.compile(r"\w+(?:(?:'|(?<=\d)[.,](?=\d))\w+)*|[!-~]", regex.ASCII)
+_ASCII_WORD = re.compile(r"\w+(?:(?:'|(?<=\d)[.,](?=\d))\w+)*|[!-~]", re.ASCII)  # `re` is the faster.
 _USERS_WORD = regex.compile(r"[^\s\p{P}\p{S}](?:\S*[^\s\p{P}\p{S}])?|\S")
 _CHARACTER = regex.compile(rf"\s+|{_MARK}")
 _UNSPACED = regex.compile(f"[{CJK}]")
@@ -85,6 +86,15 @@ class WholeTokenizer:
         labels = list(map(self.splitter.label, pieces))
         words = list(accumulate(label == " " for label in labels)) if self.scores_spaces else None
         return Tokens(text, [self._ids.get(label, UNKNOWN) for label in labels], labels, spans, words, segmented)
+
+    def word_ids(self, text: str) -> list[int] | None:
+        """The ids that `encode` gives words, or None if an unknown one might cost more than its probability."""
+        if text.isascii():
+            pieces = labels = _ASCII_WORD.findall(text.lower() if self.splitter.lowercase else text)
+        else:
+            labels = list(map(self.splitter.label, pieces := self.splitter.pieces(text)))
+        ids = list(map(self._ids.get, labels, repeat(UNKNOWN)))
+        return None if UNKNOWN in ids and max(map(len, pieces)) > _LONGEST_WORD else ids
 
     def unknown_logprob(self, hidden: str) -> float:
         return -math.log(256) * len(hidden[_LONGEST_WORD:].encode())

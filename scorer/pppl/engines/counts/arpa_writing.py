@@ -7,6 +7,7 @@ import numpy as np
 
 from pppl.engines.counts.backoff import hash_ngrams
 from pppl.engines.counts.ngram import NgramEngine
+from pppl.engines.counts.sorted_keys import find
 from pppl.text.whole_tokens import END, START, UNKNOWN
 from pppl.types import Floats, Ints
 
@@ -55,7 +56,7 @@ def _backoffs(engine: NgramEngine, contexts: Ints, longer: Ints) -> Floats:
     """For each context, the weight that gives the tokens never seen after it the probability that is left."""
     hashes = hash_ngrams(contexts)
     by_hash = hashes.argsort()
-    owners = by_hash[hashes[by_hash].searchsorted(hash_ngrams(longer[:, :-1]))]
+    owners = by_hash[find(hashes[by_hash], hash_ngrams(longer[:, :-1]))]
     left, left_in_shorter = (
         1 - np.bincount(owners, _probabilities(engine, ngrams), len(contexts)) for ngrams in (longer, longer[:, 1:])
     )

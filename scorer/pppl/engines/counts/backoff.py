@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pppl.engines.base import Pass, Reading, readings
+from pppl.engines.counts.sorted_keys import find
 from pppl.engines.packing import histories
 from pppl.text.whole_tokens import START, UNKNOWN
 from pppl.types import Floats, Ints
@@ -47,11 +48,9 @@ class NgramTable(NamedTuple):
 
     def find(self, ngrams: Ints) -> tuple[Ints, Ints]:
         """Which rows of `ngrams` are listed, and where."""
-        wanted = hash_ngrams(ngrams)
-        rows = wanted.argsort()  # Searching in order keeps a large table's pages in the processor's cache.
-        places = self.hashes.searchsorted(wanted[rows]).clip(max=len(self.hashes) - 1)
-        listed = self.hashes[places] == wanted[rows]
-        return rows[listed], places[listed]
+        places = find(self.hashes, hash_ngrams(ngrams))
+        rows = np.flatnonzero(places >= 0)
+        return rows, places[rows]
 
 
 class BackoffEngine:
@@ -69,12 +68,11 @@ class BackoffEngine:
         for order, table in enumerate(self._tables[1:], 2):
             if order == 2:
                 logprobs += unigrams.backoffs[before[:, -1]]
-            elif len((contexts := self._tables[order - 2]).hashes):
-                rows, places = contexts.find(ngrams[:, -order:-1])
+            else:
+                rows, places = (contexts := self._tables[order - 2]).find(ngrams[:, -order:-1])
                 logprobs[rows] += contexts.backoffs[places]
-            if len(table.hashes):
-                rows, places = table.find(ngrams[:, -order:])
-                logprobs[rows] = table.logprobs[places]
+            rows, places = table.find(ngrams[:, -order:])
+            logprobs[rows] = table.logprobs[places]
         return logprobs * math.log(10)
 
     def _distributions(self, before: Ints) -> Floats:

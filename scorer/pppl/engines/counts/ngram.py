@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pppl.engines.base import Pass, Reading, readings
+from pppl.engines.counts.sorted_keys import find
 from pppl.engines.packing import histories
 from pppl.text.whole_tokens import END, START, UNKNOWN, UNKNOWN_DISCOUNT
 from pppl.types import Floats, Ints
@@ -40,12 +41,6 @@ def count_ngrams(stream: Ints, order: int, size: int, continuation: bool) -> dic
             arrays[f"counts.{level - 1}"] = np.bincount(suffix)
         shorter = gram
     return arrays
-
-
-def _find(keys: Ints, wanted: Ints) -> Ints:
-    """Indices into `keys`, and -1 for what is not there."""
-    found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    return np.where(keys[found] == wanted, found, -1)
 
 
 @dataclass(frozen=True)
@@ -104,10 +99,10 @@ class NgramEngine:
         context, applies = np.zeros(len(before), np.int64), np.ones(len(before), bool)
         for depth, level in enumerate(self._levels):
             if depth:
-                context = _find(level.contexts, context * self._size + before[:, -depth])
+                context = find(level.contexts, context * self._size + before[:, -depth])
                 # Without boundaries, a text's first tokens simply have shorter contexts.
                 applies = applies & (self._boundaries | (before[:, -depth] != START))
-            count = level.counts[_find(level.grams, context * self._size + targets)]
+            count = level.counts[find(level.grams, context * self._size + targets)]
             yield applies, count, level.totals[context], level.types[context]
 
     def probabilities(self, before: Ints, targets: Ints) -> Floats:
@@ -116,7 +111,7 @@ class NgramEngine:
         for depth, (applies, count, total, types) in enumerate(self._statistics(before, targets)):
             if self._smoothing == "kneser-ney":
                 discount = self._discount if depth else 0
-                interpolated = ((count - discount).clip(min=0) + discount * types * probs) / total.clip(min=1)
+                interpolated = (np.maximum(count - discount, 0) + discount * types * probs) / np.maximum(total, 1)
                 probs = np.where(applies & (total > 0), interpolated, probs)
             elif self._smoothing == "add-k":
                 probs = np.where(applies, (count + self._k) / (total + self._k * self._outcomes), probs)
