@@ -56,7 +56,9 @@ async def words(body: schemas.WordsRequest, request: Request, service: Serving) 
     return await service.answer(request, task, table.items, lambda results: {"results": table.scored(results)})
 
 
-def _scorers(body: schemas.CompareRequest | schemas.WordsRequest, service: Serving) -> list[Scorer]:
+def _scorers(
+    body: schemas.CompareRequest | schemas.WordsRequest | schemas.RankRequest, service: Serving
+) -> list[Scorer]:
     return [service.models.get(name) for name in body.models or ()] or [service.models.get(body.model)]
 
 
@@ -85,8 +87,8 @@ async def rank(body: schemas.RankRequest, request: Request, service: Serving) ->
             rates.add(record)
         return {"groups": records, **rates.to_dict()}
 
-    scorers = [service.models.get(name) for name in body.models or [body.model]]
-    return await service.answer(request, Ranking.of(scorers, body.weights, **Options.within(body)), groups, listed)
+    task = Ranking.of(_scorers(body, service), body.weights, **Options.within(body))
+    return await service.answer(request, task, groups, listed)
 
 
 @router.get("/models", response_model=schemas.ModelList)

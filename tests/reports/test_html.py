@@ -50,6 +50,11 @@ def test_fluency_is_shown_and_orders_the_lists_where_there_is_one():
     assert "fluency" not in page_of([record("a")]).lower()
 
 
+def test_rows_of_several_files_or_columns_say_which():
+    page = page_of([record("a") | {"file": "shard-7.tsv", "column": "zh"}])
+    assert ">shard-7.tsv<" in page and ">zh<" in page
+
+
 def test_the_least_likely_token_is_marked_among_equal_shades():
     assert re.findall(r'least" title="[^"]+">(.)<', page_of([record("abc", -10, -12, -11)])) == ["b"]
 

@@ -16,11 +16,13 @@ from pppl.jobs.pairs import PairOptions, read_pairs
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.reports.sheets import Result, Share, Sheet
+from pppl.score import writable
 from pppl.tables.table import OutputTable
 from pppl.tasks.pairs import Pairing, PairOutcome, tally_pairs
 from pppl.types import Record
 
 _COLUMNS = {"group": str, "pairs": int, "accuracy": float, "95% from": float, "to": float}
+_FAILURES_SHOWN = 25
 
 
 def pairs(
@@ -42,12 +44,16 @@ def pairs(
 
 def _write(results: Results, stream: IO[bytes]) -> None:
     failed = 0
+    failures: list[list[object]] = []
 
     def outcomes() -> Iterator[PairOutcome]:
         nonlocal failed
-        for entry, record in results:
+        for place, entry, record in results.placed():
             if record.get("error"):
                 failed += 1
+                if failed <= _FAILURES_SHOWN:
+                    texts = [writable(text[:200]) for text in entry.item[:2]] if entry.item else [None, None]
+                    failures.append([*place, *texts, record["error"]])
             else:
                 yield PairOutcome(entry.item, record["right"], record["model"], None)
 
@@ -60,6 +66,10 @@ def _write(results: Results, stream: IO[bytes]) -> None:
             *[("all", document)] * (len(document["models"]) > 1),
         ]
     ]
-    sheet = Sheet(list(_COLUMNS), rows, note="Ties count as wrong.")
-    result = Result(document, lambda: OutputTable.of(_COLUMNS, rows), lambda: [sheet])
+    left_out = f" Left out, since they could not be scored: {failed:,} of {document['pairs'] + failed:,} pairs."
+    sheets = [Sheet(list(_COLUMNS), rows, note="Ties count as wrong." + left_out * bool(failed))]
+    if failed:
+        title = "Not scored" + f": the first {len(failures)}" * (failed > len(failures))
+        sheets.append(Sheet([*results.place_columns, "good", "bad", "error"], failures, title))
+    result = Result(document, lambda: OutputTable.of(_COLUMNS, rows), lambda: sheets)
     result.write(results.format, stream, f"pppl pairs: {results.name}")

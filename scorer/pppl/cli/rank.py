@@ -103,10 +103,7 @@ def _rereadable(reading: NbestOptions) -> Iterator[NbestOptions]:
 
 
 def _keep(path: Path | None, weights: Weights) -> None:
-    prior = [("prior", weights.prior)] if weights.prior or not weights.scores else []
-    models = [(model.name.rpartition(", ")[0], model.weight) for model in weights.models if model.weight is not None]
-    named = [*prior, *weights.scores.items(), *(models or [("logprob", weights.logprob)]), ("length", weights.length)]
-    say("Fitted weights: " + ", ".join(f"{name} {weight:.4g}" for name, weight in named))
+    say("Fitted weights: " + ", ".join(f"{name} {weight:.4g}" for name, weight in weights.listed()))
     if path:
         save_weights(weights, path)
 

@@ -1,6 +1,7 @@
 """Ranked groups in any format."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import IO, Any, Literal
 
 from pppl.nbest import kaldi
@@ -13,6 +14,7 @@ from pppl.types import Record
 RankFormat = Literal[Format, "kaldi"]
 _COLUMNS = {"text": str, "total": float, "logprob": float, "score": float, "repetition": float}
 _NESTED = ("scores", "logprobs")
+_GROUPS_ON_A_PAGE = 500
 
 
 def write_groups(
@@ -23,7 +25,28 @@ def write_groups(
         kaldi.write_winners(records, stream)
         return
     flat = OutputTable({"id": str, "rank": int, **_COLUMNS, "error": str}, _rows(records), Layout())
-    Result(Document("groups", records, totals), lambda: flat, lambda: map(_sheet, records)).write(format, stream, title)
+    sheets = _page(records, totals) if format == "html" else map(_sheet, records)
+    Result(Document("groups", records, totals), lambda: flat, lambda: sheets).write(format, stream, title)
+
+
+def _page(records: Iterable[Record], totals: Callable[[], Record]) -> Iterator[Sheet]:
+    """The totals, and then the first groups. On a terminal the command prints the totals itself."""
+    remaining = iter(records)
+    shown = [_sheet(record) for record in islice(remaining, _GROUPS_ON_A_PAGE)]
+    others, found = sum(1 for _ in remaining), totals()
+    if found["wer_before"] is not None:
+        rates = [f"{found[name]:.2%}" for name in ("wer_before", "wer_after", "wer_best")]
+        interval = found["wer_cut_interval"]
+        cut = (
+            "Relative cut: {:.1%} (95% interval {:.1%} to {:.1%}).".format(found["wer_cut"], *interval)
+            if interval
+            else ""
+        )
+        yield Sheet(["before", "after", "at best"], [rates], "Word error rate", cut)
+    yield Sheet(["term", "weight"], [[name, f"{weight:.4g}"] for name, weight in found["weights"].listed()], "Weights")
+    yield from shown
+    if others:
+        yield Sheet([], [], note=f"{others:,} more groups are not shown. The other formats hold them all.")
 
 
 def _named_numbers(candidate: Record) -> Record:

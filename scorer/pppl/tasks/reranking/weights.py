@@ -45,6 +45,12 @@ class Weights:
     models: Sequence[FittedModel] = ()
     """If there are any, the weights suit no others."""
 
+    def listed(self) -> list[tuple[str, float]]:
+        """Each weight that applies, by the name that people are shown."""
+        prior = [("prior", self.prior)] if self.prior or not self.scores else []
+        models = [(model.name.rpartition(", ")[0], model.weight) for model in self.models if model.weight is not None]
+        return [*prior, *self.scores.items(), *(models or [("logprob", self.logprob)]), ("length", self.length)]
+
     def of_scores(self, names: Collection[str]) -> list[float]:
         """Raises `PpplError` if the weights are for other scores. A lone score suits a lone `prior` by any name."""
         named = set(names) - {PLAIN_SCORE}

@@ -1,0 +1,75 @@
+"""Each command's HTML report: what it says, and how it lays out."""
+
+import html
+import json
+import re
+import shutil
+
+import pytest
+
+from tests.service.page.steps import fits_the_screen
+
+SENTENCE = "the unhappy cats sat on the mat playing their book on a desk"
+GROUP = {
+    "reference": "the cat sat",
+    "candidates": [{"text": "the cat sat", "score": -9}, {"text": SENTENCE, "score": 0}],
+}
+INPUTS = {
+    "score": ("in.tsv", f"id\ttext\nreview-1\t{SENTENCE}\nreview-2\t{'a' * 200}\nreview-3\t今天很好\nreview-4\t\n"),
+    "pairs": ("in.tsv", f"good\tbad\n{SENTENCE}\tsat cat\nthe mat\t \n"),
+    "rank": ("in.jsonl", json.dumps({"id": "first", **GROUP})),
+    "compare": ("in.txt", SENTENCE),
+    "words": ("in.txt", SENTENCE),
+    "check": ("in.txt", SENTENCE),
+}
+BROKEN_WORDS = r"""[...document.querySelectorAll("td, td span")].flatMap((cell) => [...cell.childNodes])
+  .flatMap((node) => [...(node.data ?? "").matchAll(/\b[a-z]{2,20}\b/g)].filter(({ 0: word, index }) => {
+    const range = new Range();
+    range.setStart(node, index), range.setEnd(node, index + word.length);
+    return range.getClientRects().length > 1;
+  }).map(String))"""
+
+
+@pytest.fixture
+def report(command, bert_flags, tmp_path):
+    def write(name):
+        source, page = tmp_path / INPUTS[name][0], tmp_path / f"{name}.html"
+        source.write_text(INPUTS[name][1], "utf-8")
+        assert command(name, source, *bert_flags, "-o", page).status in (0, 1)
+        return page
+
+    return write
+
+
+def text_of(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page.read_text("utf-8").split("<body>")[1])).split())
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_the_title_names_the_command_and_the_file(report, name):
+    assert re.search(rf"<title>pppl {name}: .*{INPUTS[name][0]}</title>", report(name).read_text("utf-8"))
+
+
+def test_pairs_shows_those_that_failed(report):
+    text = text_of(report("pairs"))
+    assert "could not be scored: 1 of 2 pairs" in text and "the mat" in text.split("Not scored")[1]
+
+
+def test_rank_opens_with_its_error_rates_and_weights(report):
+    head = text_of(report("rank")).split("first")[0]
+    assert "before after at best 366.67%" in head and "prior 1 logprob 0.3 length 0" in head
+
+
+@pytest.mark.extra
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_every_report_fits_a_phone_and_breaks_no_word(report):
+    from playwright.sync_api import sync_playwright
+
+    paths = [report(name) for name in INPUTS]
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for path in paths:
+            page.goto(path.as_uri())
+            for width in 390, 1200:
+                page.set_viewport_size({"width": width, "height": 800})
+                assert (fits_the_screen(page), page.evaluate(BROKEN_WORDS)) == (True, []), (path.name, width)
