@@ -172,6 +172,15 @@ def test_chinese_pays_for_no_space_after_its_last_word(tiny_model):
     assert column(rows, "surprisal") == pytest.approx([-row["logprob"] / math.log(2) for row in rows])
 
 
+def test_stray_white_space_costs_no_word_anything(tiny_model):
+    scorer, messy = tiny_model("gpt2"), " the  cat\r\nsat\xa0on "
+    rows, clean = pppl.words(scorer, [messy]), pytest.approx(figures(pppl.words(scorer, ["the cat sat on"])))
+    assert figures(rows) == clean
+    assert [messy[row["start"] : row["end"]] for row in rows] == ["the", "cat", "sat", "on"]
+    as_written = column(pppl.words(scorer, [messy], as_written=True), "logprob")
+    assert sum(as_written) == pytest.approx(scorer.score(messy, as_written=True).logprob, abs=1e-4)
+
+
 def test_sentences_are_scored_apart(tiny_model):
     rows = pppl.words(tiny_model("gpt2"), ["The cat sat. The dog ran."], sentences=True)
     assert figures(rows) == pytest.approx(

@@ -41,5 +41,7 @@ def test_spaces_divide_a_text(text, segmented, words):
 @given(st.lists(st.text('ab ,"(今。', max_size=4)))
 def test_each_cell_can_be_found_again(cells):
     divided = DividedText.of_cells(cells)
-    assert parts(divided) == parts(divided.spaced()) == [cell.strip() for cell in cells]
-    assert divided.spaced().text.split() == " ".join(cells).split()
+    spaced = divided.singly_spaced(everywhere=True)
+    assert parts(divided) == [cell.strip() for cell in cells]
+    assert parts(spaced) == [" ".join(cell.split()) for cell in cells]
+    assert spaced.text.split() == " ".join(cells).split()

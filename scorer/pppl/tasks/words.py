@@ -130,7 +130,12 @@ class WordScoring(Task[Item, ScoredWords]):
 def _measure_all(scorer: Scorer, items: Iterable[_Prepared]) -> Iterator[tuple[list[Measures], str | None]]:
     # A model whose tokens are whole words must be told where the user's words end, and only a space tells it.
     needs_spaces = isinstance(scorer.model, Model) and scorer.model.tokenizer.encode("a").pretokens is None
-    listed, ahead = tee((item.divided.spaced() if needs_spaces else item.divided, item.context) for item in items)
+
+    def as_read(divided: DividedText) -> DividedText:
+        """Readers hardly notice a second space or a line break, but the next word would pay dearly for it."""
+        return divided if scorer.options.as_written and not needs_spaces else divided.singly_spaced(needs_spaces)
+
+    listed, ahead = tee((as_read(item.divided), item.context) for item in items)
     queries = (Query(divided.text, context=context, word_ends=divided.word_ends) for divided, context in ahead)
     if scorer.family.maskable:
         scores = score_by_token_and_word(scorer, queries)

@@ -51,10 +51,10 @@ class DividedText(NamedTuple):
         edges = list(accumulate(map(len, pieces)))
         return cls("".join(pieces), list(zip(edges[::2], edges[1::2], strict=True)))
 
-    def spaced(self) -> Self:
-        """With a space wherever two parts touch."""
-        gaps = [self.text[end:start] or " " for (_, end), (start, _) in pairwise([(0, 0), *self.parts])]
-        return self._of(gaps, [self.text[start:end] for start, end in self.parts])
+    def singly_spaced(self, everywhere: bool = False) -> Self:
+        """With one space for each run of white space, and with `everywhere` also where two parts touch."""
+        gaps = [" " * (everywhere or end < start) for (_, end), (start, _) in pairwise([(0, 0), *self.parts])]
+        return self._of(gaps, [" ".join(self.text[start:end].split()) for start, end in self.parts])
 
     @property
     def word_ends(self) -> tuple[int, ...]:
