@@ -300,7 +300,8 @@ class Checks(BaseModel):
 
 class RankedCandidate(GivenCandidate):
     index: int = Field(description="Its place in the request, from 0.")
-    logprob: float | None = Field(description="Under the first model.")
+    logprob: float | None = Field(None, description="Under the first model.")
+    reward: float | None = Field(None, description="In the place of `logprob`, if that model is a reward model.")
     logprobs: dict[str, float | None] | None = Field(None, description="By model, if there are several.")
     total: float | None
     repetition: float

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from pppl.cli import check, compare, distill, filter, pairs, predict, rank, score, serve, train, words
+from pppl.cli import check, compare, distill, filter, pairs, predict, preferences, rank, score, serve, train, words
 from pppl.cli.declaring import as_flag, with_flags
 from pppl.cli.feedback import say
 from pppl.errors import PpplError
@@ -35,7 +35,15 @@ for panel, commands in _COMMANDS.items():
         app.command(rich_help_panel=panel)(with_flags(command))
 app.command(rich_help_panel=_LAST_PANEL)(with_flags(serve.serve, environment="PPPL_"))
 training = typer.Typer(help="Make a model from your own text.", no_args_is_help=True)
-for trainer in train.ngram, train.char, train.embedding, train.adapt, distill.distill:
+for trainer in (
+    train.ngram,
+    train.char,
+    train.embedding,
+    train.adapt,
+    distill.distill,
+    preferences.reward,
+    preferences.policy,
+):
     training.command()(with_flags(trainer))
 app.add_typer(training, name="train", rich_help_panel=_LAST_PANEL)
 

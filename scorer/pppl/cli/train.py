@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pppl.cli.feedback import Bar, counted, resumable, say
+from pppl.errors import Option, PpplError
 from pppl.options import DeviceOptions, LoadOptions
 from pppl.tables.options import InputOptions
 from pppl.training.corpus import Corpus, hold_out
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 CorpusFile = Annotated[Path, typer.Argument(metavar="CORPUS", help="Any file that `pppl score` reads.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, which `-m` then opens.")]
 NgramOutput = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, or a file .arpa or .arpa.gz.")]
+AnyBase = Annotated[str, typer.Option("--model", "-m", help="A BERT- or GPT-style model; auto picks zh or en.")]
 Base = Annotated[str, typer.Option("--model", "-m", help="zh, en or another BERT; auto goes by the corpus.")]
 
 
@@ -82,7 +84,7 @@ def embedding(
 def adapt(
     corpus: CorpusFile,
     output: Folder,
-    model: Base = "auto",
+    model: AnyBase = "auto",
     *,
     options: AdaptOptions,
     schedule: Schedule,
@@ -90,15 +92,27 @@ def adapt(
     reading: InputOptions,
     load: LoadOptions,
 ) -> int:
-    """Continue BERT's pretraining on your text, masking whole words."""
+    """Fine-tune a BERT- or GPT-style model on your text, or a GPT on the responses to prompts."""
     from pppl.training.adapt import Adaptation
+    from pppl.training.preferences.adapt import CausalAdaptation
+    from pppl.training.preferences.base import StartingModel, hold_out_prompts, is_left_to_right
 
     texts = Corpus(corpus, reading)
-    return train_on_corpus(Adaptation(model, texts.texts, options, load), texts, output, schedule, destination)
+    if not is_left_to_right(model):
+        if reading.context_column:
+            raise PpplError(Option("context_column"), " needs a GPT-style model. Name one with ", Option("model"), ".")
+        return train_on_corpus(Adaptation(model, texts.texts, options, load), texts, output, schedule, destination)
+    task: TrainingTask[Any] = CausalAdaptation(StartingModel(model, load, options.layers))
+    if not reading.context_column:
+        return train_on_corpus(task, texts, output, schedule, destination)
+    corpora = [texts, *([Corpus(schedule.validation, reading)] if schedule.validation else [])]
+    examples = hold_out_prompts([list(each.with_contexts()) for each in corpora], task, schedule)
+    train_with_progress(task, *examples, output, schedule, destination)
+    return max(map(report_skipped, corpora))
 
 
 def train_on_corpus(
-    task: "TrainingTask[str]", corpus: Corpus, output: Path, schedule: Schedule, destination: Destination
+    task: "TrainingTask[Any]", corpus: Corpus, output: Path, schedule: Schedule, destination: Destination
 ) -> int:
     """Returns the exit status."""
     corpora = [corpus]

@@ -14,7 +14,7 @@ from pppl.options import Precision
 
 @dataclass(frozen=True)
 class Architecture:
-    family: Literal["masked", "causal", "seq2seq"]
+    family: Literal["masked", "causal", "seq2seq", "reward"]
     engine: str
     """The engine's class within `pppl.engines`, imported only when one is built."""
     fast: tuple[Precision, ...] = ("half",)
@@ -36,6 +36,7 @@ TUNED = Architecture("masked", "tuned.encoder:TunedEncoder", fast=("int8", "half
 MASKED = Architecture("masked", "stock.masked:StockMasked")
 CAUSAL = Architecture("causal", "stock.causal:StockCausal")
 SEQ2SEQ = Architecture("seq2seq", "stock.seq2seq:StockSeq2Seq")
+REWARD = Architecture("reward", "stock.reward:StockReward")
 
 # A type that is not listed here takes the row of the kind of model that transformers makes of it.
 _BY_TYPE = {
@@ -60,6 +61,8 @@ def architecture(source: Source) -> Architecture:
     if config.get("model_type") == "xlnet":
         raise PpplError("XLNet predicts tokens in any order, so it is neither a masked nor a left-to-right model.")
     row = _BY_TYPE.get(config.get("model_type", ""))
+    if len(config.get("id2label") or ()) == 1 and "ForSequenceClassification" in str(config.get("architectures")):
+        row = REWARD
     if row is None or (row is TUNED and not _is_plain_encoder(config)):
         row = _stock_row(config)
     if row is not TUNED:

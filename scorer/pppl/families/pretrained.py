@@ -14,6 +14,7 @@ from pppl.engines.by_precision import Engines
 from pppl.engines.source import Blueprint
 from pppl.errors import Option, PpplError, loading
 from pppl.families import control_tokens
+from pppl.families.reward import RewardModel, RewardPlanner
 from pppl.model import Model
 from pppl.options import LoadOptions, Precision
 from pppl.planners.base import Planner
@@ -62,7 +63,8 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
 
     engines = Engines(build, hardware.precisions(device, architecture.fast))
     settings = {"case": "lower" if tokenizer.lowercase else "kept"}
-    model = Model(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
+    kind = RewardModel if architecture.family == "reward" else Model
+    model = kind(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
     return replace(model, hub_files=checkpoint.files()) if checkpoint.commit else model
 
 
@@ -100,10 +102,17 @@ def _seq2seq(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int |
     return _Family(planner, samples, planner.end_id)
 
 
+def _reward(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
+    planner = RewardPlanner(frame=tokenizer.frame, longest=longest or sys.maxsize)
+    texts = sample_ids(tokenizer, planner.longest - planner.frame.length)
+    return _Family(planner, [Pass(planner.frame.around(ids), [0]) for ids in texts])
+
+
 _FAMILIES: dict[str, Callable[[Checkpoint, SubwordTokenizer, int | None], _Family]] = {
     "masked": _masked,
     "causal": _causal,
     "seq2seq": _seq2seq,
+    "reward": _reward,
 }
 
 

@@ -74,7 +74,7 @@ def _rows(records: Iterable[Record]) -> Iterator[tuple[list[Any], Row]]:
 def _sheet(record: Record) -> Sheet:
     candidates = [
         {"rank": place, "text": each["text"].strip() or "(silence)", "total": each["total"]}
-        | ({} if "logprobs" in each else {"logprob": each["logprob"]})
+        | {key: each[key] for key in ("logprob", "reward") if key in each and "logprobs" not in each}
         | ({"score": each["score"]} if "score" in each else {})
         | _named_numbers(each)
         | {key: each[key] for key in ("repetition", "errors") if key in each}

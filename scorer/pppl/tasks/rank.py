@@ -7,8 +7,8 @@ from itertools import tee
 from typing import Any, Self
 
 from pppl.errors import PpplError
+from pppl.families.reward import Reward, RewardQuery
 from pppl.model import Model
-from pppl.query import Query
 from pppl.score import Score
 from pppl.scorer import Scorer
 from pppl.tasks.base import Task
@@ -38,7 +38,7 @@ class Ranking(Task[Group, Ranked]):
         return cls(tuple(suited), weights or Weights())
 
     def work(self, item: Group) -> float:
-        queries = [Query(f"{each.text}.", context=item.context) for each in item.candidates]
+        queries = [RewardQuery(f"{each.text}.", context=item.context) for each in item.candidates]
         return sum(group_work(scorer, queries) for scorer in self.scorers)
 
     def run(self, items: Iterable[Group]) -> Iterator[Ranked]:
@@ -84,16 +84,17 @@ def _scores(scorer: Scorer, groups: Iterable[Group]) -> Iterator[list[Score]]:
 def _scored(group: Group, by_model: Sequence[Sequence[Score]]) -> list[Scored]:
     """Silence has no probability under a model of text. It ties with the likeliest rival, so the priors decide."""
     rows = zip(group.candidates, spoken_texts(group), group.word_errors, *by_model, strict=True)
+    may_be_silent = not any(isinstance(score, Reward) for scores in by_model for score in scores)
     scored = [
         Scored(
             candidate,
             position,
-            logprobs=[score.unrepeated_logprob for score in scores],
+            logprobs=[score.reward if isinstance(score, Reward) else score.unrepeated_logprob for score in scores],
             length=len(words(spoken)),
             errors=errors,
-            error=next((score.error for score in scores if score.error and spoken), None),
+            error=next((score.error for score in scores if score.error and (spoken or not may_be_silent)), None),
             repetition=scores[0].repetition,
-            silent=not spoken,
+            silent=may_be_silent and not spoken,
         )
         for position, (candidate, spoken, errors, *scores) in enumerate(rows)
     ]

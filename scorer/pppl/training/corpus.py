@@ -35,6 +35,9 @@ class Corpus:
         return list(self)
 
     def __iter__(self) -> Iterator[str]:
+        return (text for _, text in self.with_contexts())
+
+    def with_contexts(self) -> Iterator[tuple[str, str]]:
         self.skipped, found = 0, False
         with Source(self.path).open(self.reading, wanted_texts(self.reading)) as table:
             for row in Texts(table, self.reading):
@@ -43,7 +46,7 @@ class Corpus:
                     self.first_error = self.first_error or str(row.error)
                 elif VISIBLE.search(row.text):
                     found = True
-                    yield row.text.strip()
+                    yield row.context.strip(), row.text.strip()
         if not found:
             raise PpplError(f"The corpus has no text. {self.first_error or ''}".strip())
 

@@ -15,6 +15,7 @@ from pppl.training.options import Destination
 
 CHECKPOINT = "checkpoint.pt"
 LABELS = "labels.jsonl"
+_FOR_GENERATING = ("generation_config.json", "chat_template.jinja")
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -26,7 +27,7 @@ def _check_replaceable(output: Path, overwrite: bool) -> None:
     if output.exists() and not output.is_dir():
         raise PpplError(f"{output} is a file. Give ", Option("output"), " a folder.")
     names = [path.name for path in output.iterdir()] if output.exists() else []
-    of_a_model = hub.matching(names, *trained.FILES, *hub.SETTINGS, *hub.TOKENIZERS, *hub.WEIGHTS)
+    of_a_model = hub.matching(names, *trained.FILES, *hub.SETTINGS, *hub.TOKENIZERS, *hub.WEIGHTS, *_FOR_GENERATING)
     if names and (set(names) != set(of_a_model) or not {trained.MANIFEST, "config.json"} & set(names)):
         raise PpplError(f"{output} holds files that are not a model's. Choose another ", Option("output"), ".")
     if names and not overwrite:

@@ -38,9 +38,13 @@ class TrainingTask(ABC, Generic[Example]):
     most_validation_texts: int
     criterion = "perplexity"
     """The figure of `validate` that picks the best weights. Lower is better."""
+    keeps_best = True
+    """Otherwise the last weights are kept, as suits a criterion that is sampled, and so noisy."""
     identity: Mapping[str, Any]
     """Everything, besides the examples and the schedule, that decides the result. A resumed run must match it."""
     model: nn.Module
+    step = 0
+    """The step being taken, from 1, which the loop sets."""
 
     def label(self, training: list[Example], validation: list[Example], journal: Journal) -> None:
         """Computes any targets that take long. What it adds to `journal` is still there after a kill."""
@@ -146,6 +150,7 @@ def _fit(task: TrainingTask[Any], schedule: Schedule, checkpoint: Path, on_step:
         torch.manual_seed(rng.integers(2**62))
         progress = step / steps
         optimizer.param_groups[0]["lr"] = peak_rate * min(progress / _WARM_UP_SHARE, 1 - 0.9 * progress)
+        task.step = step
         task.model.train()
         for loss in task.losses(schedule.batch or task.batch, rng):
             loss.backward()
@@ -156,7 +161,7 @@ def _fit(task: TrainingTask[Any], schedule: Schedule, checkpoint: Path, on_step:
         outcome.step = step
         if step in validation_steps:
             outcome.history.append(figures := _validate(task, step))
-            if figures[task.criterion] < outcome.after:
+            if not task.keeps_best or figures[task.criterion] < outcome.after:
                 outcome.after, outcome.best_step, best = figures[task.criterion], step, snapshot()
         if time.monotonic() - saved_at > _SAVE_SECONDS:
             state = {"weights": snapshot(), "optimizer": optimizer.state_dict(), "best": best, "outcome": vars(outcome)}

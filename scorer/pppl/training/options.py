@@ -62,10 +62,26 @@ class EmbeddingOptions(OptionSet):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdaptOptions(_Words):
+class TopLayers(OptionSet):
     """The model."""
 
     layers: int | None = option(None, "Train only this many top layers and the head, as a laptop can.", ge=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptOptions(TopLayers, _Words):
+    """The model."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyOptions(OptionSet):
+    """The objective."""
+
+    kl: float = option(
+        0.2, "Price of a nat of drift from the starting model, in standard deviations of reward.", ge=0, le=1e3
+    )
+    corpus_weight: float | None = option(None, "Weight of the corpus's likelihood; 1 by default.", ge=0, le=1e3)
+    max_tokens: int = option(20, "Most tokens in a response.", ge=1, le=4096)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ _CLASSES = {
     "masked": transformers.MODEL_FOR_MASKED_LM_MAPPING,
     "causal": transformers.MODEL_FOR_CAUSAL_LM_MAPPING,
     "seq2seq": transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING,
+    "reward": transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
 }
 
 

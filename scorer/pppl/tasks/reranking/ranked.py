@@ -97,10 +97,11 @@ class Ranked:
 
     def _candidate_record(self, each: Scored) -> Record:
         candidate, by_model = each.candidate, dict(zip(self.judges, map(finite, each.logprobs), strict=True))
+        first = next(iter(self.judges.values()))
         record = {
             **_given(text=candidate.text, score=candidate.score, scores=candidate.scores or None),
             **_given(rating=candidate.rating, index=each.position),
-            "logprob": finite(each.logprob),
+            first.measure if first else "logprob": finite(each.logprob),
             **_given(logprobs=by_model if len(by_model) > 1 else None),
             "total": finite(each.total),
             **_given(repetition=each.repetition, errors=each.errors, error=each.error),

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 import regex
 
+from pppl.families.reward import RewardModel, RewardQuery
 from pppl.model import Model
 from pppl.query import Query
 from pppl.scorer import Scorer
@@ -45,6 +46,8 @@ def queries_for(scorer: Scorer, group: Group) -> list[Query]:
     """What the scorer's model reads of each candidate."""
     if scorer.options.as_written:
         return [Query(candidate.text, context=group.context) for candidate in group.candidates]
+    if isinstance(scorer.model, RewardModel):  # It has learnt from candidates as they are written.
+        return [RewardQuery(candidate.text, context=group.context) for candidate in group.candidates]
     tokenizer = scorer.model.tokenizer if isinstance(scorer.model, Model) else None
     if isinstance(tokenizer, SpacedWordTokenizer):
         # A recogniser's own n-gram model knows its markers, and scores the end of a text itself.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pppl.errors import PpplError
+from pppl.families.reward import RewardModel
 from pppl.model import Model
 from pppl.tasks.reranking.groups import PLAIN_SCORE
 
@@ -16,10 +17,13 @@ class Judge(NamedTuple):
     name: str
     identity: str
     """It follows from the model's files, wherever they are and whatever they are called."""
+    measure: str = "logprob"
+    """The name of the number that it gives a candidate."""
 
     @classmethod
     def of(cls, model: Model, masking: str) -> "Judge":
-        return cls(f"{model.name}, {masking} masking", f"{model.fingerprint}/{masking}")
+        measure = "reward" if isinstance(model, RewardModel) else "logprob"
+        return cls(f"{model.name}, {masking} masking", f"{model.fingerprint}/{masking}", measure)
 
 
 @dataclass(frozen=True)
