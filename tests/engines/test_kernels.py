@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -38,11 +43,21 @@ def test_a_row_does_not_depend_on_its_neighbours(precision):
     assert torch.allclose(multiply(rows)[:4], multiply(torch.cat([rows[:4], 1000 * rows[4:]]))[:4], atol=1e-4)
 
 
+def check_that_int8_does_not_saturate():
+    """Nearly all inputs are the largest, and neighbouring weights are large alone, in pairs or across pairs."""
+    patterns = torch.tensor([[1, 1, 1, 1], [1, 0, 1, 0], [0, 1, 1, 0], [-1, -1, 0, -1], [0.7, 0.3, 0.3, 0.7]])
+    weight = patterns.repeat(8, 64)
+    for count in 1, 3, 200:
+        rows = torch.ones(count, 256).index_fill(1, torch.arange(0, 256, 15), 0)
+        assert torch.allclose(layer(weight, "int8", rows)(rows), F.linear(rows, weight) + 1, rtol=0.02)
+
+
 @needs_int8
-def test_int8_does_not_saturate():
-    multiply = layer(torch.ones(16, 256), "int8", torch.ones(4, 256))
-    rows = torch.ones(4, 256).index_fill(1, torch.arange(0, 256, 8), 0)
-    assert multiply(rows).flatten().tolist() == pytest.approx([225] * 64, rel=0.01)
+def test_int8_does_not_saturate_here_or_with_avx2_alone():
+    check_that_int8_does_not_saturate()
+    code = "from tests.engines import test_kernels as t; t.check_that_int8_does_not_saturate()"
+    avx2 = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2"}
+    subprocess.run([sys.executable, "-c", code], env=avx2, cwd=Path(__file__).parents[2], check=True)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)

@@ -110,7 +110,7 @@ def has_bf16(device: torch.device = CPU) -> bool:
 
 
 def int8_weight_bits() -> int:
-    """Without VNNI, two products are summed in 16 bits, which 8-bit weights would saturate."""
+    """Without VNNI, two neighbouring products are summed in 16 bits, which two 8-bit weights would saturate."""
     return 8 if _has("avx512_vnni") else 7
 
 

@@ -1,5 +1,6 @@
 """One linear layer, on each of the multiplies that `hardware` chooses between."""
 
+from collections import defaultdict
 from collections.abc import Callable
 
 import torch
@@ -74,22 +75,24 @@ class Unquantized(Linear):
 class Int8Linear(Linear):
     """oneDNN's int8 multiply. Every row has its own scale, so texts cannot affect each other.
 
-    A few input channels are always far larger than the rest, and would use up the 8 bits. They are multiplied in fp32,
-    as in LLM.int8 (Dettmers et al. 2022).
+    A few channels have far larger inputs or weights than the rest, and would use up the 8 bits. They are multiplied
+    in fp32, as in LLM.int8 (Dettmers et al. 2022).
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor, peaks: Tensor) -> None:
-        """`peaks` holds each input channel's largest magnitude on sample text."""
-        exact = peaks.topk(min(_EXACT_CHANNELS, len(peaks))).indices
-        blocks = [_rounded(part.float().index_fill(1, exact, 0)) for part in weight.split(_OUTPUTS_AT_ONCE)]
-        whole, scales, sums = map(torch.cat, zip(*blocks, strict=True))
+    def __init__(self, weight: Tensor, bias: Tensor, samples: Tensor) -> None:
+        """`samples` are rows of typical inputs."""
+        peaks = [matrix.abs().amax(0).float() for matrix in (samples, weight)]
+        excess = torch.stack([peak / peak.median().clamp(min=1e-6) for peak in peaks]).sum(0)
+        exact, mean = excess.topk(min(_EXACT_CHANNELS, len(excess))).indices, samples.mean(0)
+        blocks = [_rounded(part.float().index_fill(1, exact, 0), mean) for part in weight.split(_OUTPUTS_AT_ONCE)]
+        whole, scales, sums, shortfall = map(torch.cat, zip(*blocks, strict=True))
         whole = F.pad(whole, (0, _ROW_FOOTER))
         super().__init__(torch.ops.onednn.qlinear_prepack(whole, [_TYPICAL_ROWS, whole.shape[1]]), bias)
         self._exact = exact
         self._scales = scales
         self._zero_points = torch.zeros(len(weight), dtype=torch.int64)
         # One small fp32 multiply adds the exact channels, each row's offset and the bias.
-        self._remainder = torch.cat([weight[:, exact].T.float(), sums[None], self.bias[None]])
+        self._remainder = torch.cat([weight[:, exact].T.float(), sums[None], (self.bias + shortfall)[None]])
 
     def multiply(self, inputs: Tensor) -> Tensor:
         # Activations belong to this thread, so their exact channels can be zeroed for a moment, which saves a copy.
@@ -108,11 +111,16 @@ class Int8Linear(Linear):
         return products[: len(rows)].mul_(step).addmm_(remainder, self._remainder)
 
 
-def _rounded(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The weights as whole numbers, each output's scale, and the sum of each output's weights."""
-    scales = weight.abs().amax(1).clamp(min=1e-12) / (2 ** (hardware.int8_weight_bits() - 1) - 1)
+def _rounded(weight: Tensor, mean_input: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The weights as whole numbers. Then, for each output: its scale, its weights' sum, and its mean error."""
+    largest = weight.abs().amax(1)
+    if hardware.int8_weight_bits() == 7:  # Each two neighbours share 8 bits.
+        pairs = F.pad(weight, (0, weight.shape[1] % 2)).unflatten(1, (-1, 2))
+        largest = largest.maximum(pairs.sum(2).abs().amax(1))
+    scales = largest.clamp(min=1e-12) / 127
     whole = (weight / scales[:, None]).round()
-    return whole.to(torch.int8).contiguous(), scales, whole.sum(1) * scales
+    shortfall = weight @ mean_input - whole @ mean_input * scales
+    return whole.to(torch.int8).contiguous(), scales, whole.sum(1) * scales, shortfall
 
 
 def _padded_rows(rows: Tensor) -> Tensor:
@@ -139,11 +147,10 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision) -> Li
 def quantize(model: nn.Module, run_samples: Callable[[], object]) -> None:
     """Turns the `Unquantized` layers into int8 ones, calibrated on what `run_samples` passes through them."""
     names: dict[nn.Module, str] = {layer: name for name, layer in model.named_modules() if type(layer) is Unquantized}
-    peaks: dict[str, Tensor] = {}
+    samples: dict[str, list[Tensor]] = defaultdict(list)
 
     def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
-        peak = inputs[0].abs().amax(0).float()
-        peaks[names[layer]] = torch.maximum(peak, peaks.get(names[layer], peak))
+        samples[names[layer]].append(inputs[0].to(torch.float32, copy=True))
 
     hooks = [layer.register_forward_pre_hook(record) for layer in names]
     if hooks:
@@ -151,6 +158,6 @@ def quantize(model: nn.Module, run_samples: Callable[[], object]) -> None:
     for hook in hooks:
         hook.remove()
     names.clear()  # So that each layer's old weights are freed as soon as it is replaced.
-    for name, peak in peaks.items():
+    for name, rows in samples.items():
         weight, bias = (getattr(model.get_submodule(name), part) for part in ("weight", "bias"))
-        model.set_submodule(name, Int8Linear(weight, bias, peak))
+        model.set_submodule(name, Int8Linear(weight, bias, torch.cat(rows)))
