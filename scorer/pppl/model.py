@@ -142,7 +142,7 @@ class Model:
         # Under token masking a word's pieces give each other away, so their sum says nothing of the word.
         with_words = options.masking != "token" if self.family.maskable else self.family.words
         finish = partial(self._score, query.text, planned, with_words, signature)
-        return Plan(self.engines[options.precision or "fp32"], passes, finish)
+        return Plan(self.engines.for_text(passes, options.precision or "fp32"), passes, finish)
 
     def _scored_end_id(self, query: Query, options: Options) -> int | None:
         end_id = self.planner.scored_end_id(options)

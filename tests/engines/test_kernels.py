@@ -78,6 +78,12 @@ def test_int8_does_not_depend_on_what_was_scored_first(folder_of, kind):
     assert one.score(TEXTS[0]) == other.score(TEXTS[0])
 
 
+@needs_int8
+def test_a_masked_model_scores_the_shortest_texts_in_fp32(bert):
+    assert bert.score("the cat sat", precision="int8").logprob == bert.score("the cat sat").logprob
+    assert bert.score("the cat sat on", precision="int8").logprob != bert.score("the cat sat on").logprob
+
+
 @pytest.fixture
 def fp16(monkeypatch):
     """Half precision as on a GPU with no bf16."""

@@ -1,10 +1,10 @@
 """A model's engines: one for each precision, built when it is first needed."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from pppl.engines.base import Engine
+from pppl.engines.base import Engine, Pass
 from pppl.errors import Option, PpplError
 from pppl.options import Options, Precision
 
@@ -29,7 +29,10 @@ FP32_ONLY = Precisions({"fp32": "fp32"}, "fp32")
 
 
 class Engines:
-    def __init__(self, build: Callable[[Precision], Engine], precisions: Precisions = FP32_ONLY) -> None:
+    def __init__(
+        self, build: Callable[[Precision], Engine], precisions: Precisions = FP32_ONLY, shortest_int8_pass: int = 0
+    ) -> None:
+        self._shortest_int8_pass = shortest_int8_pass
         self.precisions = precisions
         self.build = build
         self._built: dict[Precision, Engine] = {}
@@ -41,3 +44,7 @@ class Engines:
                 if precision not in self._built:
                     self._built[precision] = self.build(precision)
         return self._built[precision]
+
+    def for_text(self, passes: Sequence[Pass], precision: Precision) -> Engine:
+        too_short = precision == "int8" and all(one.rows < self._shortest_int8_pass for one in passes)
+        return self["fp32" if too_short else precision]

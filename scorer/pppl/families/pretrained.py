@@ -33,6 +33,8 @@ _SAMPLE_TEXTS = (
     "这座桥建于1957年，全长约一千六百米，是连接两岸的主要通道。",
     "他问：“你为什么不早点告诉我？”可是没有人回答。",
 )
+# With next to no context, a masked model's guess is unstable, and int8 can move it by a fifth.
+_FEWEST_INT8_TOKENS = 4
 _TRAINED_HEAD = 0.4  # Trained heads reproduce 86 to 100% of unmasked tokens, and random ones none.
 
 
@@ -43,6 +45,7 @@ class _Family(NamedTuple):
     samples: Sequence[Pass]
     end_id: int | None = None
     mask_id: int = 0
+    shortest_int8_pass: int = 0
 
 
 def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
@@ -61,7 +64,7 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
             _check_head(engine, family.samples[:2])
         return engine
 
-    engines = Engines(build, hardware.precisions(device, architecture.fast))
+    engines = Engines(build, hardware.precisions(device, architecture.fast), family.shortest_int8_pass)
     settings = {"case": "lower" if tokenizer.lowercase else "kept"}
     kind = RewardModel if architecture.family == "reward" else Model
     model = kind(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
@@ -77,7 +80,8 @@ def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | 
     for ids in sample_ids(tokenizer, planner.longest - frame.length):
         read = range(len(frame.before), len(frame.before) + len(ids))
         samples.append(Pass(frame.around(ids), read, hide=read[2::8]))
-    return _Family(planner, samples, mask_id=control_tokens.mask_id(checkpoint, tokenizer))
+    mask_id = control_tokens.mask_id(checkpoint, tokenizer)
+    return _Family(planner, samples, mask_id=mask_id, shortest_int8_pass=frame.length + _FEWEST_INT8_TOKENS)
 
 
 def _causal(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
