@@ -1,7 +1,9 @@
 import gzip
 import json
 import os
+import pty
 import resource
+import select
 import shutil
 import signal
 import subprocess
@@ -198,3 +200,14 @@ def test_a_parquet_report_has_tokens_and_keeps_the_inputs_types(ngram, tmp_path)
     first, second = back.to_pylist()
     assert (back["n"].type, first["tokens"][0]["token"], second["n"], second["ppl"]) == (pa.int8(), "the", 2, None)
     assert first["ppl"] == ngram.score("the cat").ppl
+
+
+def test_each_typed_text_is_answered_at_once(ngram_folder):
+    keyboard, terminal = pty.openpty()
+    job = start("score", "-", "-m", ngram_folder, stdin=terminal, stdout=subprocess.PIPE)
+    for text in "the cat", "a dog":
+        os.write(keyboard, f"{text}\n".encode())
+        assert select.select([job.stdout], [], [], 60)[0]
+        assert json.loads(job.stdout.readline())["text"] == text
+    os.write(keyboard, b"\x04")
+    assert job.wait(60) == 0

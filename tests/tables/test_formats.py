@@ -167,7 +167,7 @@ def test_one_of_several_sheets_is_not_picked_on_a_guess():
     with pytest.raises(PpplError, match=r"2 'Part 1'.*`sheet`"):
         texts(content, "a.xlsx")
     assert texts(content, "a.xlsx", sheet="part 1") == texts(content, "a.xlsx", sheet="2") == ["b"]
-    assert texts(by_openpyxl([], [["text"], ["b"]]), "a.xlsx") == ["b"]
+    assert texts(by_openpyxl([], [["Read me first."]], [["text"], ["b"]]), "a.xlsx") == ["b"]
 
 
 def test_a_cell_too_long_for_excel_is_not_cut():

@@ -89,7 +89,9 @@ class Runner:
         return total
 
     def _progress(self, job: Job, sources: Sequence[Source]) -> Progress | None:
-        return Progress(job.task, job.read, sources, self.listener) if self.listener else None
+        if not self.listener or sources[0].is_typed:
+            return None
+        return Progress(job.task, job.read, sources, self.listener)
 
     def _resolved(self, job: Job) -> Record:
         return next(self.workers.map([job.resolved]))

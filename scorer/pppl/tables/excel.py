@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from itertools import chain, islice
 from typing import IO, Any
@@ -23,7 +23,7 @@ _DATE_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:
 
 def read(stream: IO[bytes], name: str, options: TableOptions, wanted: Wanted) -> Table:
     try:
-        sheet = _chosen_sheet(calamine.CalamineWorkbook.from_filelike(stream), name, options.sheet)
+        sheet = _chosen_sheet(calamine.CalamineWorkbook.from_filelike(stream), name, options.sheet, wanted)
     except calamine.CalamineError as error:
         raise PpplError(
             f"{name} cannot be read as a workbook: {first_line(error)}. If it is in another format, pass ",
@@ -31,7 +31,7 @@ def read(stream: IO[bytes], name: str, options: TableOptions, wanted: Wanted) ->
         ) from None
     rows = _filled_rows(sheet)
     first = list(islice(rows, header.SAMPLE_ROWS))
-    as_text = [Cells(line, list(map(as_string, values)), values) for line, values in first]
+    as_text = _as_text(first)
     at = header.find_header(as_text, wanted, options.header, name)
     above = 0 if at is None else at + 1
     columns = header.column_names([] if at is None else as_text[at].cells, len(first[0][1]) if first else 1)
@@ -40,7 +40,13 @@ def read(stream: IO[bytes], name: str, options: TableOptions, wanted: Wanted) ->
     return Table(name, layout, data, lambda done: done / sheet.height)
 
 
-def _chosen_sheet(book: calamine.CalamineWorkbook, name: str, asked: str | None) -> calamine.CalamineSheet:
+def _as_text(rows: Iterable[tuple[int, list[Any]]]) -> list[Cells]:
+    return [Cells(line, list(map(as_string, values)), values) for line, values in islice(rows, header.SAMPLE_ROWS)]
+
+
+def _chosen_sheet(
+    book: calamine.CalamineWorkbook, name: str, asked: str | None, wanted: Wanted
+) -> calamine.CalamineSheet:
     names = [each.name for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
     if asked:
         matches = [each for each in names if name_key(each) == name_key(asked)]
@@ -49,7 +55,8 @@ def _chosen_sheet(book: calamine.CalamineWorkbook, name: str, asked: str | None)
         shown = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
         matches = [each for each in names if each in shown]
     sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in matches]
-    if len(sheets := [sheet for sheet in sheets if sheet.height] or sheets[:1]) != 1:
+    with_column = [each for each in sheets if header.named_row(_as_text(_filled_rows(each)), wanted) is not None]
+    if len(sheets := with_column or [sheet for sheet in sheets if sheet.height] or sheets[:1]) != 1:
         listed = ", ".join(f"{number} {each!r}" for number, each in enumerate(names, 1))
         raise PpplError(f"The sheets of {name} are: {listed}. Pick one with ", Option("sheet"), ".")
     return sheets[0]

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import orjson
 
-from pppl.errors import PpplError, first_line
+from pppl.errors import Option, PpplError, first_line
 from pppl.tables.header import SAMPLE_ROWS
 from pppl.tables.lines import Line, Lines
 from pppl.tables.options import TableOptions
@@ -47,7 +47,10 @@ def rows_of(lines: Iterable[Line]) -> Iterator[Row]:
 def read(lines: Lines, options: TableOptions, wanted: Wanted) -> Table:
     sample = list(rows_of(lines.peek(SAMPLE_ROWS)))
     if len(sample) > 1 and all(row.error for row in sample):
-        raise PpplError(f"{lines.name} is not JSON Lines, which has one whole object on each line. {sample[0].error}")
+        raise PpplError(
+            f"{lines.name} is not JSON Lines, which has one whole object on each line. {sample[0].error} ",
+            *("For one array of objects, pass ", Option("input_format", "json"), "."),
+        )
     return Table(lines.name, Layout("jsonl", None, True, lines.byte_order_mark, lines.codec), rows_of(lines))
 
 

@@ -103,7 +103,7 @@ class Source:
 
     def stamp(self) -> tuple[int, ...]:
         """Changes when the file is written to."""
-        if self.texts or self.copy:
+        if self.texts or self.copy or self.is_pipe:
             return ()
         status = self.path.stat()
         return status.st_size, status.st_mtime_ns, status.st_ino
