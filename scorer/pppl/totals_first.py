@@ -21,6 +21,7 @@ from pppl.score import Score
 from pppl.text.characters import SURROGATE, VISIBLE
 from pppl.text.marks import with_usual_marks
 from pppl.text.repetition import repetition
+from pppl.text.whole_tokens import UNKNOWN
 
 _BATCH_TEXTS = 512
 _LONGEST_TEXT = 4000  # In characters. Longer ones are rare, and the usual way bounds their memory.
@@ -43,8 +44,7 @@ class TotalsFirst:
         self, texts: Iterable[str | Query], as_usual: Callable[[Iterable[str | Query]], Iterator[Score]]
     ) -> Iterator[Score]:
         """`as_usual` gets the texts that need more than their words' ids."""
-        model = self._model
-        name, signature, unknown = model.name, model.signature(self._options), model.tokenizer.unknown_id
+        name, signature = self._model.name, self._model.signature(self._options)
         for batch in _batches(texts):
             encoded = list(map(self._encode, batch))
             others = as_usual([text for text, ids in zip(batch, encoded, strict=True) if not ids])
@@ -54,7 +54,7 @@ class TotalsFirst:
                     yield next(others)
                     continue
                 reading = next(readings)
-                tokens = DeferredTokens(partial(self._in_detail, text, reading), reading.logprobs, ids.count(unknown))
+                tokens = DeferredTokens(partial(self._in_detail, text, reading), reading.logprobs, ids.count(UNKNOWN))
                 yield Score(text, tokens, DeferredWords(tokens), repetition(text, tokens), name, signature)
 
     def _encode(self, text: str | Query) -> list[int] | None:

@@ -47,7 +47,16 @@ def against_kenlm(data: Path, folder: Path) -> None:
     copies = _WORDS // words
     (folder / "in.txt").write_text("".join(f"{text}\n" for text in texts) * copies, "utf-8")
     for name in "trigram.arpa", "trigram":
-        command = [*PPPL, "score", folder / "in.txt", "-m", folder / name, "--no-tokens", "-o", folder / "out.jsonl"]
+        command = [
+            *PPPL,
+            "score",
+            f"{folder}/in.txt",
+            "-m",
+            f"{folder}/{name}",
+            "--no-tokens",
+            "-o",
+            f"{folder}/o.jsonl",
+        ]
         elapsed, peak = run_measured(command)
         print(f"pppl score --no-tokens -m {name}, file to file: {copies * words / elapsed:,.0f} words/s, {peak:.2f} GB")
 
@@ -55,7 +64,7 @@ def against_kenlm(data: Path, folder: Path) -> None:
 def at_scale(folder: Path) -> None:
     (folder / "corpus.txt").write_text(zipf_corpus(10_000_000))
     model = folder / "large.arpa"
-    train = [*PPPL, "train", "ngram", folder / "corpus.txt", "--order", "3", "-o"]
+    train = [*PPPL, "train", "ngram", f"{folder}/corpus.txt", "--order", "3", "-o"]
     print(
         "Training a trigram on 10 million tokens: {:.1f} s, {:.2f} GB".format(*run_measured([*train, folder / "large"]))
     )

@@ -99,8 +99,8 @@ def cross_validated_cut(ranked: Sequence[Ranked]) -> float:
     for _ in range(_SHUFFLES):
         folds = chance.permutation(len(ranked)) % _FOLDS
         for fold in range(_FOLDS):
-            weights = pppl.fit_weights(ranked[index] for index in np.flatnonzero(folds != fold))
-            for index in np.flatnonzero(folds == fold):
+            weights = pppl.fit_weights(ranked[index] for index in np.flatnonzero(folds != fold).tolist())
+            for index in np.flatnonzero(folds == fold).tolist():
                 rates.add(ranked[index].by(weights).to_dict())
     return float(rates.to_dict()["wer_cut"])
 

@@ -71,7 +71,8 @@ def rank(
     chosen = load_weights(weights) if weights else None
     scorers = [open_scorer(model, running.loading(load)) for model in models or ["auto"]]
     with _rereadable(reading) as reading:
-        job = ranking_job(Ranking.of(scorers, chosen, **vars(options)), reading, fit and partial(_keep, saved))
+        task = Ranking.of(scorers, chosen, **vars(options))
+        job = ranking_job(task, reading, partial(_keep, saved) if fit else None)
         outcome = run_job(job, sources, out, running, load)
     rates = ErrorRates()
     for totals in outcome.totals:

@@ -20,7 +20,7 @@ from pppl.options import LoadOptions
 from pppl.tables.options import FormatOptions
 from pppl.tables.source import Source
 
-MODEL_HELP = "auto, zh, en, multilingual, a hub name or a folder."
+MODEL_HELP = "auto, zh, en, multilingual, a hub name, a folder or an ARPA file."
 Files = Annotated[
     list[Path] | None,
     typer.Argument(metavar="FILE...", help="Text, TSV, CSV, JSON, Parquet or Excel; a folder; - is standard input."),

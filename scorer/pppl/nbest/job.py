@@ -6,7 +6,7 @@ the same job as those to rank, and are resumed with them.
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -20,6 +20,7 @@ from pppl.nbest import espnet
 from pppl.nbest.options import NbestOptions
 from pppl.nbest.reading import open_groups, side_files
 from pppl.nbest.writing import write_groups
+from pppl.tables.formats import named_format
 from pppl.tables.source import Source
 from pppl.tasks.rank import Ranking
 from pppl.tasks.reranking.error_rates import ErrorRates
@@ -57,12 +58,15 @@ def _read(options: NbestOptions, source: Source) -> Iterator[Input]:
 
     def entries() -> Iterator[Entry]:
         nonlocal share
-        for group, share in groups:  # noqa: B007 - The share is read from outside.
+        for group, reached in groups:
+            share = reached
             if group.error and to_fit:
                 raise PpplError(f"Cannot fit to {source.name}. {group.error}")
             error = PpplError(group.error) if group.error else None
             yield Entry(None if error else group, None, error, (group, to_fit))
 
+    if to_fit and options.input_format == "kaldi" and named_format(source.path) in ("json", "jsonl"):
+        options = replace(options, input_format=None, score=None, cost=None)  # Such groups hold their own scores.
     with open_groups(source, options) as groups:
         yield Input(entries(), share_read=lambda done: share)
 

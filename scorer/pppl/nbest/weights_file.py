@@ -25,7 +25,9 @@ def load_weights(path: Path) -> Weights:
         if stored.get("format", FORMAT) > FORMAT:
             raise PpplError(f"{path} is from a newer pppl. Upgrade pppl to use it.")
         return Weights(
-            *(_number(stored[name]) for name in ("prior", "logprob", "length")),
+            prior=_number(stored["prior"]),
+            logprob=_number(stored["logprob"]),
+            length=_number(stored["length"]),
             fitted_with=stored.get("fitted_with") and str(stored["fitted_with"]),
             scores={name: _number(weight) for name, weight in stored.get("scores", {}).items()},
             models=tuple(

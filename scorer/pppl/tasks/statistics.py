@@ -38,10 +38,8 @@ def fit_logistic(rows: Floats, importance: Floats, penalty: float) -> Floats:
 
 def fit_logistic_in_blocks(blocks: Callable[[], Iterable[tuple[Floats, Floats]]], penalty: float) -> Floats:
     """The same by Newton's method, for rows that are too many to hold. `blocks` gives them anew for each step."""
-    squares, total = 0.0, 0.0
-    for rows, importance in blocks():
-        squares, total = squares + importance @ rows**2, total + importance.sum()
-    scale = np.sqrt(np.asarray(squares) / total)
+    squares, totals = zip(*((importance @ rows**2, importance.sum()) for rows, importance in blocks()), strict=True)
+    scale = np.sqrt(np.sum(squares, 0) / sum(totals))
     scale[scale == 0] = 1
     weights = np.zeros(len(scale))
     for _ in range(100):

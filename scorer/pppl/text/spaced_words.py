@@ -17,7 +17,7 @@ class WordIds(dict[str, int]):
         return UNKNOWN
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class SpacedWordTokenizer:
     labels: Sequence[str]
     """They begin with `CONTROL`."""

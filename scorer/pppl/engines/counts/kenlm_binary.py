@@ -10,6 +10,7 @@ import numpy as np
 from pppl.engines.base import Pass, Reading
 from pppl.errors import PpplError
 from pppl.text.whole_tokens import CONTROL, UNKNOWN
+from pppl.types import Floats
 
 MAGIC = b"mmap lm "
 
@@ -33,10 +34,10 @@ class KenlmEngine:
     def run(self, passes: Sequence[Pass]) -> list[Reading]:
         return [Reading(self._logprobs(one)) for one in passes]
 
-    def _logprobs(self, one: Pass) -> np.ndarray:
+    def _logprobs(self, one: Pass) -> Floats:
         words = " ".join([self.labels[index] for index in one.ids[1:].tolist()])
         scores = [logprob for logprob, _, _ in self._model.full_scores(words, bos=True, eos=False)]
-        return np.array([scores[position - 1] for position in one.read]) * math.log(10)
+        return np.array([scores[position - 1] * math.log(10) for position in one.read])
 
 
 class _KnownWords(dict[str, int]):

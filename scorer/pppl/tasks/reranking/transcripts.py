@@ -48,6 +48,7 @@ def queries_for(scorer: Scorer, group: Group) -> list[Query]:
         return [Query(candidate.text, context=group.context) for candidate in group.candidates]
     if isinstance(scorer.model, RewardModel):  # It has learnt from candidates as they are written.
         return [RewardQuery(candidate.text, context=group.context) for candidate in group.candidates]
+    recase: Recase
     tokenizer = scorer.model.tokenizer if isinstance(scorer.model, Model) else None
     if isinstance(tokenizer, SpacedWordTokenizer):
         # A recogniser's own n-gram model knows its markers, and scores the end of a text itself.
