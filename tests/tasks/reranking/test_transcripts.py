@@ -42,7 +42,7 @@ def test_an_arpa_model_reads_words_as_written_or_in_the_case_that_it_knows():
     scorer = pppl.load(ARPA)
     assert read_by(scorer, ["the [NOISE] cat", "the dog"]) == ["the [NOISE] cat", "the dog"]
     assert read_by(scorer, ["THE CAT <unk>", "THE DOG"]) == ["the cat <unk>", "the dog"]
-    assert read_by(scorer, ["The cat"]) == ["The cat"]
+    assert read_by(scorer, ["The\u00a0cat"]) == ["The cat"]
 
 
 def test_a_model_trained_on_transcripts_reads_transcripts(tmp_path):

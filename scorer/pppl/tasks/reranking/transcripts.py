@@ -52,7 +52,7 @@ def queries_for(scorer: Scorer, group: Group) -> list[Query]:
     tokenizer = scorer.model.tokenizer if isinstance(scorer.model, Model) else None
     if isinstance(tokenizer, SpacedWordTokenizer):
         # A recogniser's own n-gram model knows its markers, and scores the end of a text itself.
-        texts, context = [candidate.text for candidate in group.candidates], group.context
+        texts, context = [" ".join(candidate.text.split()) for candidate in group.candidates], group.context
         if is_transcript(texts):
             recase = _best_known(tokenizer, texts, [str, _lower_case, _upper_case, _sentence_case])
             texts, context = list(map(recase, texts)), recase(context)
