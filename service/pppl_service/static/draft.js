@@ -13,6 +13,7 @@ export const isRejected = (mark) => isFinding(mark) && mark.choice === REJECTED;
 
 // A long paragraph is proofread a few sentences at a time, so that results keep coming and none is too much work.
 const PASSAGE = /[^\n]{300,}?(?:[。！？][”’」』）]*|(?<!\b\p{Lu}\p{Ll}{0,2})[.!?]["'”’)]* +(?=\p{Lu}))|[^\n]+/gu;
+const WORD_REACH = 12;
 
 const moved = (mark, by) => ({ ...mark, start: mark.start + by, end: mark.end + by });
 const inOrder = (marks) => marks.toSorted((one, other) => one.start - other.start);
@@ -61,9 +62,10 @@ export function decided(draft, choose) {
 // The whole words that a finding touches, since one Chinese character is too little to ignore everywhere.
 export function wordOf({ text }, { start, end, original }) {
   if (!/\p{Script=Han}/u.test(original)) return original.trim();
-  const words = new Intl.Segmenter("zh", { granularity: "word" }).segment(text);
-  const first = words.containing(start), last = words.containing(Math.max(start, end - 1));
-  return first ? text.slice(first.index, start) + original + text.slice(end, last.index + last.segment.length) : original;
+  const from = Math.max(0, start - WORD_REACH), near = text.slice(from, start) + original + text.slice(end, end + WORD_REACH);
+  const words = new Intl.Segmenter("zh", { granularity: "word" }).segment(near);
+  const first = words.containing(start - from), last = words.containing(start - from + original.length - 1);
+  return near.slice(first.index, last.index + last.segment.length).trim();
 }
 
 // Open findings within these words are rejected.

@@ -47,7 +47,7 @@ const tailOf = (text) => ([...text].length > SHOWN_AROUND ? `…${[...text].slic
 function labelsOf(original, suggestion) {
   const [from, to] = [original.trim(), suggestion.trim()];
   if (from && to) return [to, `Replace ${from} with ${to}`];
-  const label = suggestion ? `Insert ${to || "a space"}` : `Delete ${from || "the space"}`;
+  const label = suggestion ? `Insert ${to ? `“${to}”` : "a space"}` : `Delete ${from ? `“${from}”` : "the space"}`;
   return [label, label];
 }
 

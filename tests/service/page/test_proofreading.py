@@ -143,6 +143,14 @@ def test_a_long_paragraph_is_proofread_in_parts(editor):
     assert editor.input_value("#text") == f"{opening}I got $& for the day."
 
 
+def test_the_underlines_wrap_as_the_text_does(editor):
+    submit(editor, "".join(f"{'so ' * n}teh\t“leter”,  在图馆散布。😀{'x' * 3 * n}\n" for n in range(25)), "Proofread")
+    own_height = "(box) => ((box.style.height = 0), box.scrollHeight)"
+    assert editor.locator("#text").evaluate(own_height) == pytest.approx(
+        editor.locator("#underlines").evaluate("(copy) => copy.scrollHeight"), abs=2
+    )
+
+
 RANDOM_EDITS = """async () => {
   const { typed, decided, awaitingCheck, answered } = await import("./static/draft.js");
   let seed = 1, checked = 0;
