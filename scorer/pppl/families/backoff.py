@@ -53,9 +53,8 @@ def _model(
 ) -> Model:
     planner = fixed_memory_planner(order - 1, END)
     if not distributions:
-        family = replace(
-            planner.family, description="a KenLM binary model does not list its words", distributions=False
-        )
+        description = "it is a KenLM binary model, which reads in one pass and does not list its words"
+        family = replace(planner.family, description=description, distributions=False)
         planner = replace(planner, family=family)
     tokenizer = SpacedWordTokenizer(labels, ids)
     return Model(

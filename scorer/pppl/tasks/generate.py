@@ -36,6 +36,8 @@ def generate(scorer: Scorer, text: str = "", **options: Any) -> str:
     model, chosen = scorer.model, scorer.using(**options).options
     if not isinstance(model, Model) or not isinstance(model.planner, LeftToRightPlanner):
         raise PpplError(f"{scorer.name} cannot continue a text. Use a left-to-right model, such as GPT-2.")
+    if not model.family.distributions:
+        raise PpplError(f"{model.name} cannot continue a text: {model.family.description}.")
     check_text(text, may_be_empty=True)
     tokenizer, engine = model.tokenizer, model.engines[chosen.precision or "fp32"]
     text = text if tokenizer.scores_spaces else text.rstrip(" ")

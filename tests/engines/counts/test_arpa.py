@@ -140,6 +140,12 @@ def test_a_binary_model_scores_as_its_arpa_file():
         assert first.unknown == second.unknown
 
 
+@pytest.mark.parametrize("name", ["check", "suggest", "generate"])
+def test_what_needs_the_list_of_words_refuses_a_binary_model(command, name):
+    status, _, err = command(name, "-t", "the cat", "-m", DATA / "small.klm")
+    assert (status, "does not list its words" in " ".join(err.split())) == (2, True)
+
+
 def test_a_binary_model_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "kenlm", None)
     with pytest.raises(pppl.PpplError, match=r"pppl\[kenlm\]"):
