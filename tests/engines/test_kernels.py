@@ -88,7 +88,7 @@ def test_a_masked_model_scores_the_shortest_texts_in_fp32(bert):
 def fp16(monkeypatch):
     """Half precision as on a GPU with no bf16."""
 
-    def make_linear(weight, bias, precision):
+    def make_linear(weight, bias, precision, pack=True):
         return kernels.Fp16Linear(weight.half(), bias) if precision == "half" else kernels.Linear(weight, bias)
 
     monkeypatch.setattr(stock_engine, "make_linear", make_linear)

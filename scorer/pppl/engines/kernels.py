@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pppl.engines import hardware
+from pppl.engines import hardware, heap
 from pppl.options import Precision
 
 _TYPICAL_ROWS = 1024  # oneDNN lays weights out for a batch size, but takes any.
@@ -34,8 +34,9 @@ class Linear(nn.Module):
         if self.weight.dtype == self.dtype:
             return F.linear(inputs, self.weight, self.bias)
         # Widening a whole vocabulary's weights at once would take hundreds of megabytes.
+        wide = inputs.new_empty(min(_OUTPUTS_AT_ONCE, len(self.weight)), inputs.shape[1])
         parts = zip(self.weight.split(_OUTPUTS_AT_ONCE), self.bias.split(_OUTPUTS_AT_ONCE), strict=True)
-        return torch.cat([F.linear(inputs, weight.to(self.dtype), bias) for weight, bias in parts], 1)
+        return torch.cat([F.linear(inputs, wide[: len(weight)].copy_(weight), bias) for weight, bias in parts], 1)
 
 
 class PackedLinear(Linear):
@@ -128,11 +129,12 @@ def _padded_rows(rows: Tensor) -> Tensor:
     return F.pad(rows, (0, 0, 0, spare)) if spare else rows
 
 
-def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision) -> Linear:
+def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision, pack: bool = True) -> Linear:
     """The fastest layer at this precision on the weights' device. `weight` is outputs by inputs.
 
     For int8, pass the finished model to `quantize`.
     """
+    heap.release_holes()  # Those that the previous layer's unpacked weights left.
     bias = weight.new_zeros(len(weight)) if bias is None else bias
     on_cpu = weight.device.type == "cpu"
     if precision == "int8":
@@ -140,7 +142,7 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision) -> Li
     if precision == "fp32":
         return PackedLinear(weight, bias) if hardware.has_onednn(weight.device) else Linear(weight, bias)
     if hardware.has_bf16(weight.device):
-        return (PackedLinear if on_cpu else Linear)(weight.bfloat16(), bias, torch.bfloat16)
+        return (PackedLinear if on_cpu and pack else Linear)(weight.bfloat16(), bias, torch.bfloat16)
     return RoundedLinear(weight.bfloat16(), bias) if on_cpu else Fp16Linear(weight.half(), bias)
 
 

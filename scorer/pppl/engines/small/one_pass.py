@@ -51,7 +51,7 @@ class FadedEncoder(nn.Module):
         super().__init__()
         config, self._mask_id, self._device = settings["bert"], settings["mask_id"], device
         weights = EncoderWeights({name: torch.from_numpy(array).detach for name, array in arrays.items()}, device)
-        self._words, self._decoder = weights.vocabulary_tables(config.get("tie_word_embeddings", True), widen=False)
+        self._words, self._decoder = weights.vocabulary_tables(config.get("tie_word_embeddings", True))
         self._fades = torch.full((len(self._words), 1), settings["fade"], device=device)
         self._fades[settings["frame_ids"]] = 0
         positions = weights("embeddings.position_embeddings.weight")[settings["first_position"] :]

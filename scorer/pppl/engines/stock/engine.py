@@ -41,12 +41,16 @@ class _Layer(nn.Module):
         """Some models multiply by this themselves and never call the layer. T5 only asks for its dtype."""
         return self._weight.float()
 
-    def centre(self) -> None:
-        """Takes the mean logit from every logit, which softmax ignores. GPT-2's lie near -100, too far out for bf16."""
-        self.kernel.weight = self.kernel.weight - self.kernel.weight.mean(0)
-
     def use(self, precision: Precision) -> None:
         self.kernel = make_linear(self.kernel.weight, self.kernel.bias, precision)
+        self._weight = self._weight.new_empty(0)
+
+    def use_half_for_logits(self) -> None:
+        """Takes the mean logit from each, which softmax ignores. GPT-2's lie near -100, where bf16 is too coarse."""
+        weight = self.kernel.weight
+        mean = torch.stack([part.sum(0, dtype=torch.float32) for part in weight.split(256)]).sum(0) / len(weight)
+        # Packing would gain little, and hold a third copy of the largest matrix while it ran.
+        self.kernel = make_linear(weight - mean.to(weight.dtype), self.kernel.bias, "half", pack=False)
         self._weight = self._weight.new_empty(0)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -118,11 +122,15 @@ class StockEngine(NeuralEngine):
         if (head := self._model.get_submodule(head_name)) in used:
             self._cut_off_head(head_name, few, expected)
         self.inspect(few)
-        if precision == "half" and isinstance(self._head, _Layer):
-            self._head.centre()
+        if precision == "half" and isinstance(head, _Layer) and head in used:
+            used.remove(head)
+            if head is self._head:
+                head.use_half_for_logits()
+            else:  # What the model does to its logits may depend on their mean.
+                head.use("fp32")
         for layer in layers:
             if layer in used:
-                layer.use("fp32" if precision == "half" and layer is head and head is not self._head else precision)
+                layer.use(precision)
         quantize(nn.ModuleList(layers), lambda: self.run(samples))
         return agree(attempt(lambda: self.scores(few)), expected, _MOST_ERROR[precision])
 

@@ -135,14 +135,14 @@ class TunedEncoder(NeuralEngine):
         config, precision = blueprint.source.config, blueprint.precision
         weights = EncoderWeights(blueprint.source.tensors(), self.device)
         self._mask_id = blueprint.mask_id
-        self._words, decoder = weights.vocabulary_tables(config.get("tie_word_embeddings", True), precision == "fp32")
+        self._words, decoder = weights.vocabulary_tables(config.get("tie_word_embeddings", True))
+        self._head = Head(weights, decoder, config, precision)
         positions = weights("embeddings.position_embeddings.weight")[blueprint.first_position :]
         self._positions = positions + weights("embeddings.token_type_embeddings.weight")[0]
         self._embedding_norm = Norm(weights, "embeddings.LayerNorm", config)
         *inner, last = (f"encoder.layer.{index}" for index in range(config["num_hidden_layers"]))
         self._layers = [Layer(weights, name, config, precision) for name in inner]
         self._last = LastLayer(weights, last, config, precision)
-        self._head = Head(weights, decoder, config, precision)
         quantize(nn.ModuleList([*self._layers, self._last, self._head]), lambda: self.run(blueprint.samples))
 
     def states(self, passes: Sequence[Pass]) -> Tensor:

@@ -43,13 +43,11 @@ class EncoderWeights:
     def pair(self, name: str) -> tuple[Tensor, Tensor]:
         return self(f"{name}.weight"), self(f"{name}.bias")
 
-    def vocabulary_tables(self, tied: bool, widen: bool) -> tuple[Tensor, Tensor]:
-        """The word embeddings and the decoder, which are one tensor if they are equal.
+    def vocabulary_tables(self, tied: bool) -> tuple[Tensor, Tensor]:
+        """The word embeddings and the decoder as stored, which are one tensor if they are equal.
 
         As in transformers, either stands in for the other in a tied model, but two that differ are both used.
         """
         words = self._as_stored(_WORDS, *[_DECODER] * tied)
         decoder = words if tied and _DECODER not in self._stored else self._as_stored(_DECODER)
-        same = decoder is words or torch.equal(decoder, words)
-        words = words.float() if widen else words
-        return words, words if same else decoder.float()
+        return words, words if decoder is words or torch.equal(decoder, words) else decoder
