@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -92,5 +93,8 @@ def main(words: list[str] | None = None) -> None:
     # Importing torch makes very many objects, and collecting among them slows both start and exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # oneDNN and torch would each keep 1,024 compiled kernels, of up to a megabyte each.
+    for cache in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
+        os.environ.setdefault(cache, "128")
     with reporting_errors():
         app(_with_ray_address(sys.argv[1:] if words is None else words), prog_name="pppl")
