@@ -46,6 +46,12 @@ def test_weights_fitted_to_json_lines_suit_a_lone_score_in_kaldis_files(command)
     assert best["total"] == pytest.approx(sum(parts))
 
 
+def test_a_fit_with_no_references_is_refused_before_any_scoring(command, espnet, monkeypatch):
+    monkeypatch.setattr(Ranking, "run", None)
+    status, _, err = command("rank", espnet[0], "--fit", espnet[0], "-m", ARPA)
+    assert (status, "Nothing to fit" in err) == (2, True)
+
+
 def test_a_folder_of_outputs_adds_up_its_error_rates(command, tmp_path):
     for name, reference in ("a", "the cat"), ("b", "sat the"):
         (tmp_path / f"{name}.jsonl").write_text(

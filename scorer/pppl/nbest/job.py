@@ -24,7 +24,8 @@ from pppl.tables.formats import named_format
 from pppl.tables.source import Source
 from pppl.tasks.rank import Ranking
 from pppl.tasks.reranking.error_rates import ErrorRates
-from pppl.tasks.reranking.fitting import fit_weights
+from pppl.tasks.reranking.fitting import NOTHING_TO_FIT, fit_weights
+from pppl.tasks.reranking.groups import Group
 from pppl.tasks.reranking.ranked import Ranked
 from pppl.tasks.reranking.weights import Weights
 from pppl.types import Record
@@ -67,8 +68,19 @@ def _read(options: NbestOptions, source: Source) -> Iterator[Input]:
 
     if to_fit and options.input_format == "kaldi" and named_format(source.path) in ("json", "jsonl"):
         options = replace(options, input_format=None, score=None, cost=None)  # Such groups hold their own scores.
-    with open_groups(source, options) as groups:
+    with open_groups(source, options) as opened:
+        groups = _checked_for_fit(opened) if to_fit else opened
         yield Input(entries(), share_read=lambda done: share)
+
+
+def _checked_for_fit(groups: Iterator[tuple[Group, float]]) -> Iterator[tuple[Group, float]]:
+    """Raises before anything is scored if no group has a better and a worse candidate."""
+    seen = []
+    for group, share in groups:
+        seen.append((group, share))
+        if group.error or len(set(group.merits) - {None}) > 1:
+            return chain(seen, groups)
+    raise PpplError(NOTHING_TO_FIT)
 
 
 def _write(
@@ -79,14 +91,16 @@ def _write(
 
     def examples() -> Iterator[Ranked]:
         for entry, stored in pairs:
-            if not entry.origin[1]:
+            group, to_fit = entry.origin
+            if not to_fit:
                 first_to_rank.append((entry, stored))
                 return
-            yield Ranked.from_stored(entry.origin[0], stored)
+            yield Ranked.from_stored(group, stored)
 
     def records() -> Iterator[Record]:
         for entry, stored in chain(first_to_rank, pairs):
-            rates.add(record := Ranked.from_stored(entry.origin[0], stored).by(weights).to_dict())
+            group, _ = entry.origin
+            rates.add(record := Ranked.from_stored(group, stored).by(weights).to_dict())
             yield record
 
     if on_fitted:

@@ -11,6 +11,7 @@ from pppl.tasks.reranking.weights import FittedModel, Judge, Weights
 from pppl.tasks.statistics import fit_logistic_in_blocks
 from pppl.types import Floats
 
+NOTHING_TO_FIT = 'Nothing to fit to: groups need a "reference", or candidates with different "rating"s.'
 _PENALTY = 0.01
 
 
@@ -35,7 +36,7 @@ def fit_weights(groups: Iterable[Ranked]) -> Weights:
         tables.append(table)
         judges = own
     if not tables:
-        raise PpplError('Nothing to fit to: groups need a "reference", or candidates with different "rating"s.')
+        raise PpplError(NOTHING_TO_FIT)
     return _weights(fit_logistic_in_blocks(lambda: _pairs(tables), _PENALTY).tolist(), names, judges)
 
 

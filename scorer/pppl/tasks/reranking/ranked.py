@@ -73,7 +73,10 @@ class Ranked:
     def to_stored(self) -> Record:
         """What the models said, as strict JSON. With the group, it is enough to rank by any weights."""
         judges = {name: judge and list(judge) for name, judge in self.judges.items()}
-        rows = [[each.position, list(map(finite, each.logprobs)), *each[3:-1]] for each in self.candidates]
+        rows = [
+            [position, list(map(finite, logprobs)), *rest]
+            for _candidate, position, logprobs, *rest, _total in self.candidates
+        ]
         return {"judges": judges, "candidates": rows}
 
     @classmethod
