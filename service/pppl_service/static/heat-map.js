@@ -46,9 +46,10 @@ export function heatMap(record, parts = record.tokens ?? []) {
   return line;
 }
 
-export function notesOf({ error, repetition, unknown }) {
+export function notesOf({ error, repetition, flaw, unknown }) {
   const notes = [
     repetition >= CONSTANTS.repetitive && `${Math.round(100 * repetition)}% repetition, so it only looks fluent`,
+    flaw !== "repetitive" && flaw,
     unknown && `${unknown} not in the vocabulary`,
   ];
   return element("div", { class: "note" }, error ?? notes.filter(Boolean).join("; "));

@@ -64,7 +64,7 @@ function findingRow(row) {
     button(REJECTED, row.choice === REJECTED && !row.isIgnored, "Reject"),
     row.word ? button("ignore", row.choice === REJECTED && row.isIgnored, "Always ignore", `Always ignore ${row.word}`) : null,
   );
-  const sureness = row.confidence ? `, ${Math.min(99, Math.round(100 * row.confidence))}% sure` : "";
+  const sureness = row.confidence ? `, ${Math.min(99, Math.floor(100 * row.confidence))}% sure` : "";
   return element("div", { class: "finding", "data-id": row.id }, element("div", { class: "place faint" }, `line ${row.line}${sureness}`), context, choices);
 }
 

@@ -30,10 +30,11 @@ def test_the_keyboard_reaches_each_token_and_the_least_likely_is_marked(page, be
 
 
 def test_fluency_stands_beside_perplexity(page):
-    record = {"text": "a", "tokens": [], "ppl": 12.5, "fluency": 0.25}
+    record = {"text": "a", "tokens": [], "ppl": 12.5, "fluency": 0.25, "flaw": "not prose"}
     page.route("**/v1/score", lambda route: route.fulfill(json={"results": [record]}))
     submit(page, "a", "Score")
     assert page.locator(".figure > *").all_inner_texts() == ["0.25", "fluency", "12.50", "perplexity"]
+    assert page.inner_text("#results .note") == "not prose"
 
 
 def test_comparing_gives_the_commands_figures_and_labels(page, command, bert_flags, monkeypatch):
