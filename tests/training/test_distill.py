@@ -17,7 +17,7 @@ from pppl.engines.small.one_pass import ESTIMATOR, RIVALS, Estimator, Features
 from pppl.options import LoadOptions
 from pppl.tasks.statistics import spearman
 from pppl.training import loop
-from pppl.training.distill import labels
+from pppl.training.distill import labels, task
 from pppl.training.distill.corruption import corrupt
 from pppl.training.distill.sample import sample_corpus, training_texts
 from pppl.training.distill.task import Distillation
@@ -34,8 +34,10 @@ def sentences(count, seed):
 
 def distil(teacher, output, watch=iter, on_step=lambda outcome: None, tokens=3000, steps=200):
     texts = sentences(500, 0)
-    task = Distillation(str(teacher), texts, DistillOptions(tokens=tokens), 0, LoadOptions(check_head=False), watch)
-    loop.train(task, texts[30:], texts[:30], output, Schedule(steps=steps), on_step=on_step)
+    distillation = Distillation(
+        str(teacher), texts, DistillOptions(tokens=tokens), 0, LoadOptions(check_head=False), watch
+    )
+    loop.train(distillation, texts[30:], texts[:30], output, Schedule(steps=steps), on_step=on_step)
     return output
 
 
@@ -61,7 +63,8 @@ def test_a_student_orders_new_texts_as_its_teacher_does(student, bert):
 
 @pytest.mark.parametrize("kind", ["bert", "roberta"])
 @torch.no_grad()
-def test_the_engine_matches_a_plain_faded_pass(folder_of, tmp_path, kind):
+def test_the_engine_matches_a_plain_faded_pass(folder_of, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(task, "_critical_fade", lambda *_: 0.5)  # A random model recovers no token at any fade.
     with torch.enable_grad():
         folder = distil(folder_of(kind), tmp_path / "m", tokens=200, steps=20)
     settings, stored = (
@@ -72,7 +75,7 @@ def test_the_engine_matches_a_plain_faded_pass(folder_of, tmp_path, kind):
     model.half().float()
     estimator = Estimator(settings).eval()
     estimator.load_state_dict({name: stored[ESTIMATOR + name] for name in estimator.state_dict()})
-    texts = ["the cat sat on the mat", "a dog ran", "the cats"]
+    texts = ["the cat sat on the cat", "a dog ran", "the cats"]
     for text, score in zip(texts, pppl.load(folder, precision="fp32").score_many(texts), strict=True):
         ids, table = torch.tensor(tokenizer(text).input_ids), model.get_input_embeddings().weight
         inputs = table[ids]
@@ -86,8 +89,23 @@ def test_the_engine_matches_a_plain_faded_pass(folder_of, tmp_path, kind):
             others = logits[[rival for rival in stored[RIVALS] if rival != token]]
             total = others.logsumexp(0)
             cues.append([own - total, own - mean, total - mean, others.max() - total, decoder.bias[token]])
-        expected = estimator(Features(torch.cat([outputs.hidden_states[2][0], tops[0]], 1), torch.tensor(cues)))
-        assert tiny.logprobs(score) == pytest.approx(expected[1:-1].tolist(), abs=1e-3)
+        tokens, pairs = ids.tolist(), list(itertools.pairwise(ids.tolist()))
+        rows = [
+            [*cues[i], *cues[i - 1], *cues[i + 1], tokens.count(tokens[i]) > 1]
+            + [pairs.count(pair) > 1 for pair in pairs[i - 1 : i + 1]]
+            for i in range(1, len(ids) - 1)
+        ]
+        states = torch.cat([table[ids], outputs.hidden_states[2][0], tops[0]], 1)[1:-1]
+        expected = estimator(Features(states, torch.tensor(rows)))
+        assert tiny.logprobs(score) == pytest.approx(expected.tolist(), abs=1e-3)
+
+
+def test_the_critical_fade_is_where_half_of_the_tokens_are_lost():
+    class Encoder:
+        def __call__(self, passes):
+            return Features(None, torch.tensor([[0.205], [0.405], [0.905]]) - self.fade)
+
+    assert task._critical_fade(Encoder(), []) == 0.41
 
 
 def test_a_student_reads_each_window_once_and_scores_every_token(student, bert):

@@ -89,7 +89,7 @@ class DistillOptions(OptionSet):
     """The teacher's labels."""
 
     tokens: int = option(
-        100_000, "How many tokens to label. Time and memory grow in proportion to it.", ge=1, le=5_000_000
+        250_000, "How many tokens to label. Time and memory grow in proportion to it.", ge=1, le=5_000_000
     )
 
 

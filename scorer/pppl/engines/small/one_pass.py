@@ -17,7 +17,7 @@ from pppl.engines import hardware
 from pppl.engines.base import Pass, Reading, readings
 from pppl.engines.kernels import make_linear, quantize
 from pppl.engines.neural import NeuralEngine, States
-from pppl.engines.packing import pack
+from pppl.engines.packing import Batch, pack
 from pppl.engines.tuned.encoder import Layer, Norm
 from pppl.engines.tuned.weights import EncoderWeights
 from pppl.options import Precision
@@ -26,16 +26,16 @@ RIVALS = "student.rivals"
 """The name of the stored ids that a token's logit is compared with. They stand in for the whole vocabulary."""
 ESTIMATOR = "student.estimator."
 """The prefix of the estimator's stored weights."""
-_CUES = 5
+_CUES = 18
 
 
 class Features(NamedTuple):
     """One row for each position read."""
 
     states: Tensor
-    """The hidden states of a middle layer and of the language-model head, side by side."""
+    """The token's embedding, and its hidden states in a middle layer and in the language-model head."""
     cues: Tensor
-    """A few numbers that compare the token's logit with its rivals'."""
+    """How the logits of the token and of its two neighbours compare with their rivals', and whether it is repeated."""
 
 
 class FadedEncoder(nn.Module):
@@ -52,8 +52,9 @@ class FadedEncoder(nn.Module):
         config, self._mask_id, self._device = settings["bert"], settings["mask_id"], device
         weights = EncoderWeights({name: torch.from_numpy(array).detach for name, array in arrays.items()}, device)
         self._words, self._decoder = weights.vocabulary_tables(config.get("tie_word_embeddings", True))
-        self._fades = torch.full((len(self._words), 1), settings["fade"], device=device)
-        self._fades[settings["frame_ids"]] = 0
+        self.fade: float = settings["fade"]
+        self._is_text = torch.ones(len(self._words), 1, device=device)
+        self._is_text[settings["frame_ids"]] = 0
         positions = weights("embeddings.position_embeddings.weight")[settings["first_position"] :]
         self._positions = positions + weights("embeddings.token_type_embeddings.weight")[0]
         self._embedding_norm = Norm(weights, "embeddings.LayerNorm", config)
@@ -74,16 +75,19 @@ class FadedEncoder(nn.Module):
             for part in (batch.ids, batch.positions)
         )
         read_rows = torch.from_numpy(batch.read_rows).to(self._device)
-        faded = self._words[ids].float().lerp_(self._words[self._mask_id].float(), self._fades[ids])
+        words = self._words[ids].float()
+        faded = words.lerp(self._words[self._mask_id].float(), self.fade * self._is_text[ids])
         rows = self._embedding_norm(faded + self._positions[positions])
         for depth, layer in enumerate(self._layers.children(), 1):
             rows = layer(rows, layer.get_submodule("project")(rows), batch.blocks)
             if depth == len(self._layers) * 2 // 3:
                 middle = rows[read_rows]
-        top = self._transform_norm(self._transform(rows[read_rows], gelu=True).float())
-        return Features(torch.cat([middle, top], 1), self._cues(top, ids[read_rows]))
+        top = self._transform_norm(self._transform(rows, gelu=True).float())
+        logit_cues, repeats = self._logit_cues(top, ids), torch.from_numpy(_repeats(batch)).to(top)
+        cues = torch.cat([*(logit_cues[read_rows + shift] for shift in (0, -1, 1)), repeats], 1)
+        return Features(torch.cat([words[read_rows], middle, top[read_rows]], 1), cues)
 
-    def _cues(self, top: Tensor, ids: Tensor) -> Tensor:
+    def _logit_cues(self, top: Tensor, ids: Tensor) -> Tensor:
         own = torch.linalg.vecdot(top, self._decoder[ids].float()) + self._priors[ids]
         logits = self._rival_logits(top).float()
         mean, columns = logits.mean(1), self._rival_column[ids]
@@ -92,12 +96,26 @@ class FadedEncoder(nn.Module):
         return torch.stack([own - total, own - mean, total - mean, logits.amax(1) - total, self._priors[ids]], 1)
 
 
+def _repeats(batch: Batch) -> np.ndarray:
+    """Whether each token read occurs again in its pass: alone, with the token before it, and with the one after.
+
+    The teacher copies a rare word from its repeat, which a faded text is too faint for.
+    """
+    size = batch.ids.max() + 1
+    tokens = np.cumsum(batch.positions == 0) * size + batch.ids
+    repeated = []
+    for keys in tokens, tokens * size + np.roll(batch.ids, 1), tokens * size + np.roll(batch.ids, -1):
+        _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        repeated.append(counts[inverse[batch.read_rows]] > 1)
+    return np.stack(repeated, 1)
+
+
 class Estimator(nn.Module):
     """From a token's features to its masked log-probability."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         super().__init__()
-        states, width = 2 * settings["bert"]["hidden_size"], settings["hidden"]
+        states, width = 3 * settings["bert"]["hidden_size"], settings["hidden"]
         self.states_mean, self.states_spread = nn.Buffer(torch.zeros(states)), nn.Buffer(torch.ones(states))
         self.cues_mean, self.cues_spread = nn.Buffer(torch.zeros(_CUES)), nn.Buffer(torch.ones(_CUES))
         self.from_states, self.from_cues = nn.Linear(states, width), nn.Linear(_CUES, width)

@@ -1,9 +1,11 @@
 """Fitting a student's estimator to its teacher's labels. The encoder is frozen, so it reads each text only once."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -33,7 +35,8 @@ from pppl.training.options import DistillOptions
 
 _LABELLING_PASSES = 8  # Their error is a small part of a student's, so more labels are worth more than exact ones.
 _HELD_OUT_TOKENS = 12_000
-_FADE = 0.2
+_SHARE_OF_CRITICAL_FADE = 0.6  # Less leaves a model too sure of each token, and more blurs the context.
+_FADE_SEARCH_ROWS = 512
 _RIVALS = 4096
 _HIDDEN = 128
 _EPOCHS = 5
@@ -47,6 +50,17 @@ class _Example(NamedTuple):
 
     features: Features
     logprobs: Tensor
+
+
+@torch.no_grad()
+def _critical_fade(encoder: FadedEncoder, passes: Sequence[Pass]) -> float:
+    """The fade at which the model recovers only half of the tokens. It differs from one model to the next."""
+
+    def loses_half(percent: int) -> bool:
+        encoder.fade = percent / 100
+        return bool(encoder(passes).cues[:, 0].median() < 0)
+
+    return bisect_left(range(100), True, key=loses_half) / 100
 
 
 class Distillation(BertTask):
@@ -89,14 +103,14 @@ class Distillation(BertTask):
             [one for each in labelled for one in reader.plan(whole(each.text)).passes]
             for labelled in (self._labelled, self.held_out)
         )
-        self._settings = {
+        self._settings: dict[str, Any] = {
             "teacher": self.base.name,
             "teacher_revision": self.base.revision,
             "labels": sum(len(each.logprobs) for each in self._labelled),
             "rewritten_marks": sorted(marks),
             "lowercase": self.tokenizer.lowercase,
             "window": planner.longest,
-            "fade": _FADE,
+            "fade": 0.0,
             "hidden": _HIDDEN,
             "mask_id": control_tokens.mask_id(self.checkpoint, self.tokenizer),
             "frame_ids": [*frame.before, *frame.after],
@@ -105,7 +119,10 @@ class Distillation(BertTask):
         }
         self._arrays = self._teacher_arrays() | {RIVALS: self._rivals(training_passes)}
         precision = self.teacher.options.precision or "fp32"
-        encoder = faded_encoder(self._arrays, self._settings, self.tokenizer, self.device, precision)
+        build = partial(faded_encoder, self._arrays, self._settings, self.tokenizer, self.device, precision)
+        critical = _critical_fade(build(), next(split_evenly(training_passes, _FADE_SEARCH_ROWS)))
+        self._settings["fade"] = round(_SHARE_OF_CRITICAL_FADE * critical, 2)
+        encoder = build()  # int8 is calibrated at the fade that it will run with.
         self._training = self._examples(encoder, training_passes, self._labelled)
         self._validation = self._examples(encoder, held_out_passes, self.held_out)
         self.steps = max(_FEWEST_STEPS, _EPOCHS * sum(len(each.logprobs) for each in self._training) // self.batch)
@@ -138,7 +155,7 @@ class Distillation(BertTask):
         model = Estimator(self._settings).to(self.device)
         (states, cues), _ = self._joined(self._training[:: len(self._training) // 500 + 1])
         model.states_mean, model.states_spread = states.mean(0), states.std(0, correction=0) + 1e-3
-        model.cues_mean, model.cues_spread = cues.mean(0), cues.std(0, correction=0) + 1e-3
+        model.cues_mean, model.cues_spread = cues.mean(0), cues.std(0, correction=0) + 0.1
         model.output.weight.data[0, _HIDDEN] = 2
         return model
 
