@@ -169,9 +169,10 @@ def main() -> None:
     )
     (RESULTS / "distill.md").write_text(
         "# One-pass students\n\n"
-        f"Each student was trained with `--tokens {TOKENS}` on its corpus, less the last {HELD_OUT} lines. Agreement is with "
-        "the `ppl` of the teacher under `--fast`, on texts that nothing was trained or chosen on. minicons (fp32) and "
-        f"`--passes` were timed on a part of each set, and scaled by rows. {speeds['machine']}.\n\n{agreement}\n"
+        f"Each student was trained with `--tokens {TOKENS}` on its corpus, less the last {HELD_OUT} lines. "
+        "Agreement is with the `ppl` of the teacher under `--fast`, on texts that nothing was trained or chosen on. "
+        "minicons (fp32) and `--passes` were timed on a part of each set, and scaled by rows. "
+        f"{speeds['machine']}.\n\n{agreement}\n"
         f"## Damaged texts that score worse than their sound form\n\n{damage}",
         "utf-8",
     )
