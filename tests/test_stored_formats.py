@@ -33,3 +33,11 @@ def test_a_job_begun_under_earlier_rules_finishes_with_none_of_its_old_scores(tm
 
 def test_ranking_weights_open():
     assert load_weights(STORED / "weights.json") == pppl.Weights(0.5, 0.25, -1.0, "ngram, token masking")
+
+
+def test_an_unfinished_job_carries_on_and_a_finished_shard_is_skipped(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
+    shutil.copytree(STORED.with_name("format2") / "job", "out.jsonl.unfinished")
+    shutil.copytree(STORED.with_name("format2") / "shards", "shards")
+    summaries = [pppl.score_file(pppl.load("ngram"), "job.txt", out, detail=False) for out in ("out.jsonl", "shards")]
+    assert [(summary.resumed, summary.rows) for summary in summaries] == [(2, 3), (3, 3)]

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -60,7 +61,7 @@ def overhead(data: Path, folder: Path) -> None:
 
 def formats(data: Path, folder: Path) -> None:
     """Each file is read, and a file of its own format is written, with no model."""
-    scorer, count, results = Trivial(pppl.load(ngram(data, folder, 2)).model), 100_000, []
+    scorer, count, results = Trivial(pppl.load(ngram(data, folder, 2)).model), 50_000, []
     for name in "tsv", "csv", "jsonl", "jsonl.gz", "jsonl.zst", "json", "parquet":
         source = write_table(folder / f"in.{name}", islice(cycle(sentences(data, "en")), count))
         jobs = [partial(pppl.score_file, scorer, source, folder / f"out.{name}", detail=each) for each in (False, True)]
@@ -79,14 +80,14 @@ def commands(data: Path, folder: Path, texts: list[str], count: int) -> dict[str
             print(json.dumps({"good": good, "bad": bad, "candidates": [good, bad], "reference": good}), file=file)
     model, other = (["-m", ngram(data, folder, order)] for order in (3, 2))
     return {
-        "score": ["score", table, *model, "-o", folder / "out.jsonl"],
-        "score, Parquet shards": ["score", shards, *model, "-o", f"{folder}/out/"],
-        "filter": ["filter", table, *model, "--best", "50", "-o", folder / "out.tsv"],
-        "filter, Parquet shards": ["filter", shards, *model, "--best", "50", "-o", f"{folder}/out/"],
-        "compare": ["compare", table, *model, *other, "-o", folder / "out.tsv"],
-        "words": ["words", table, *model, "-o", folder / "out.csv"],
-        "rank": ["rank", folder / "groups.jsonl", *model, "-o", folder / "out.json"],
-        "pairs": ["pairs", folder / "groups.jsonl", *model, "-o", folder / "out.json"],
+        "score": ["score", table, *model, "-o", folder / "scores.jsonl"],
+        "score, Parquet shards": ["score", shards, *model, "-o", f"{folder}/scores/"],
+        "filter": ["filter", table, *model, "--best", "50", "-o", folder / "kept.tsv"],
+        "filter, Parquet shards": ["filter", shards, *model, "--best", "50", "-o", f"{folder}/kept/"],
+        "compare": ["compare", table, *model, *other, "-o", folder / "compared.tsv"],
+        "words": ["words", table, *model, "-o", folder / "words.csv"],
+        "rank": ["rank", folder / "groups.jsonl", *model, "-o", folder / "ranked.json"],
+        "pairs": ["pairs", folder / "groups.jsonl", *model, "-o", folder / "pairs.json"],
     }
 
 
@@ -112,27 +113,34 @@ def memory(data: Path, folder: Path) -> None:
     print(markdown(["peak MB", "100,000 rows", "1,000,000 rows"], [[name, *each] for name, each in peaks.items()]))
 
 
+def killed_runs(words: list[Any]) -> str:
+    """Kills a command at random moments, and counts the jobs that end with the bytes of an unbroken one."""
+    run, chance = partial(subprocess.run, [*PPPL, *words, "--threads", "1"], capture_output=True), random.Random(0)
+    duration, unbroken = seconds(run), taken(output := Path(words[-1]))
+    killed, resumed, ends = 0, 0, list[bool]()
+    while True:
+        try:
+            ran = run(timeout=chance.uniform(0.3, 0.9) * duration if killed < KILLS else None)
+        except subprocess.TimeoutExpired:
+            killed += 1
+            continue
+        ends.append(taken(output) == unbroken)
+        resumed += b" came from " in ran.stderr
+        if killed >= KILLS:
+            return f"{sum(ends)} of {len(ends)}, of which {resumed} had resumed"
+
+
 def kills(data: Path, folder: Path) -> None:
     texts = (data / "corpus.en.txt").read_text("utf-8").splitlines()
-    listed, chance, results = commands(data, folder, texts, len(texts)), random.Random(0), []
-    few = write_table(folder / "few.tsv", [text for text in sentences(data, "en") if len(text) < 30][:150])
-    listed["check"] = ["check", few, "-m", "en", "-o", folder / "out.jsonl"]
-    for name, words in listed.items():
-        run = partial(subprocess.run, [*PPPL, *words], capture_output=True)
-        duration, unbroken = seconds(run), taken(output := Path(words[-1]))
-        killed, ends = 0, list[bool]()
-        while killed < KILLS or output.with_name(f"{output.name}.unfinished").exists() or output.exists():
-            try:
-                run(timeout=chance.uniform(0.1, 0.7) * duration if killed < KILLS else None)
-                ends.append(taken(output) == unbroken)
-            except subprocess.TimeoutExpired:
-                killed += 1
-        results.append([name, killed, f"{sum(ends)} of {len(ends)}"])
-    print(markdown(["command", "kills", "finished jobs with the unbroken run's bytes"], results))
+    few = write_table(folder / "few.tsv", [text for text in sentences(data, "en") if len(text) < 16][:80])
+    listed = {"check": ["check", few, "-m", "en", "-o", folder / "checked.jsonl"]} | commands(data, folder, texts, 4000)
+    with ThreadPoolExecutor(2) as pool:
+        results = zip(listed, pool.map(killed_runs, listed.values()), strict=True)
+        print(markdown([f"{KILLS} kills of", "jobs that ended with an unbroken run's bytes"], results))
 
 
 def ray(data: Path, folder: Path) -> None:
-    texts, scorer = sentences(data, "en", "report", 220), pppl.load("en")
+    texts, scorer = sentences(data, "en", "report", 120), pppl.load("en")
     work = [scorer.plan(Query(text)).rows for text in texts]
     source, rates = write_table(folder / "in.tsv", texts), {}
     for name, flags in {"local": ["--threads", "2"], "Ray": ["--ray", "--workers", "2", "--threads", "1"]}.items():

@@ -90,6 +90,12 @@ class Bar:
     def note(self, message: str) -> None:
         say(message, "yellow")
 
+    def resumed(self, rows: int, shards: int) -> None:
+        if shards:
+            say(f"Skipped {counted(shards, 'finished file')}; {counted(rows, 'row')} came from earlier runs.", "dim")
+        else:
+            say(f"{counted(rows, 'row')} came from the unfinished job.", "dim")
+
     def warn(self, forecast: Forecast) -> None:
         about = "at least" if forecast.is_lower_bound else "about"
         fast = forecast.seconds_if_fast

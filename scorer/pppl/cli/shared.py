@@ -65,8 +65,4 @@ def runner_for(out: Target, running: RunOptions, load: LoadOptions) -> Iterator[
 def run_job(job: Job, sources: Sequence[Source], out: Target, running: RunOptions, load: LoadOptions) -> Outcome:
     """The job's scorers must have been opened with `running.loading(load)`."""
     with runner_for(out, running, load) as runner:
-        outcome = runner.run(job, sources, out)
-    if outcome.summary.resumed:
-        shards = f", with {counted(outcome.skipped, 'finished file')} that were skipped" * bool(outcome.skipped)
-        say(f"{counted(outcome.summary.resumed, 'row')} came from the unfinished job{shards}.", "dim")
-    return outcome
+        return runner.run(job, sources, out)

@@ -45,6 +45,9 @@ class Listener(Protocol):
     def warn(self, forecast: Forecast) -> None:
         """At most once, for a job that has over `LONG_SECONDS` to go."""
 
+    def resumed(self, rows: int, shards: int) -> None:
+        """At the end: how many rows, and whole shards among them, came from earlier runs."""
+
     def note(self, message: str) -> None: ...
 
     def make_way(self) -> None:

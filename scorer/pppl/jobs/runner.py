@@ -55,7 +55,7 @@ class Runner:
                     job = self._begin(job, workspace, {"input": [source.digest() for source in sources]})
                     outcome = replace(run, job=job).to_file(opened, sources, stamps, format, workspace)
                     workspace.finish()
-                    return outcome
+                    return self._noted(outcome)
             if self.workers.are_remote:
                 run = replace(run, job=replace(job, precisions=self._resolved(job)["precisions"]))
             with writing(target.path) as stream:
@@ -86,7 +86,12 @@ class Runner:
             workspace.finish()
         if not total.summary.rows:
             raise PpplError(f"The input has no {job.items}.")
-        return total
+        return self._noted(total)
+
+    def _noted(self, outcome: Outcome) -> Outcome:
+        if self.listener and outcome.summary.resumed:
+            self.listener.resumed(outcome.summary.resumed, outcome.skipped)
+        return outcome
 
     def _progress(self, job: Job, sources: Sequence[Source]) -> Progress | None:
         if not self.listener or sources[0].is_typed:

@@ -89,16 +89,21 @@ class Shard:
         """What `mark_finished` was told, if the output is still the one that was made from just this."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             receipt = orjson.loads(self._state_path("receipt").read_bytes())
-            if receipt["of"] == self._identity(made_from):
+            # An option that a later release adds makes no difference while it is unset.
+            asked = {name: value for name, value in made_from.items() if name in receipt["made_from"] or _is_set(value)}
+            fits = receipt["format"] == _RECEIPT_FORMAT and receipt["made_from"] == asked
+            if fits and receipt["output"] == Source(self.output).digest():
                 return dict(receipt["outcome"])
         return None
 
     def mark_finished(self, made_from: Record, outcome: Record) -> None:
+        receipt = {"format": _RECEIPT_FORMAT, "made_from": made_from, "output": Source(self.output).digest()}
         with replacing(self._state_path("receipt"), self.workspace.draft) as file:
-            file.write(orjson.dumps({"of": self._identity(made_from), "outcome": outcome}))
+            file.write(orjson.dumps({**receipt, "outcome": outcome}))
 
-    def _identity(self, made_from: Record) -> Record:
-        return {"format": _RECEIPT_FORMAT, "made_from": made_from, "output": Source(self.output).digest()}
+
+def _is_set(value: object) -> bool:
+    return any(value) if isinstance(value, list) else bool(value)
 
 
 def shards_of(sources: Sequence[Source], target: Target) -> list[Shard]:
