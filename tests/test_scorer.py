@@ -143,8 +143,7 @@ def test_the_signature_changes_with_whatever_changes_the_numbers(bert):
         {"sentences": True},
         {"segmented": True},
         {"passes": 3},
-        {"precision": "half"},
-        {"precision": "int8"},
+        *({"precision": precision} for precision in bert.model.precisions.formats if precision != "fp32"),
     ]
     assert len({bert.score("the cat", **options).signature for options in changes}) == len(changes)
 

@@ -9,6 +9,7 @@ from pppl.engines import hardware
 from pppl.engines.by_precision import Precisions
 from tests import tiny
 from tests.engines.test_kernels import PRECISIONS
+from tests.jobs.helpers import interrupted, records, write_rows
 from tests.test_scorer import MASKINGS, hidden, texts
 
 
@@ -60,8 +61,6 @@ def test_fast_scores_are_close_and_say_what_they_are(real, precision, text):
 
 
 def test_a_resumed_job_keeps_the_precision_that_fast_picked(folder_of, tmp_path, monkeypatch):
-    from tests.batch.test_job import interrupted, records, write_rows
-
     source, output = write_rows(tmp_path / "in.tsv", 200), tmp_path / "out.jsonl"
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(hardware, "precisions", lambda *_: Precisions({"fp32": "fp32", "half": "half"}, "half"))
