@@ -164,3 +164,9 @@ def test_a_span_can_be_hidden_all_at_once(bert):
 def test_an_option_of_the_wrong_type_is_named(bert, options):
     with pytest.raises(pppl.PpplError, match=f"{min(options)}` must be "):
         bert.score("the cat", **options)
+
+
+def test_a_notebook_shows_the_heat_map_with_the_text_as_text(bert):
+    shown = bert.score("the <b>cat")._repr_html_()
+    assert shown.count("probability") == bert.score("the <b>cat").length and "<b>" not in shown
+    assert "The text is empty." in bert.score("")._repr_html_()

@@ -16,8 +16,11 @@ _BETTER_THAN_CHANCE = 0.75
 def is_unfamiliar(variant: Variant, score: Callable[[Iterable[Query]], Iterable[Score]], vocabulary_size: int) -> bool:
     """Whether the model finds the variant's probes clearly likelier with the usual marks."""
     edits = [list(variant.edits(probe)) for probe in variant.probes]
-    written = list(score(map(Query, variant.probes)))
-    usual = list(score(Query(EditedText(*each).text) for each in zip(variant.probes, edits, strict=True)))
+    rewritten = [EditedText(probe, some).text for probe, some in zip(variant.probes, edits, strict=True)]
+    # With a span, a query asks for nothing but its tokens.
+    written, usual = (
+        list(score(Query(text, (0, len(text))) for text in texts)) for texts in (variant.probes, rewritten)
+    )
     logprob = sum(each.logprob for each in usual)
     if sum(each.unknown for each in usual) < sum(each.unknown for each in written):
         return True

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import zip_longest
 from pathlib import Path
 
 from pppl.batching import Plan, score_in_batches
@@ -14,6 +15,7 @@ from pppl.engines.by_precision import Engines, Precisions
 from pppl.errors import PpplError, TextError
 from pppl.familiar_marks import is_unfamiliar
 from pppl.files import digest
+from pppl.fluency.scale import FluencyScale, combined
 from pppl.options import Masking, Options
 from pppl.planners.base import Family, Planner
 from pppl.planners.passages import PassageReader, check_text
@@ -58,6 +60,7 @@ class Model:
     """A word n-gram model's quick tokenizer, for `totals_first.py`. It may decline a text."""
     rewritten_marks: frozenset[str] | None = None
     """The names of the variants in `text/marks.py` that it reads in their usual form. None means to measure which."""
+    fluency_scale: FluencyScale | None = None
     _measured: dict[tuple[str, str | None], bool] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[object, ...]]:
@@ -77,6 +80,10 @@ class Model:
     @property
     def precisions(self) -> Precisions:
         return self.engines.precisions
+
+    @property
+    def has_fluency(self) -> bool:
+        return self.fluency_scale is not None
 
     def for_text(self, text: str) -> "Model":
         return self
@@ -128,9 +135,11 @@ class Model:
         signature, options = self.signature(options), _with_own_context(options, query)
         rewrite = EditedText if options.as_written else partial(with_usual_marks, unfamiliar=self._unfamiliar(options))
         end_id, with_repeats = self._scored_end_id(query, options), self.family.copies and query.whole
+        scale = self.fluency_scale if query.whole else None
         reader = PassageReader(self.tokenizer, rewrite, end_id, self.family.context_is_source)
         planned = [
-            PlannedPassage(each, self.planner, options, with_repeats) for each in reader.passages(query, options)
+            PlannedPassage(each, self.planner, options, with_repeats, bool(scale))
+            for each in reader.passages(query, options)
         ]
         passes = [one for each in planned for one in each.passes]
         if not passes:
@@ -139,9 +148,7 @@ class Model:
             passes = [one._replace(distributions=True) for one in passes]
         if query.word_ends and self.family.distributions:
             passes = [one._replace(word_openers=self.vocabulary.opener_ids) for one in passes]
-        # Under token masking a word's pieces give each other away, so their sum says nothing of the word.
-        with_words = options.masking != "token" if self.family.maskable else self.family.words
-        finish = partial(self._score, query.text, planned, with_words, signature)
+        finish = partial(self._score, query.text, planned, options, scale, signature)
         return Plan(self.engines.for_text(passes, options.precision or "fp32"), passes, finish)
 
     def _scored_end_id(self, query: Query, options: Options) -> int | None:
@@ -154,7 +161,8 @@ class Model:
         self,
         text: str,
         planned: Sequence[PlannedPassage],
-        with_words: bool,
+        options: Options,
+        scale: FluencyScale | None,
         signature: str,
         readings: Iterable[Reading],
     ) -> Score:
@@ -162,13 +170,24 @@ class Model:
         for each in planned:
             each.read(remaining, self.tokenizer, lambda: self.vocabulary)
         tokens = [token for each in planned for token in each.tokens.values()]
+        if any(math.isnan(token.logprob) for token in tokens):
+            return Score.failed(text, "The model's output is not a number: its weights are damaged, or overflowed.")
+        # Under token masking a word's pieces give each other away, so their sum says nothing of the word.
+        with_words = options.masking != "token" if self.family.maskable else self.family.words
         words = [word for each in planned for word in each.words(text)] if with_words else None
         repeats = None
         if copies := [token for each in planned for token in each.copies]:
             repeats = Repeats([token for each in planned for token in each.originals], copies)
         score = Score(text, tokens, words, repetition(text, tokens), self.name, signature, repeats=repeats)
-        if math.isnan(score.logprob):
-            return Score.failed(text, "The model's output is not a number: its weights are damaged, or overflowed.")
+        ratings = [scale.rate(each, options.masking) for each in planned] if scale else []
+        if ratings:
+            fluency, flaw, _ = combined(ratings)
+            score = replace(score, fluency=fluency, flaw=flaw)
+        if options.sentences:
+            fluencies = [rating.fluency for rating in ratings]
+            score = replace(
+                score, sentences=[each.as_sentence(value) for each, value in zip_longest(planned, fluencies)]
+            )
         return score
 
     def marks_to_rewrite(self, options: Options) -> frozenset[str]:

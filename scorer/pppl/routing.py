@@ -14,6 +14,7 @@ class ModelByLanguage:
 
     name = "auto"
     family = MASKED
+    has_fluency = True
 
     def __init__(
         self, open_model: Callable[[Language], Model], precisions: Precisions, reopen: Callable[[], "ModelByLanguage"]

@@ -21,6 +21,10 @@ from pppl.types import Record
 RULES_VERSION = 2
 """In every signature. It goes up with any change to the code that can change a score."""
 
+ACCEPTABLE = 0.5
+"""The fluency that divides what people accept from what they do not."""
+NOT_PROSE, OTHER_LANGUAGE, REPEATS_ITSELF = "not prose", "another language", "repetitive"
+
 # Text pasted twice has a repetition of 0.5, and ordinary prose stays well below this.
 REPETITIVE = 0.4
 
@@ -84,6 +88,22 @@ def _part_record(kind: str, part: TokenScore | WordScore) -> Record:
     return record
 
 
+class SentenceScore(NamedTuple):
+    start: int
+    end: int
+    logprob: float
+    length: int
+    fluency: float | None = None
+
+    @property
+    def ppl(self) -> float:
+        return perplexity(self.logprob, self.length)
+
+    def to_dict(self) -> Record:
+        record = self._asdict() | {"logprob": finite(self.logprob), "ppl": finite(self.ppl)}
+        return {key: value for key, value in record.items() if key != "fluency" or value is not None}
+
+
 class Repeats(NamedTuple):
     """The tokens of a text that repeats itself, in two parts."""
 
@@ -104,6 +124,11 @@ class Score:
     signature: str | None = None
     error: str | None = None
     repeats: Repeats | None = None
+    fluency: float | None = None
+    """From 0 to 1. Only the default models, and those distilled from them, give one."""
+    flaw: str | None = None
+    """`NOT_PROSE`, `OTHER_LANGUAGE` or `REPEATS_ITSELF`, where that is why the fluency is low."""
+    sentences: Sequence[SentenceScore] | None = None
 
     @classmethod
     def failed(cls, text: str, error: str) -> "Score":
@@ -151,6 +176,12 @@ class Score:
         """Comparable between models with different tokens, as perplexity is not."""
         return -self.logprob / math.log(2) / max(1, len(self.text.strip()))
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from pppl.reports.notebook import heat_map
+
+        return heat_map(self.to_dict())
+
     def to_dict(self, detail: bool = True) -> Record:
         """The record of docs/score.md. Without `detail` it leaves out the tokens and words."""
         record: Record = {"text": self.text}
@@ -158,6 +189,10 @@ class Score:
             record["tokens"] = [_part_record("token", token) for token in self.tokens]
         record["logprob"] = finite(self.logprob)
         record["ppl"] = finite(self.ppl)
+        if self.fluency is not None:
+            record["fluency"] = self.fluency
+        if self.flaw:
+            record["flaw"] = self.flaw
         record["length"] = self.length
         record["unknown"] = self.unknown
         record["repetition"] = self.repetition
@@ -167,6 +202,8 @@ class Score:
             if detail:
                 record["words"] = [_part_record("word", word) for word in self.words]
             record["word_ppl"] = finite(self.word_ppl)
+        if self.sentences is not None:
+            record["sentences"] = [sentence.to_dict() for sentence in self.sentences]
         record["model"] = self.model
         record["signature"] = self.signature
         if self.error is not None:

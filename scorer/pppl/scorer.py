@@ -88,6 +88,10 @@ class Scorer:
         return self.model.family
 
     @property
+    def has_fluency(self) -> bool:
+        return self.model.has_fluency
+
+    @property
     def pseudo(self) -> bool:
         """Whether it sees both sides of a token. Given a source, an encoder-decoder reads left to right."""
         return self.family.pseudo and not (self.family.context_is_source and self.options.context)

@@ -199,6 +199,15 @@ class Word(Part):
     word: str
 
 
+class Sentence(BaseModel):
+    start: int
+    end: int
+    logprob: float | None
+    ppl: float | None
+    length: int
+    fluency: float | None = None
+
+
 class Record(BaseModel):
     text: str
     tokens: list[Token] = []
@@ -207,6 +216,14 @@ class Record(BaseModel):
     length: int
     unknown: int
     repetition: float = Field(description="Share of tokens that repeat an earlier stretch.")
+    unrepeated_ppl: float | None = Field(
+        None, description="Where the text repeats itself: its ppl if that earns nothing."
+    )
+    fluency: float | None = Field(None, description="From 0 to 1; people tend to accept from 0.5. Default models only.")
+    flaw: str | None = Field(
+        None, description="not prose, another language or repetitive, where that lowers the fluency."
+    )
+    sentences: list[Sentence] | None = None
     words: list[Word] | None = None
     word_ppl: float | None = None
     model: str | None

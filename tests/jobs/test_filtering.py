@@ -20,11 +20,11 @@ def source(tmp_path):
 
 def test_kept_rows_are_the_inputs_own_bytes(bert, source, tmp_path):
     counts = pppl.filter_file(bert, source, tmp_path / "out.csv", best=50)
-    ranked = sorted((score for score in bert.score_many(TEXTS) if not score.repetition), key=lambda score: score.ppl)
+    ranked = sorted(bert.score_many(TEXTS), key=lambda score: score.unrepeated_ppl)
     best = {score.text for score in ranked[:3]}
     rows = "".join(f'{n};"{text}"\r\n' for n, text in enumerate(TEXTS) if text in best)
     assert (tmp_path / "out.csv").read_bytes() == f"Title;\r\nid;text\r\n{rows}".encode("utf-16")
-    assert counts == {"kept": 3, "repetitive": 1, "failed": 1, "not fluent enough": 2}
+    assert counts == {"kept": 3, "failed": 1, "not fluent enough": 3}
 
 
 @pytest.mark.parametrize("report", ["r.json", "r.jsonl.gz", "r.tsv", "r.csv"])

@@ -145,3 +145,18 @@ def test_sentences_end_in_both_languages():
         "他说：“好😀。”",
         "对吗？",
     ]
+
+
+@pytest.mark.parametrize(
+    "text", ["Je ne sais pas ce que vous voulez dire.", "DAS IST EIN GUTES BUCH", "¿Dónde está la estación?"]
+)
+def test_other_languages_in_latin_letters_are_not_english(text):
+    with pytest.raises(TextError, match="multilingual model"):
+        language_of(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["Take care.", "Anne met Cathy.", "im 15 btw", "We had déjà vu at the café.", "x = f(y)"]
+)
+def test_short_english_and_code_stay_english(text):
+    assert language_of(text) == "en"

@@ -38,5 +38,5 @@ def filter(
     dropped = "".join(f"; {count:,} {verdict}" for verdict, count in counts.items() if verdict != KEPT)
     say(f"Kept {counts[KEPT]:,} of {counted(counts.total(), 'row')}{dropped}.")
     if counts[FAILED]:
-        say("pppl score gives the reason for each row that failed.", "dim")
+        say("--rejected FILE gives the reason for each row that failed.", "dim")
     return int(counts[FAILED] > 0)

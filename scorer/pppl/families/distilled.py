@@ -13,6 +13,7 @@ from pppl.engines.by_precision import Engines, Precisions
 from pppl.engines.small.one_pass import ESTIMATOR, Estimator, FadedEncoder, OnePassEngine
 from pppl.errors import loading
 from pppl.families.pretrained import sample_ids
+from pppl.fluency.scale import scale_for
 from pppl.model import Model
 from pppl.options import LoadOptions, Precision
 from pppl.planners.one_pass import OnePassPlanner
@@ -37,6 +38,7 @@ def open_student(trained: Trained, tokenizer: SubwordTokenizer, load: LoadOption
         Engines(build, student_precisions(device)),
         {"estimates": f"{settings['teacher']}@{settings['teacher_revision']}"},
         rewritten_marks=frozenset(settings["rewritten_marks"]),
+        fluency_scale=scale_for(settings["teacher"], settings["teacher_revision"], estimated=True),
     )
 
 

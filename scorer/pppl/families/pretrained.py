@@ -15,6 +15,7 @@ from pppl.engines.source import Blueprint
 from pppl.errors import Option, PpplError, loading
 from pppl.families import control_tokens
 from pppl.families.reward import RewardModel, RewardPlanner
+from pppl.fluency.scale import scale_for
 from pppl.model import Model
 from pppl.options import LoadOptions, Precision
 from pppl.planners.base import Planner
@@ -68,6 +69,7 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
     settings = {"case": "lower" if tokenizer.lowercase else "kept"}
     kind = RewardModel if architecture.family == "reward" else Model
     model = kind(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
+    model = replace(model, fluency_scale=scale_for(checkpoint.name, revision))
     return replace(model, hub_files=checkpoint.files()) if checkpoint.commit else model
 
 
@@ -75,7 +77,10 @@ def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | 
     frame, chinese = tokenizer.frame, tokenizer.encode("喜欢").ids
     by_character = len(chinese) == 2 and tokenizer.unknown_id not in chinese
     fast_passes = FAST_PASSES_BY_CHARACTER if by_character else FAST_PASSES
-    planner = MaskedPlanner(frame=frame, longest=longest or _USUAL_WINDOW, fast_passes=fast_passes)
+    question_mark_id = None if by_character else next(iter(tokenizer.encode("?").ids), None)
+    planner = MaskedPlanner(
+        frame=frame, longest=longest or _USUAL_WINDOW, fast_passes=fast_passes, question_mark_id=question_mark_id
+    )
     samples = []
     for ids in sample_ids(tokenizer, planner.longest - frame.length):
         read = range(len(frame.before), len(frame.before) + len(ids))

@@ -5,15 +5,18 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from pppl.errors import Option, PpplError
 from pppl.options import OptionSet, option
 from pppl.reports.summary import is_repetitive, ppl_of
+from pppl.score import ACCEPTABLE, OTHER_LANGUAGE, REPEATS_ITSELF
+from pppl.text.language import NEITHER_LANGUAGE
 from pppl.types import Record
 
-KEPT, FAILED = "kept", "failed"
+KEPT, FAILED, NOT_FLUENT, TOO_PREDICTABLE = "kept", "failed", "not fluent enough", "too predictable"
 ScoredRows = Callable[[], Iterable[Sequence[Record]]]
 """Goes through all rows of all files, each time that it is called. A row has a record for each of its texts."""
 
@@ -22,25 +25,44 @@ ScoredRows = Callable[[], Iterable[Sequence[Record]]]
 class FilterOptions(OptionSet):
     """Which rows are kept."""
 
+    min_fluency: float | None = option(
+        None, f"Keep rows with at least this fluency; {ACCEPTABLE} if no other limit is given.", ge=0, le=1
+    )
+    best: float | None = option(
+        None, "Keep this percentage of each model's rows, by fluency or else by perplexity.", ge=0, le=100
+    )
     max_ppl: float | None = option(None, "Keep rows with a perplexity under this.", ge=1)
-    best: float | None = option(None, "Keep this percentage of each model's rows, lowest first.", ge=0, le=100)
-    keep_repetitive: bool = option(False, "Do not drop rows that mostly repeat themselves.")
+    min_ppl: float | None = option(None, "Keep rows with at least this perplexity.", ge=1)
+    keep_repetitive: bool = option(False, "Hold a row's repeats against it no more than its perplexity does.")
+    rejected: Path | None = option(None, "Write each dropped row to this file, with its reason.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.max_ppl is None and self.best is None:
-            raise PpplError("Say which rows to keep, with ", Option("max_ppl"), " or ", Option("best"), ".")
+        if (self.min_ppl or 0) >= (self.max_ppl or math.inf):
+            raise PpplError(Option("min_ppl"), " must be below ", Option("max_ppl"), ", or no row could be kept.")
+
+    @property
+    def least_fluency(self) -> float | None:
+        unlimited = (self.min_fluency, self.best, self.max_ppl, self.min_ppl) == (None,) * 4
+        return ACCEPTABLE if unlimited else self.min_fluency
+
+
+def without_fluency(scores: str) -> PpplError:
+    return PpplError(
+        f"{scores} no fluency: only the default models, and those distilled from them, give one. ",
+        *("Choose rows by perplexity instead, with ", Option("best"), " or ", Option("max_ppl"), "."),
+    )
 
 
 @dataclass
 class _Cutoff:
     highest: float
     ties: int
-    """How many more texts with just that perplexity fit."""
+    """How many more texts with just that value fit."""
 
-    def admits(self, ppl: float) -> bool:
-        self.ties -= ppl == self.highest
-        return ppl < self.highest or (ppl == self.highest and self.ties >= 0)
+    def admits(self, value: float) -> bool:
+        self.ties -= value == self.highest
+        return value < self.highest or (value == self.highest and self.ties >= 0)
 
 
 def verdicts(rows: ScoredRows, rule: FilterOptions) -> Iterator[str]:
@@ -50,9 +72,15 @@ def verdicts(rows: ScoredRows, rule: FilterOptions) -> Iterator[str]:
     def verdict(column: int, record: Record) -> str:
         if fault := _fault(record, rule):
             return fault
-        ppl = ppl_of(record)
-        among_best = rule.best is None or cutoffs[column, record["model"]].admits(ppl)
-        return KEPT if among_best and (rule.max_ppl is None or ppl < rule.max_ppl) else "not fluent enough"
+        among_best = rule.best is None or cutoffs[column, record["model"]].admits(_badness(record, rule))
+        fluency, least = _fluency(record, rule), rule.least_fluency
+        if least is not None and fluency is None:
+            raise without_fluency(f"These scores, by {record['model']}, have")
+        if not among_best or (least is not None and fluency is not None and fluency < least):
+            return record.get("flaw") or NOT_FLUENT
+        if rule.max_ppl is not None and _ppl(record, rule) >= rule.max_ppl:
+            return REPEATS_ITSELF if ppl_of(record) < rule.max_ppl else NOT_FLUENT
+        return TOO_PREDICTABLE if ppl_of(record) < (rule.min_ppl or 0) else KEPT
 
     for records in rows():
         found = [verdict(*each) for each in enumerate(records)]
@@ -60,9 +88,26 @@ def verdicts(rows: ScoredRows, rule: FilterOptions) -> Iterator[str]:
 
 
 def _fault(record: Record, rule: FilterOptions) -> str | None:
+    """Why a text is dropped whatever the limits are."""
+    if record.get("error") == NEITHER_LANGUAGE or record.get("flaw") == OTHER_LANGUAGE:
+        return OTHER_LANGUAGE
     if record.get("error"):
         return FAILED
-    return "repetitive" if is_repetitive(record) and not rule.keep_repetitive else None
+    # A report from before the scoring rules were numbered cannot tell what a text's repeats earned.
+    unjudged = is_repetitive(record) and "|rules:" not in (record.get("signature") or "")
+    return REPEATS_ITSELF if unjudged and not rule.keep_repetitive else None
+
+
+def _ppl(record: Record, rule: FilterOptions) -> float:
+    return float((not rule.keep_repetitive and record.get("unrepeated_ppl")) or ppl_of(record))
+
+
+def _fluency(record: Record, rule: FilterOptions) -> float | None:
+    return ACCEPTABLE if rule.keep_repetitive and record.get("flaw") == REPEATS_ITSELF else record.get("fluency")
+
+
+def _badness(record: Record, rule: FilterOptions) -> float:
+    return _ppl(record, rule) if (fluency := _fluency(record, rule)) is None else -fluency
 
 
 def _cutoffs(rows: ScoredRows, rule: FilterOptions, percentage: float) -> dict[tuple[int, str], _Cutoff]:
@@ -71,10 +116,10 @@ def _cutoffs(rows: ScoredRows, rule: FilterOptions, percentage: float) -> dict[t
     for records in rows():
         for column, record in enumerate(records):
             if not record.get("error"):
-                values[column, record["model"]].append(math.nan if _fault(record, rule) else ppl_of(record))
+                values[column, record["model"]].append(math.nan if _fault(record, rule) else _badness(record, rule))
     cutoffs = {}
     for key, listed in values.items():
-        (ppls := np.frombuffer(listed)).sort()
-        best = ppls[: min(math.ceil(round(len(ppls) * percentage / 100, 6)), np.searchsorted(ppls, math.nan))]
-        cutoffs[key] = _Cutoff(float(best[-1]), int((best == best[-1]).sum())) if len(best) else _Cutoff(0, 0)
+        (ordered := np.frombuffer(listed)).sort()
+        best = ordered[: min(math.ceil(round(len(ordered) * percentage / 100, 6)), np.searchsorted(ordered, math.nan))]
+        cutoffs[key] = _Cutoff(float(best[-1]), int((best == best[-1]).sum())) if len(best) else _Cutoff(-math.inf, 0)
     return cutoffs

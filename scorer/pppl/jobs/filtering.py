@@ -15,9 +15,10 @@ from typing import IO, Any
 from pppl.errors import PpplError
 from pppl.files import check_output, extension, writing
 from pppl.jobs.entries import pooled, read_texts
-from pppl.jobs.filter_rules import KEPT, FilterOptions, verdicts
+from pppl.jobs.filter_rules import KEPT, FilterOptions, ScoredRows, verdicts, without_fluency
 from pppl.jobs.job import Job, Results
 from pppl.jobs.output import Target
+from pppl.jobs.rejected_rows import rejected_format, write_rejected
 from pppl.jobs.runner import RECORDS, Runner
 from pppl.jobs.saved_scores import describes, read_report, read_saved, without_text
 from pppl.jobs.scoring import FilePath, sources_of
@@ -47,6 +48,8 @@ class Filtering:
 
     def by_model(self, scorer: Scorer, sources: Sequence[Source], runner: Runner) -> Counter[str]:
         self._check(sources)
+        if self.rule.least_fluency is not None and not scorer.has_fluency:
+            raise without_fluency(f"{scorer.name} has")
         job = Job(Scoring((scorer,)), read_texts(self.reading), _save, vars(self.reading), without_text)
         if not (folder := self.target.folder):
             job = replace(job, write=self._save_and_copy, reads_twice=True)
@@ -75,6 +78,10 @@ class Filtering:
 
     def _check(self, sources: Sequence[Source], report: Path | None = None) -> None:
         self.target.check(report, *(source.path for source in sources))
+        if self.rule.rejected:
+            others = report, self.target.file, *(source.path for source in sources)
+            check_output(Path(self.rule.rejected), *others, option="rejected")
+            writer_of(rejected_format(Path(self.rule.rejected)))
         if self.target.folder:
             check_shards(shards := shards_of(sources, self.target))
         for output in [shard.output for shard in shards] if self.target.folder else filter(None, [self.target.file]):
@@ -95,11 +102,22 @@ class Filtering:
         judged = verdicts(partial(self._by_row, scores), self.rule)
         if not (counts := self._copy(sources, scores, judged, self.target.file, stream)).total():
             raise PpplError("The input has no texts.")
+        self._write_rejected(sources, partial(self._by_row, scores))
         return counts
+
+    def _write_rejected(self, sources: Sequence[Source], rows: ScoredRows) -> None:
+        if self.rule.rejected:
+            with pooled(read_texts(self.reading), sources) as opened:
+                judged = zip(rows(), verdicts(rows, self.rule), strict=True)
+                write_rejected(Path(self.rule.rejected), opened, len(sources) > 1, judged)
 
     def _copy_shards(self, sources: Sequence[Source], scores: Sequence[Scores], runner: Runner) -> Counter[str]:
         sizes = [sum(1 for _ in self._by_row(each)) for each in scores]
-        judged = verdicts(lambda: chain.from_iterable(map(self._by_row, scores)), self.rule)
+
+        def rows() -> Iterator[list[Record]]:
+            return chain.from_iterable(map(self._by_row, scores))
+
+        judged = verdicts(rows, self.rule)
         calls = (
             partial(self._copy_shard, shard, own, list(islice(judged, size)))
             for shard, own, size in zip(shards_of(sources, self.target), scores, sizes, strict=True)
@@ -107,6 +125,7 @@ class Filtering:
         counts = Counter({KEPT: 0})
         for own_counts in runner.workers.map(calls, with_model=False):
             counts.update(own_counts)
+        self._write_rejected(sources, rows)
         return counts
 
     def _copy_shard(self, shard: Shard, scores: Scores, judged: Sequence[str]) -> Record:

@@ -39,6 +39,10 @@ class OnePassPlanner(MaskedPlanner):
             if read and hide:
                 yield OffsetPass(Pass(ids, read, hide), offset)
 
+    def passes_with_stop(self, passage: Passage, options: Options) -> Iterator[OffsetPass]:
+        """None, since it would double the cost."""
+        return iter(())
+
     def rows(self, scored: int, length: int, options: Options) -> float:
         return window_rows(scored, length, self.window(options), self.frame.length, most_passes=1)
 

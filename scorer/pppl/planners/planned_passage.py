@@ -9,7 +9,7 @@ from pppl.engines.base import Pass, Reading
 from pppl.options import Options
 from pppl.planners.base import OffsetPass, Planner
 from pppl.planners.passages import Passage
-from pppl.score import TokenScore, WordScore
+from pppl.score import SentenceScore, TokenScore, WordScore
 from pppl.text.characters import trim
 from pppl.text.copies import find_copies
 from pppl.text.tokens import Tokenizer
@@ -17,24 +17,30 @@ from pppl.text.tokens import Tokenizer
 
 class PlannedPassage:
     tokens: dict[int, TokenScore]
-    """By their index in the passage, in order. `read` fills this in, and the two below."""
+    """By their index in the passage, in order. `read` fills this in, and the three below."""
     originals: Sequence[TokenScore]
     """The tokens that are no copies, each at most as likely as with its copies hidden."""
     copies: Sequence[TokenScore]
+    fair_logprobs: dict[int, float]
+    """Those of the originals, by their index, and as if a missing final stop were there."""
 
-    def __init__(self, passage: Passage, planner: Planner, options: Options, with_repeats: bool) -> None:
+    def __init__(
+        self, passage: Passage, planner: Planner, options: Options, with_repeats: bool, with_stop: bool
+    ) -> None:
         self.passage = passage
         self._passes = list(planner.passes(passage, options))
-        self._original_of = find_copies(passage.tokens, passage.scored) if with_repeats else {}
+        self.original_of = find_copies(passage.tokens, passage.scored) if with_repeats else {}
         copies_of = defaultdict(list)
-        for index, original in self._original_of.items():
+        for index, original in self.original_of.items():
             if original is not None:
                 copies_of[original].append(index)
         self._without_copies = list(planner.passes_without_copies(passage, options, copies_of)) if copies_of else []
+        self._lacks_stop = with_stop and passage.tokens.is_word_piece(passage.scored[-1])
+        self._with_stop = list(planner.passes_with_stop(passage, options)) if self._lacks_stop else []
 
     @property
     def passes(self) -> list[Pass]:
-        return [one.model_pass for one in (*self._passes, *self._without_copies)]
+        return [one.model_pass for one in (*self._passes, *self._without_copies, *self._with_stop)]
 
     def read(self, readings: Iterator[Reading], tokenizer: Tokenizer, vocabulary: Callable[[], Vocabulary]) -> None:
         """Takes one reading for each of its passes."""
@@ -57,8 +63,20 @@ class PlannedPassage:
 
         self.tokens = dict(sorted(token_scores(self._passes)))
         lower = {i: token for i, token in token_scores(self._without_copies) if token.logprob < self.tokens[i].logprob}
-        self.originals = [token for i, token in (self.tokens | lower).items() if i not in self._original_of]
-        self.copies = [self.tokens[index] for index in sorted(self._original_of)]
+        originals = {i: token for i, token in (self.tokens | lower).items() if i not in self.original_of}
+        self.originals = list(originals.values())
+        self.fair_logprobs = {index: token.logprob for index, token in originals.items()}
+        if self._lacks_stop and not self._with_stop:
+            self.fair_logprobs.pop(passage.scored[-1], None)
+        for index, token in token_scores(self._with_stop):
+            if index in originals and index not in lower:
+                self.fair_logprobs[index] = max(token.logprob, originals[index].logprob)
+        self.copies = [self.tokens[index] for index in sorted(self.original_of)]
+
+    def as_sentence(self, fluency: float | None) -> SentenceScore:
+        tokens = list(self.tokens.values())
+        logprob = math.fsum([token.logprob for token in tokens])
+        return SentenceScore(tokens[0].start, tokens[-1].end, logprob, len(tokens), fluency)
 
     def words(self, text: str) -> Iterator[WordScore]:
         """Tokens that stand for one character, as three dots do for an ellipsis, are one word."""

@@ -13,10 +13,13 @@ from pppl.types import Record
 SCORE_COLUMNS: dict[str, Any] = {
     "text": str,
     "ppl": float,
+    "fluency": float,
     "logprob": float,
     "length": int,
     "unknown": int,
     "repetition": float,
+    "unrepeated_ppl": float,
+    "flaw": str,
     "word_ppl": float,
     "model": str,
     "signature": str,

@@ -38,10 +38,14 @@ def _shown(record: Record, number: int) -> Record:
     shown = {"line": number} | record | {"number": number, "fields": None}
     if (name := id_column(fields)) is not None:
         shown |= {"id_column": name, "id": "" if fields[name] is None else str(fields[name])[:_LONGEST_ID]}
-    if len(text := record["text"]) > _LONGEST_SHOWN:
-        tokens = [token for token in record.get("tokens", ()) if token["end"] <= _LONGEST_SHOWN]
-        shown |= {"text": text[:_LONGEST_SHOWN] + "…", "tokens": tokens, "words": None}
-    return shown
+    return shortened(shown, _LONGEST_SHOWN)
+
+
+def shortened(record: Record, characters: int) -> Record:
+    if len(text := record["text"]) <= characters:
+        return record
+    tokens = [token for token in record.get("tokens", ()) if token["end"] <= characters]
+    return record | {"text": text[:characters] + "…", "tokens": tokens, "words": None, "sentences": None}
 
 
 @dataclass

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pppl.reports.summary import is_repetitive
+from pppl.score import REPEATS_ITSELF
 from pppl.types import Record
 
 # Surprise in nats at which each darker shade begins: probabilities of 37%, 5%, 0.2% and 0.01%.
@@ -56,4 +57,5 @@ def rounded(value: float | None) -> str:
 
 def notes(record: Record) -> list[str]:
     found = [f"{record['repetition']:.0%} repetition"] if is_repetitive(record) else []
+    found += [record["flaw"]] if record.get("flaw") not in (None, REPEATS_ITSELF) else []
     return found + ([f"{record['unknown']} unknown"] if record["unknown"] else [])

@@ -43,16 +43,17 @@ def shaded(record: Record) -> Text:
 
 def write_table(records: Iterable[Record], stream: IO[bytes]) -> None:
     console = console_on(stream)
-    count, has_word_column = 0, False
+    count, shown = 0, list[str]()
     for count, record in enumerate(records, 1):
-        with_words = "word_ppl" in record
-        if count == 1 or with_words > has_word_column:  # A failed row does not show that there will be words.
-            word_heading = f" {'word ppl':>10}" * with_words
-            console.print(f"{'line':>5} {'ppl':>10}{word_heading} {'tokens':>6}  text", style="bold")
-            has_word_column = with_words
+        # A failed row does not show which figures there will be.
+        figures = [name for name in ("fluency", "word_ppl") if name in record or name in shown]
+        if count == 1 or figures != shown:
+            headings = "".join(f" {name.replace('_', ' '):>10}" for name in figures)
+            console.print(f"{'line':>5} {'ppl':>10}{headings} {'tokens':>6}  text", style="bold")
+            shown = figures
         failed = "error" in record
         cells = [f"{record.get('line', count):>5}", f"{'error' if failed else rounded(record['ppl']):>10}"]
-        cells += [f"{rounded(record['word_ppl']) if with_words else '':>10}"] * has_word_column
+        cells += [f"{rounded(record[name]) if name in record else '':>10}" for name in shown]
         remark = record["error"] if failed else ", ".join(notes(record))
         line = Text.assemble(
             " ".join(cells),

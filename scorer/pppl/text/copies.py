@@ -14,7 +14,7 @@ def find_copies(tokens: Tokens, part: range) -> dict[int, int | None]:
 
     Empty unless they are a notable share of the part: all long texts repeat a few names.
     """
-    places = [index for index in part if any(map(str.isalnum, tokens.labels[index]))]
+    places = list(filter(tokens.is_word_piece, part))
     keys = [_key(tokens, index) for index in places]
     if len(set(pairwise(keys))) >= len(keys) - 1:
         return {}

@@ -38,6 +38,10 @@ class Tokens:
         ids, labels = [*self.ids, *other.ids], [*self.labels, *other.labels]
         return Tokens(self.text + other.text, ids, labels, spans, pretokens, self.segmented)
 
+    def is_word_piece(self, index: int) -> bool:
+        """Whether the token has a letter or a digit."""
+        return any(map(str.isalnum, self.text[slice(*self.spans[index])]))
+
     @cached_property
     def words(self) -> list[range]:
         """The tokens of each word. Words are cut only between tokens, so those that one spans merge."""

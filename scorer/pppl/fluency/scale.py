@@ -1,0 +1,129 @@
+"""A sentence's fluency is the lower of two probabilities: that it is prose, and that people accept its wording.
+
+Each is a logistic function of a few features, whose weights `scripts/evaluations/fluency.py` fits.
+"""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+from pppl.errors import TextError
+from pppl.fluency.acceptability import COMMON, acceptability_features
+from pppl.fluency.frequencies import log_frequency
+from pppl.fluency.prose import prose_features
+from pppl.options import Masking
+from pppl.planners.planned_passage import PlannedPassage
+from pppl.score import NOT_PROSE, OTHER_LANGUAGE, REPEATS_ITSELF
+from pppl.text.language import Language, language_of
+from pppl.text.sentences import sentence_spans
+
+WEIGHTS = Path(__file__).with_name("weights.json")
+# The models that the weights were fitted for: by their name on the hub, and by the digest of a copy's files.
+_FITTED_FOR: dict[str, Language] = {
+    "google-bert/bert-base-uncased": "en",
+    "bert-base-uncased": "en",
+    "5dc9be1795c8": "en",
+    "google-bert/bert-base-chinese": "zh",
+    "bert-base-chinese": "zh",
+    "aaa05c142758": "zh",
+}
+Features = Mapping[str, float]
+
+
+class Rating(NamedTuple):
+    fluency: float
+    flaw: str | None
+    """What is wrong, where that is more than its wording."""
+    tokens: int
+
+
+class Sentence(NamedTuple):
+    text: str
+    language: Language
+    labels: Sequence[str]
+    logprobs: Sequence[float | None]
+    """None for a token that says nothing of the sentence's fluency."""
+    copies: int
+
+    def features(self) -> tuple[Features, Features]:
+        """Of being prose, and of being acceptable."""
+        frequencies = [log_frequency(label, self.language) for label in self.labels]
+        common = [f > COMMON for label, f in zip(self.labels, frequencies, strict=True) if label[-1].isalnum()]
+        judged = [pair for pair in zip(self.logprobs, frequencies, strict=True) if pair[0] is not None]
+        logprobs, frequencies = [logprob or 0.0 for logprob, _ in judged], [f for _, f in judged]
+        prose = prose_features(self.text, sum(common) / max(1, len(common)))
+        return prose, acceptability_features(logprobs, frequencies, self.language)
+
+    def rate(self, prose_weights: Features, acceptability_weights: Features) -> Rating:
+        prose, acceptable = map(probability, (prose_weights, acceptability_weights), self.features())
+        tokens = max(1, len(self.labels))
+        if prose >= 0.5 and not self._is_in_language():
+            return Rating(0.0, OTHER_LANGUAGE, tokens)
+        unrepeated = min(1, (tokens - self.copies) / max(1, self.copies))  # People say a thing twice; machines go on.
+        flaw = REPEATS_ITSELF if unrepeated < 2 / 3 else NOT_PROSE if prose < 0.5 else None
+        return Rating(min(prose, acceptable) * unrepeated, flaw, tokens)
+
+    def _is_in_language(self) -> bool:
+        try:
+            return language_of(self.text) == self.language
+        except TextError:
+            return False
+
+
+def probability(weights: Features, features: Features) -> float:
+    logit = weights["constant"] + sum([weights[name] * value for name, value in features.items()])
+    return 1 / (1 + math.exp(min(-logit, 700)))
+
+
+def combined(ratings: Sequence[Rating]) -> Rating:
+    """The mean over tokens, with the flaw that most of them share."""
+    flaws: Counter[str | None] = Counter()
+    for rating in ratings:
+        flaws[rating.flaw] += rating.tokens
+    mean = math.fsum(rating.fluency * rating.tokens for rating in ratings) / flaws.total()
+    return Rating(mean, flaws.most_common(1)[0][0], flaws.total())
+
+
+@dataclass(frozen=True)
+class FluencyScale:
+    language: Language
+    estimated: bool = False
+    """Whether the log-probabilities are a distilled student's, which are smoother than its teacher's."""
+
+    def weights_name(self, masking: Masking) -> str:
+        reading = "estimated" if self.estimated else "token masking" if masking == "token" else "word masking"
+        return f"{self.language}, {reading}"
+
+    def rate(self, planned: PlannedPassage, masking: Masking) -> Rating:
+        prose, acceptability = _weights()["prose"], _weights()[self.weights_name(masking)]
+        return combined([sentence.rate(prose, acceptability) for sentence in self.sentences(planned)])
+
+    def sentences(self, planned: PlannedPassage) -> Iterator[Sentence]:
+        tokens, scored = planned.passage.tokens, planned.passage.scored
+        offset, starts = tokens.spans[scored.start][0], [start for start, _ in tokens.spans]
+        text = tokens.text[offset:]
+        for start, end in sentence_spans(text) or [(0, len(text))]:
+            part = range(*(bisect_left(starts, offset + at, scored.start, scored.stop) for at in (start, end)))
+            # The marks that end a sentence are left out, so that it makes no difference whether they were typed.
+            last = next((index for index in reversed(part) if tokens.is_word_piece(index)), -1)
+            logprobs = [planned.fair_logprobs.get(index) if index <= last else None for index in part]
+            copies = sum(index in planned.original_of for index in part)
+            yield Sentence(text[start:end], self.language, tokens.labels[part.start : part.stop], logprobs, copies)
+
+
+@cache
+def _weights() -> Mapping[str, Features]:
+    weights: dict[str, Features] = orjson.loads(WEIGHTS.read_bytes())
+    return weights
+
+
+def scale_for(model: str, revision: str, estimated: bool = False) -> FluencyScale | None:
+    language = _FITTED_FOR.get(revision) or _FITTED_FOR.get(model)
+    return FluencyScale(language, estimated) if language else None
