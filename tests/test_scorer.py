@@ -19,7 +19,7 @@ def texts(most):
 
 
 def hidden(scorer, text, **options):
-    plan = scorer.using(**options).plan(Query(text))
+    plan = scorer.using(**options).plan(Query(text, (0, len(text))))  # A span asks for no second look at repeats.
     return [(list(one.hide), list(one.read)) for one in plan.passes]
 
 

@@ -1,7 +1,8 @@
 """Fits fluency's weights, and measures it on other texts. Writes results/fluency.md and .png.
 
 The first half of each acceptability set, some sentences of the corpora and `rows/fit.tsv` are fitted on. The second
-halves, the ratings and `rows/report.tsv` are only reported on. The rows are model-written and model-labelled: 1 is prose.
+halves, the ratings and `rows/report.tsv` are only reported on.
+The rows are model-written and model-labelled, with 1 for prose.
 """
 
 import json

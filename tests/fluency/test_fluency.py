@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 import pppl
 from pppl.fluency.acceptability import acceptability_features
 from pppl.fluency.prose import prose_features
+from pppl.fluency.scale import WEIGHTS, FluencyScale
 
 TALE = (
     "It was the best of times, it was the worst of times, it was the age of wisdom, it was the age of foolishness, "
@@ -126,3 +128,11 @@ def test_rejected_rows_cannot_replace_the_input(bert, tmp_path):
 def test_features_are_finite_for_any_text(text, logprobs):
     features = prose_features(text, 0.2) | acceptability_features(logprobs, [-8.0] * len(logprobs), "en")
     assert all(abs(value) < 50 for value in features.values())
+
+
+def test_every_way_of_reading_has_its_weights():
+    names = {
+        FluencyScale(language, estimated).weights_name(masking)
+        for language, estimated, masking in product(["en", "zh"], [False, True], ["token", "word", "whole-word"])
+    }
+    assert set(json.loads(WEIGHTS.read_text())) == {*names, "prose"}
