@@ -177,10 +177,10 @@ def main() -> None:
     reward_model("sentiment", "sentiment", "-m", START)
     policy("start", "sentiment", None)
     policy("defaults", "sentiment", [])
-    policy("no-kl", "sentiment", ["--kl", 0])
-    policy("no-kl-with-corpus", "sentiment", ["--kl", 0, "--corpus", corpus])
+    policy("no-kl", "sentiment", ["--kl", 0, "--steps", 16])
+    policy("no-kl-with-corpus", "sentiment", ["--kl", 0, "--steps", 16, "--corpus", corpus])
     reward_model("short-words", "short-words", "-m", START, "--steps", 100)
-    policy("defaults-again", "short-words", [])
+    policy("default-kl", "short-words", ["--steps", 16])
     report(rewards, policies, curves)
 
 

@@ -102,7 +102,7 @@ def adapt(
         if reading.context_column:
             raise PpplError(Option("context_column"), " needs a GPT-style model. Name one with ", Option("model"), ".")
         return train_on_corpus(Adaptation(model, texts.texts, options, load), texts, output, schedule, destination)
-    task: TrainingTask[Any] = CausalAdaptation(StartingModel(model, load, options.layers))
+    task: TrainingTask[Any] = CausalAdaptation(StartingModel(model, load, options.layers, options.segmented))
     if not reading.context_column:
         return train_on_corpus(task, texts, output, schedule, destination)
     corpora = [texts, *([Corpus(schedule.validation, reading)] if schedule.validation else [])]

@@ -46,13 +46,14 @@ def is_left_to_right(name: str) -> bool:
 class StartingModel:
     """The pretrained model that a step starts from."""
 
-    def __init__(self, name: str, load: LoadOptions, layers: int | None = None) -> None:
+    def __init__(self, name: str, load: LoadOptions, layers: int | None = None, segmented: bool = False) -> None:
         self.checkpoint, self.device = find_checkpoint(name), hardware.open_device(load)
         self.model, self._layers = open_pretrained(self.checkpoint, load), layers
         assert isinstance(self.model.tokenizer, SubwordTokenizer)
         self.tokenizer, self.family = self.model.tokenizer, catalog.architecture(self.checkpoint).family
         self.longest: int = self.model.planner.longest  # type: ignore[attr-defined]
-        self.identity = {"base": self.model.signature(Options()), "layers": layers}
+        self._options = Options(segmented=segmented)
+        self.identity = {"base": self.model.signature(self._options), "layers": layers}
 
     @property
     def start_id(self) -> int:
@@ -67,7 +68,7 @@ class StartingModel:
     def passage(self, context: str, text: str, end_id: int | None = None) -> Passage | None:
         """The text after its context, tokenized as it is when scored."""
         reader = PassageReader(self.tokenizer, end_id=end_id)
-        return next(reader.passages(Query(text), Options(context=context)), None)
+        return next(reader.passages(Query(text), self._options.changed(context=context)), None)
 
     def load(self) -> Any:
         with loading(self.model.name):
