@@ -12,6 +12,7 @@ from pppl.training.options import PolicyOptions, Schedule
 from pppl.training.preferences.adapt import CausalAdaptation
 from pppl.training.preferences.base import StartingModel
 from pppl.training.preferences.policy import PolicyTraining
+from tests import tiny
 
 PROMPTS = ["the", "on the mat", "playing on", "sat"]
 QUICK = ["--max-tokens", 4, "--batch", 64, "--learning-rate", 0.003]
@@ -90,6 +91,13 @@ def test_interrupted_tuning_resumes_to_the_same_model(folder_of, reward_of, tmp_
     with pytest.raises(pppl.PpplError, match="another kl"):
         train("resumed", kl=1)
     assert train("resumed") == train("unbroken")
+
+
+def test_a_model_whose_sampling_disagrees_with_its_scoring_is_refused(tune, tmp_path):
+    tokenizer = tiny.byte_level(transformers.GPT2Tokenizer, ["<|endoftext|>"])
+    config = transformers.MambaConfig(vocab_size=len(tokenizer), hidden_size=32, num_hidden_layers=2)
+    ran, _ = tune("-m", tiny.save(tmp_path / "mamba", transformers.MambaForCausalLM, config, tokenizer), "--steps", 1)
+    assert (ran.status, "does not sample in batches as it scores" in ran.err) == (2, True)
 
 
 def test_bad_requests_are_refused(tune, folder_of, reward_of):

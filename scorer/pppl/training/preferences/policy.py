@@ -31,6 +31,8 @@ _UPDATES = 4
 _VALUE_WEIGHT = 0.1
 _VALIDATION_PROMPTS = 16
 _TINY = 1e-6
+_MOST_ROUNDING = 0.2
+"""Nats a token. bf16 moves GPT-2's log-probabilities by about a tenth of this."""
 
 
 class _Samples(NamedTuple):
@@ -71,6 +73,8 @@ class PolicyTraining(TrainingTask[str]):
             self._plain, self._held_out_plain = plain[0], first_tokens(plain[1])
         self._policy, self._start = Decoder(self._base.thaw(self._base.load())), Decoder(self._base.load())
         first = self._sample(self._validation, np.random.default_rng(0))
+        if first.log_ratios.abs().mean() > _MOST_ROUNDING:  # The two models are still the same.
+            raise PpplError(f"{self._base.model.name} does not sample in batches as it scores, so it cannot be tuned.")
         if not len(rated := first.rewards[first.rewards.isfinite()]):
             raise PpplError(
                 f"{self._reward.name} could score none of the responses. Check that it reads their language."
