@@ -43,7 +43,7 @@ def distill(
                 if advance:
                     advance(len(each.logprobs))
                 yield each
-        say(f"Labelled {counted(tokens, 'token')}. The student now reads them.")
+        say(f"Labelled {counted(tokens, 'token')}. Labelling the held-out texts, and preparing the student.")
 
     texts = Corpus(corpus, reading)
     texts.texts = sample_corpus(texts, max(options.tokens, _FEWEST_SAMPLED_TEXTS), schedule.seed)

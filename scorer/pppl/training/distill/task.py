@@ -65,7 +65,7 @@ def _critical_fade(encoder: FadedEncoder, passes: Sequence[Pass]) -> float:
 
 class Distillation(BertTask):
     steps, batch, learning_rate, most_validation_texts = _FEWEST_STEPS, 512, 0.002, 300
-    criterion = "error"
+    criterion = "token error"  # The error of whole texts is too noisy to choose by.
     model: Estimator
     held_out: list[Labelled]
 
@@ -181,9 +181,9 @@ class Distillation(BertTask):
         yield token_loss + _TEXT_LOSS_WEIGHT * text_errors.square().mean()
 
     def validate(self) -> dict[str, float]:
-        """Root mean square errors, in nats: of the logarithm of a text's perplexity, and of a token's probability."""
+        """Root mean square errors, in nats: of a token's log-probability, and of the mean over a text."""
         errors, text_errors = (each.square().mean().sqrt().item() for each in self._errors(self._validation))
-        return {"error": text_errors, "token error": errors}
+        return {"token error": errors, "text error": text_errors}
 
     def save(self, folder: Path) -> None:
         estimator = {ESTIMATOR + name: array for name, array in weights_as_arrays(self.model).items()}
