@@ -5,6 +5,7 @@ import random
 import shutil
 from collections import Counter
 
+import httpx2
 import numpy as np
 import pytest
 import torch
@@ -169,6 +170,16 @@ def test_a_student_scores_filters_and_ranks_files(command, folder, student, tmp_
     ranked = json.loads(command("rank", tmp_path / "groups.jsonl", "-m", folder, "--format", "jsonl").out)
     totals = [candidate["total"] for candidate in ranked["candidates"]]
     assert (len(totals), totals) == (10, sorted(totals, reverse=True))
+
+
+def test_the_service_scores_with_a_student_and_refuses_to_check(serving, folder, student):
+    with serving("-m", str(folder)) as (_, address):
+        scored, checked = (
+            httpx2.post(f"{address}/v1/{route}", json={"text": "the cat sat"}, timeout=60)
+            for route in ("score", "check")
+        )
+    assert scored.json()["results"][0]["ppl"] == pytest.approx(student.score("the cat sat").ppl)
+    assert (checked.is_client_error, "only estimates" in checked.text) == (True, True)
 
 
 def test_the_command_ends_with_agreement_and_speed(command, bert_flags, tmp_path):
