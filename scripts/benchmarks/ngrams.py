@@ -13,7 +13,8 @@ from pppl.training.ngram import train_ngram
 from pppl.training.options import NgramOptions
 from scripts.measuring import PPPL, arguments, interleaved, run_measured
 
-_WORDS = 4_000_000
+_SCORED_WORDS = 3_000_000
+_TRAINING_TOKENS = 10_000_000
 
 
 def zipf_corpus(tokens: int) -> str:
@@ -44,7 +45,7 @@ def against_kenlm(data: Path, folder: Path) -> None:
     }
     for name, elapsed in interleaved(contenders, 3).items():
         print(f"{name}: {words / elapsed:,.0f} words/s")
-    copies = _WORDS // words
+    copies = _SCORED_WORDS // words
     (folder / "in.txt").write_text("".join(f"{text}\n" for text in texts) * copies, "utf-8")
     for name in "trigram.arpa", "trigram":
         command = [
@@ -62,7 +63,7 @@ def against_kenlm(data: Path, folder: Path) -> None:
 
 
 def at_scale(folder: Path) -> None:
-    (folder / "corpus.txt").write_text(zipf_corpus(10_000_000))
+    (folder / "corpus.txt").write_text(zipf_corpus(_TRAINING_TOKENS))
     model = folder / "large.arpa"
     train = [*PPPL, "train", "ngram", f"{folder}/corpus.txt", "--order", "3", "-o"]
     print(

@@ -20,7 +20,8 @@ from pppl.training.options import NgramOptions
 from pppl.types import Record
 from scripts.measuring import RESULTS, arguments, markdown
 
-_FOLDS, _SHUFFLES = 5, 10
+_FOLDS, _SHUFFLES = 5, 4
+_BOUNDS = "{wer_before:.2%} before, {wer_best:.2%} at best"
 
 
 class Run(NamedTuple):
@@ -38,15 +39,13 @@ RUNS = {
     "SmolLM2-360M": Run("HuggingFaceTB/SmolLM2-360M", {"fast": True}),
 }
 SYSTEMS = [
-    ["trigram"],
-    ["BERT"],
-    ["BERT by word"],
-    ["SmolLM2-135M"],
-    ["SmolLM2-135M after the previous utterance"],
-    ["SmolLM2-360M"],
+    *([name] for name in RUNS),
+    ["BERT", "SmolLM2-360M"],
     ["BERT by word", "SmolLM2-135M"],
     ["BERT by word", "SmolLM2-360M"],
 ]
+# These did no better on the tuning set than their neighbours above, so they are not run on the other.
+ONLY_TUNED = {"BERT", "SmolLM2-135M after the previous utterance"}
 
 
 def groups(data: Path, part: str) -> list[Group]:
@@ -122,24 +121,32 @@ def plot(found: Mapping[str, Record]) -> None:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--cache", type=Path, help="folder that keeps each model's scores between runs")
-    given, rows, found = parser.parse_args(), [], {}
+    given, tuned, measured, found = parser.parse_args(), [], [], {}
     with tempfile.TemporaryDirectory() as folder:
+        cache = given.cache or Path(folder)
         for system in SYSTEMS:
-            tuning, held_out = (
-                combined(system, given.data, part, given.cache or Path(folder)) for part in ("tune", "eval")
-            )
-            found[name := " + ".join(system)] = rates = error_rates(held_out, pppl.fit_weights(tuning))
-            cut = "{:.1%} ({:.1%} to {:.1%})".format(rates["wer_cut"], *rates["wer_cut_interval"])
-            others = error_rates(held_out, pppl.Weights())["wer_cut"], cross_validated_cut(tuning)
-            rows.append([name, f"{rates['wer_after']:.2%}", cut, *(f"{each:.1%}" for each in others)])
-            print(rows[-1], flush=True)
+            name, tuning = " + ".join(system), combined(system, given.data, "tune", cache)
+            tuned.append([name, f"{cross_validated_cut(tuning):.1%}"])
+            if ONLY_TUNED.isdisjoint(system):
+                held_out = combined(system, given.data, "eval", cache)
+                found[name] = rates = error_rates(held_out, pppl.fit_weights(tuning))
+                cut = "{:.1%} ({:.1%} to {:.1%})".format(rates["wer_cut"], *rates["wer_cut_interval"])
+                unfitted = error_rates(held_out, pppl.Weights())["wer_cut"]
+                measured.append([name, f"{rates['wer_after']:.2%}", cut, f"{unfitted:.1%}"])
     plot(found)
-    header = ["models", "word error rate", "relative cut (95% interval)", "cut with default weights", "cut when tuning"]
-    note = (
-        "Fitted on nbest.tune.jsonl and measured on nbest.eval.jsonl: {wer_before:.2%} before, {wer_best:.2%} at best. "
-        "The neural models ran with `--fast`. The last column is cross-validated on nbest.tune.jsonl alone."
-    ).format(**rates)
-    report = f"# Reranking\n\n{note}\n\n{markdown(header, rows)}\n![Cuts in word errors](rank.png)\n"
+    at_start = error_rates(tuning, pppl.Weights())
+    report = f"""# Reranking
+
+The neural models ran with `--fast`, and "by word" is `--masking word`. The trigram is counted from corpus.en.txt.
+
+Fitted on nbest.tune.jsonl and measured on nbest.eval.jsonl: {_BOUNDS.format(**rates)}.
+
+{markdown(["models", "word error rate", "relative cut (95% interval)", "cut with default weights"], measured)}
+![Cuts in word errors](rank.png)
+
+Cross-validated on nbest.tune.jsonl alone: {_BOUNDS.format(**at_start)}.
+
+{markdown(["models", "relative cut"], tuned)}"""
     (RESULTS / "rank.md").write_text(report, "utf-8")
 
 
