@@ -14,7 +14,7 @@ from pppl.training.options import NgramOptions
 from scripts.measuring import PPPL, arguments, interleaved, run_measured
 
 _SCORED_WORDS = 3_000_000
-_TRAINING_TOKENS = 10_000_000
+_TRAINING_TOKENS = 8_000_000  # They hold over ten million n-grams.
 
 
 def zipf_corpus(tokens: int) -> str:
@@ -66,9 +66,7 @@ def at_scale(folder: Path) -> None:
     (folder / "corpus.txt").write_text(zipf_corpus(_TRAINING_TOKENS))
     model = folder / "large.arpa"
     train = [*PPPL, "train", "ngram", f"{folder}/corpus.txt", "--order", "3", "-o"]
-    print(
-        "Training a trigram on 10 million tokens: {:.1f} s, {:.2f} GB".format(*run_measured([*train, folder / "large"]))
-    )
+    print("Training a large trigram: {:.1f} s, {:.2f} GB".format(*run_measured([*train, folder / "large"])))
     print("The same as an ARPA file: {:.1f} s, {:.2f} GB".format(*run_measured([*train, model])))
     with model.open() as file:
         ngrams = sum(int(line.partition("=")[2]) for line in file.read(200).splitlines() if line.startswith("ngram"))

@@ -44,7 +44,7 @@ SYSTEMS = [
     ["BERT by word", "SmolLM2-135M"],
     ["BERT by word", "SmolLM2-360M"],
 ]
-# These did no better on the tuning set than their neighbours above, so they are not run on the other.
+# On the tuning set these did worse than BERT by word and than no context, so they are not run on the other.
 ONLY_TUNED = {"BERT", "SmolLM2-135M after the previous utterance"}
 
 
