@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import cycle, islice
@@ -42,7 +42,7 @@ def write_table(path: Path, texts: Iterable[str]) -> Path:
 
 def ngram(data: Path, folder: Path, order: int) -> Path:
     if not (model := folder / f"ngram{order}").exists():
-        words = [*PPPL, "train", "ngram", data / "corpus.en.txt", "--order", str(order), "-o", model]
+        words = [*PPPL, "train", "ngram", str(data / "corpus.en.txt"), "--order", str(order), "-o", str(model)]
         subprocess.run(words, capture_output=True, check=True)
     return model
 
@@ -64,7 +64,9 @@ def formats(data: Path, folder: Path) -> None:
     scorer, count, results = Trivial(pppl.load(ngram(data, folder, 2)).model), 50_000, []
     for name in "tsv", "csv", "jsonl", "jsonl.gz", "jsonl.zst", "json", "parquet":
         source = write_table(folder / f"in.{name}", islice(cycle(sentences(data, "en")), count))
-        jobs = [partial(pppl.score_file, scorer, source, folder / f"out.{name}", detail=each) for each in (False, True)]
+        jobs: list[Callable[[], object]] = [
+            partial(pppl.score_file, scorer, source, folder / f"out.{name}", detail=each) for each in (False, True)
+        ]
         jobs.append(partial(pppl.filter_file, scorer, source, folder / f"out.{name}", best=50))
         results.append([name, *(f"{count / seconds(job):,.0f}" for job in jobs)])
     print(markdown(["rows/s", "`score --no-tokens`", "`score`", "`filter --best 50`"], results))
@@ -115,7 +117,10 @@ def memory(data: Path, folder: Path) -> None:
 
 def killed_runs(words: list[Any]) -> str:
     """Kills a command at random moments, and counts the jobs that end with the bytes of an unbroken one."""
-    run, chance = partial(subprocess.run, [*PPPL, *words, "--threads", "1"], capture_output=True), random.Random(0)
+    run, chance = (
+        partial(subprocess.run, [*PPPL, *words, "--threads", "1"], capture_output=True, text=True),
+        random.Random(0),
+    )
     duration, unbroken = seconds(run), taken(output := Path(words[-1]))
     killed, resumed, ends = 0, 0, list[bool]()
     while True:
@@ -125,7 +130,7 @@ def killed_runs(words: list[Any]) -> str:
             killed += 1
             continue
         ends.append(taken(output) == unbroken)
-        resumed += b" came from " in ran.stderr
+        resumed += " came from " in ran.stderr
         if killed >= KILLS:
             return f"{sum(ends)} of {len(ends)}, of which {resumed} had resumed"
 

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from pppl.batching import Plan
 from pppl.engines.base import Pass, Reading
 from pppl.errors import PpplError, TextError
-from pppl.model import Model, Plan
+from pppl.model import Model
 from pppl.options import Options
 from pppl.planners.base import Family, OffsetPass, Planner
 from pppl.planners.passages import Passage, PassageReader, check_text

@@ -46,7 +46,7 @@ def write_table(records: Iterable[Record], stream: IO[bytes]) -> None:
     count, shown = 0, list[str]()
     for count, record in enumerate(records, 1):
         # A failed row does not show which figures there will be.
-        figures = [name for name in ("fluency", "word_ppl") if name in record or name in shown]
+        figures: list[str] = [name for name in ("fluency", "word_ppl") if name in record or name in shown]
         if count == 1 or figures != shown:
             headings = "".join(f" {name.replace('_', ' '):>10}" for name in figures)
             console.print(f"{'line':>5} {'ppl':>10}{headings} {'tokens':>6}  text", style="bold")

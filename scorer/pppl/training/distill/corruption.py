@@ -45,6 +45,6 @@ def _add_typo(units: list[str], stray: str, rng: random.Random) -> None:
 def _misspell(word: str, stray: str, rng: random.Random) -> str:
     """Swaps two letters, or drops, doubles or replaces one."""
     at = rng.randrange(len(word) - len(word.lstrip()), len(word) - 1)
-    first, second = word[at : at + 2]
+    first, second = word[at], word[at + 1]
     changed = rng.choice([second + first, first, first + first + second, first + rng.choice(stray.strip())])
     return word[:at] + changed + word[at + 2 :]

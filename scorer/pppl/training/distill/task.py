@@ -143,7 +143,7 @@ class Distillation(BertTask):
     def _examples(self, encoder: FadedEncoder, passes: Sequence[Pass], labelled: Sequence[Labelled]) -> list[_Example]:
         logprobs = torch.tensor([logprob for each in labelled for logprob in each.logprobs])
         labels = dict(zip(map(id, passes), logprobs.split([len(one.read) for one in passes]), strict=True))
-        examples = []
+        examples: list[_Example] = []
         for batch in split_evenly(sorted(passes, key=shape), hardware.batch_rows(self.device)):
             (states, cues), sizes = encoder(batch), [len(one.read) for one in batch]
             features = map(Features, states.to("cpu", torch.float16).split(sizes), cues.cpu().split(sizes))
@@ -154,8 +154,10 @@ class Distillation(BertTask):
         """It starts as the sigmoid of the first cue, which alone explains about half of a token's variance."""
         model = Estimator(self._settings).to(self.device)
         (states, cues), _ = self._joined(self._training[:: len(self._training) // 500 + 1])
-        model.states_mean, model.states_spread = states.mean(0), states.std(0, correction=0) + 1e-3
-        model.cues_mean, model.cues_spread = cues.mean(0), cues.std(0, correction=0) + 0.1
+        model.states_mean.copy_(states.mean(0))
+        model.states_spread.copy_(states.std(0, correction=0) + 1e-3)
+        model.cues_mean.copy_(cues.mean(0))
+        model.cues_spread.copy_(cues.std(0, correction=0) + 0.1)
         model.output.weight.data[0, _HIDDEN] = 2
         return model
 
