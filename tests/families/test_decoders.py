@@ -63,6 +63,7 @@ def test_greedy_generation_equals_transformers_and_outlasts_the_window(real, tin
 
 
 @torch.no_grad()
+@pytest.mark.extra
 def test_t5_scores_a_text_given_its_source_or_fills_in_words(real):
     model, tokenizer = tiny.stock(find_checkpoint(real(T5).name).folder, transformers.AutoModelForSeq2SeqLM)
 

@@ -9,10 +9,15 @@ import pppl
 from pppl.loading import find_checkpoint
 from tests import tiny
 
+USUAL_MODELS = ("-uncased", "-chinese", "/gpt2")  # The tests that are no extra download only these.
 REFERENCE = [json.loads(line) for line in (Path(__file__).parents[1] / "data/reference.jsonl").open(encoding="utf-8")]
 
 
-@pytest.mark.parametrize("row", REFERENCE, ids=lambda row: f"{row['model']}-{row.get('masking')}")
+@pytest.mark.parametrize(
+    "row",
+    [pytest.param(row, marks=() if row["model"].endswith(USUAL_MODELS) else pytest.mark.extra) for row in REFERENCE],
+    ids=lambda row: f"{row['model']}-{row.get('masking')}",
+)
 def test_matches_the_reference_values(real, row):
     options = {key: row[key] for key in ("masking", "segmented") if key in row}
     assert tiny.logprobs(real(row["model"]).score(row["text"], **options)) == pytest.approx(row["logprobs"], abs=1e-3)
@@ -41,6 +46,10 @@ def test_reproduces_published_token_probabilities(real):
         ("落霞与孤鹜齐跑，秋水共长天一色", "跑", 1.33886e-5),
     ]:
         assert {t.token: t.prob for t in real("zh").score(text).tokens}[token] == pytest.approx(prob, rel=1e-4)
+
+
+@pytest.mark.extra
+def test_reproduces_a_published_score_of_the_cased_model(real):
     assert real("google-bert/bert-base-cased").score("Hello world!").logprob == pytest.approx(-12.411, rel=1e-4)
 
 
@@ -87,6 +96,7 @@ def test_auto_picks_a_model_for_each_text_and_one_for_a_group(real):
         ("distilbert/distilbert-base-uncased", "StockMasked"),
     ],
 )
+@pytest.mark.extra
 def test_other_masked_models_equal_a_plain_loop(model, engine):
     scorer, text = pppl.load(model), "Les enfants jouent dans le jardin, happily."
     assert type(scorer.model.engines["fp32"]).__name__ == engine
@@ -96,6 +106,7 @@ def test_other_masked_models_equal_a_plain_loop(model, engine):
     assert not set(typed) & set(scorer.model.tokenizer.vocabulary.control)
 
 
+@pytest.mark.extra
 def test_a_model_without_a_head_is_refused():
     with pytest.raises(pppl.PpplError, match="no language-model head"):
         pppl.load("dslim/bert-base-NER")

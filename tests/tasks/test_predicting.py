@@ -34,8 +34,8 @@ def test_temperature_and_top_k_reshape_them(bigram):
     [
         ("auto", "The capital of France is ___.", "paris"),
         ("auto", "今天天___很好。", "气"),
-        ("FacebookAI/roberta-base", "The capital of France is ___.", " Paris"),
-        ("google-t5/t5-small", "Thank you very ___ for coming.", " much"),
+        pytest.param("FacebookAI/roberta-base", "The capital of France is ___.", " Paris", marks=pytest.mark.extra),
+        pytest.param("google-t5/t5-small", "Thank you very ___ for coming.", " much", marks=pytest.mark.extra),
         ("openai-community/gpt2", "The United States of ", " America"),
     ],
 )

@@ -5,7 +5,6 @@ import sys
 from itertools import product
 from pathlib import Path
 
-import kenlm
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -23,6 +22,8 @@ SENTENCES = st.lists(st.sampled_from("abcd"), min_size=1, max_size=6).map(" ".jo
 
 
 def by_kenlm(path, texts):
+    import kenlm
+
     config = kenlm.Config()
     config.show_progress, config.arpa_complain = False, kenlm.ARPALoadComplain.NONE
     model = kenlm.Model(str(path), config)
@@ -55,6 +56,7 @@ def random_model(chance, order, unknown):
 
 @pytest.mark.parametrize("unknown", ["<unk>", "<UNK>", None])
 @pytest.mark.parametrize("order", [2, 3, 5])
+@pytest.mark.extra
 def test_random_models_score_as_kenlm_does(tmp_path, order, unknown):
     chance = random.Random(order)
     (path := tmp_path / "m.arpa").write_text(random_model(chance, order, unknown), "utf-8")
@@ -63,6 +65,7 @@ def test_random_models_score_as_kenlm_does(tmp_path, order, unknown):
     assert_scored_as_by_kenlm(path, texts)
 
 
+@pytest.mark.extra
 def test_a_context_is_the_start_of_the_sentence():
     (whole,) = by_kenlm(DATA / "small.arpa", ["the cat sat"])
     score = pppl.load(DATA / "small.arpa").score("cat sat", context="the")
@@ -132,6 +135,7 @@ def test_a_missing_or_cut_file_is_named(command, tmp_path):
 
 
 @pytest.mark.skipif(sys.byteorder != "little", reason="KenLM's binary files are tied to the byte order")
+@pytest.mark.extra
 def test_a_binary_model_scores_as_its_arpa_file():
     texts = ["the cat sat", "sat the dog <unk> cat\0s <s> cat", "the cat sat " * 700]
     binary, arpa = (pppl.load(DATA / name).score_many(texts) for name in ("small.klm", "small.arpa"))
@@ -141,6 +145,7 @@ def test_a_binary_model_scores_as_its_arpa_file():
 
 
 @pytest.mark.parametrize("name", ["check", "suggest", "generate"])
+@pytest.mark.extra
 def test_what_needs_the_list_of_words_refuses_a_binary_model(command, name):
     status, _, err = command(name, "-t", "the cat", "-m", DATA / "small.klm")
     assert (status, "does not list its words" in " ".join(err.split())) == (2, True)
@@ -152,6 +157,7 @@ def test_a_binary_model_names_its_extra(monkeypatch):
         pppl.load(DATA / "small.klm")
 
 
+@pytest.mark.extra
 @pytest.mark.parametrize("smoothing", ["kneser-ney", "add-k", "uniform", "none"])
 @settings(max_examples=20)
 @given(st.lists(SENTENCES, max_size=6), st.lists(SENTENCES, min_size=1, max_size=4), st.integers(1, 5))
