@@ -16,7 +16,7 @@ I recieved your letter and put it over their on the desk."""
 def main() -> None:
     with serving([*PPPL, "serve", "--port"]) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1000, "height": 720}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1000, "height": 780}, device_scale_factor=1.5)
         page.goto(address)
         page.fill("#text", TEXT)
         page.press("#text", "Control+Enter")

@@ -48,7 +48,7 @@ export function heatMap(record, parts = record.tokens ?? []) {
 
 export function notesOf({ error, repetition, flaw, unknown }) {
   const notes = [
-    repetition >= CONSTANTS.repetitive && `${Math.round(100 * repetition)}% repetition, so it only looks fluent`,
+    repetition >= CONSTANTS.repetitive && `${Math.round(100 * repetition)}% repetition, which lowers its perplexity`,
     flaw !== "repetitive" && flaw,
     unknown && `${unknown} not in the vocabulary`,
   ];
