@@ -35,7 +35,8 @@ def test_the_shells_redirections_lose_nothing(bert_flags, tmp_path):
 
 def test_two_outputs_cannot_be_one_file(command, tmp_path):
     weights = tmp_path / "w.json"
-    status, _, err = command("rank", "in.jsonl", "--fit", "in.jsonl", "--save-weights", weights, "-o", weights)
+    (source := tmp_path / "in.jsonl").write_text('{"candidates": ["a", "b"]}\n')
+    status, _, err = command("rank", source, "--fit", source, "--save-weights", weights, "-o", weights)
     assert (status, "Choose another -o" in err) == (2, True)
 
 
