@@ -12,8 +12,8 @@ import regex
 
 OUTPUT = Path(__file__).parent.parent / "scorer/pppl/tasks/typos/unihan.tsv"
 HEADER = """\
-# Character, kPhonetic classes, kCangjie code, its simplified and traditional variants, and its
-# kHanyuPinlu readings that make up a twentieth of its uses, if there are several.
+# Character, kPhonetic classes, kCangjie code, its simplified and traditional variants, its
+# kHanyuPinlu readings that make up a twentieth of its uses, if there are several, and its kFourCornerCode.
 # From the Unihan database, copyright Unicode, Inc., under the licence in UNICODE-LICENSE.
 """
 
@@ -36,7 +36,8 @@ def main(folder: Path) -> None:
             codes = regex.findall(r"U\+(\w+)", f"{fields['kSimplifiedVariant']} {fields['kTraditionalVariant']}")
             classes = " ".join(regex.findall(r"\d+[A-D]?", fields["kPhonetic"]))
             variants = "".join(chr(int(code, 16)) for code in codes)
-            rows.append(f"{character}\t{classes}\t{fields['kCangjie']}\t{variants}\t{common(fields['kHanyuPinlu'])}\n")
+            readings, corners = common(fields["kHanyuPinlu"]), fields["kFourCornerCode"][:4]
+            rows.append("\t".join([character, classes, fields["kCangjie"], variants, readings, corners]) + "\n")
     OUTPUT.write_text(HEADER + "".join(rows), "utf-8")
 
 

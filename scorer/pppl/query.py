@@ -18,6 +18,8 @@ class Query:
     """Put one token in the place of `span`. Only that token's distribution means anything."""
     together: bool = False
     """Hide all the tokens of `span` at once, whatever the masking. A left-to-right model ignores it."""
+    unmasked: bool = False
+    """Hide nothing, and read every token in one pass. The model sees each answer, so this is no score of the text."""
     context: str = ""
     """What precedes this text, or its source. It follows the `context` option, if that is given too."""
     other_blanks: tuple[Span, ...] = ()

@@ -1,124 +1,139 @@
-"""How well `check` corrects, how often it cries wolf, and what it costs. Writes results/typos.md and .png."""
+"""How well `check` corrects sentences that it was not fitted on, and how often it cries wolf. Writes results/typos.*"""
 
 import random
-import re
-import string
-import tempfile
-import time
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 
 import pppl
-from pppl import Scorer
-from pppl.tasks.check import Checked
-from scripts.evaluations.models import baseline
-from scripts.measuring import RESULTS, arguments, machine, markdown, seconds, sentences
+from pppl.tasks.check import SURE, Checked, Checking
+from pppl.tasks.statistics import wilson_interval
+from pppl.text.language import Language
+from scripts.evaluations import typo_sets
+from scripts.evaluations.pass_cache import PassCache
+from scripts.evaluations.typo_sets import ARRANGEMENT, Example, Pair
+from scripts.measuring import RESULTS, arguments, markdown
 
-TUNING_LINES = 300
-CLEAN = {"zh": 150, "en": 500}
-SLIPPED = 300
-_HOMOPHONES = (
-    "their/there to/too than/then your/you're its/it's hear/here know/no right/write weather/whether by/buy "
-    "of/off were/where week/weak meet/meat lose/loose affect/effect accept/except"
-)
-_SWAPS = {one: other for pair in _HOMOPHONES.split() for one, other in (pair.split("/"), pair.split("/")[::-1])}
+_SYNTHETIC = 40
+_BANDS = (0.0, 0.7, SURE, 1.0)
 
 
-def learner_pairs(data: Path) -> list[tuple[str, str]]:
-    lines = (data / "typos.zh.tsv").read_text("utf-8").splitlines()
-    return [(line.split("\t")[0], line.split("\t")[1]) for line in lines]
+class Measured(NamedTuple):
+    name: str
+    cases: Sequence[tuple[Example, Checked]]
+    rows_for_work: float
+
+    @property
+    def mended(self) -> tuple[int, int]:
+        """Of marked words where only those are known, and else of whole sentences."""
+        if any(case.marked for case, _ in self.cases):
+            hits = [
+                min(len(case.marked), sum(case.is_mended_by(f.edit) for f in got.findings)) for case, got in self.cases
+            ]
+            return sum(hits), sum(len(case.marked) for case, _ in self.cases)
+        faulty = [got.corrected == case.right for case, got in self.cases if case.written != case.right]
+        return sum(faulty), len(faulty)
+
+    @property
+    def alarms(self) -> tuple[int, int]:
+        sound = [bool(got.findings) for case, got in self.cases if case.written == case.right and not case.marked]
+        return sum(sound), len(sound)
+
+    @property
+    def f1(self) -> str:
+        """A hit is a faulty sentence made wholly right."""
+        changed = sum(bool(got.findings) for _, got in self.cases)
+        return f"{2 * self.mended[0] / (changed + self.mended[1]):.3f}" if self.mended[1] and self.alarms[1] else ""
 
 
-def slipped(texts: Sequence[str], seed: int = 0) -> list[tuple[str, str]]:
-    """One synthetic slip in each sentence: a homophone one time in five, else a wrong keystroke."""
-    chance, pairs = random.Random(seed), []
-    for text in texts:
-        words = list(re.finditer(r"(?<!\S)[a-z']{2,}(?=[\s,.!?]*(?:\s|$))", text))
-        swappable, long = [w for w in words if w[0] in _SWAPS], [w for w in words if len(w[0]) > 3 and w[0].isalpha()]
-        if len(text.split()) < 5 or not long:
-            continue
-        word = chance.choice(swappable if (swap := bool(swappable) and chance.random() < 0.2) else long)
-        right = wrong = word[0]
-        while wrong == right:
-            at, letter = chance.randrange(len(right) - 1), chance.choice(string.ascii_lowercase)
-            middles = [right[at + 1], letter + right[at : at + 2], letter + right[at + 1], right[at + 1] + right[at]]
-            wrong = _SWAPS[right] if swap else right[:at] + chance.choice(middles) + right[at + 2 :]
-        pairs.append((text[: word.start()] + wrong + text[word.end() :], text))
-    return pairs
+def share(count: int, total: int) -> str:
+    low, high = wilson_interval(count, total)
+    return f"{count / total:.1%} of {total} ({low:.0%} to {high:.0%})" if total else ""
 
 
-def sentence_level(results: Sequence[Checked], pairs: Sequence[tuple[str, str]]) -> tuple[float, float, float, float]:
-    """Precision, recall, F1, and the share of correct sentences changed. A hit is the whole sentence right."""
-    judged = [
-        (written != right, result.corrected != written, result.corrected == right)
-        for result, (written, right) in zip(results, pairs, strict=True)
+def sets(data: Path, language: Language) -> dict[str, list[Example]]:
+    def of(pairs: Sequence[Pair]) -> list[Example]:
+        return [Example("", *pair) for pair in pairs]
+
+    sound = typo_sets.sound(data, language, "report")
+    if language == "zh":
+        found = {
+            "native Chinese": of(random.Random(0).sample(typo_sets.native_chinese(data, "report"), 800)[:500]),
+            "learners' Chinese": of(random.Random(0).sample(typo_sets.learners_chinese(data, "report"), 800)[:300]),
+            "Chinese Wikipedia": of([Pair(text, text) for text in sound[:100]]),
+        }
+    else:
+        marked = typo_sets.marked_english(data, "report")
+        found = {
+            "English web text with marked typos": [Example("", text, text, 1, typos) for text, typos in marked.items()],
+            "English web text with none marked": of([Pair(text, text) for text in sound[:500]]),
+        }
+    for name, slipper in ARRANGEMENT.items():
+        texts = random.Random(name).sample(sound, len(sound))
+        label = "Chinese" if language == "zh" else "English"
+        found[f"{label}, synthetic: {name}"] = of(typo_sets.slipped(texts, slipper, _SYNTHETIC))
+    return found
+
+
+def measure(data: Path, cache: Path, language: Language) -> list[Measured]:
+    passes, found = PassCache(cache / f"{language}.half.db"), []
+    task = Checking((pppl.load(precision="half").through(passes),))
+    for name, cases in sets(data, language).items():
+        texts, before = [case.written for case in cases], passes.rows
+        results = list(zip(cases, task.run(texts), strict=True))
+        found.append(Measured(name, results, (passes.rows - before) / sum(map(task.work, texts))))
+        print(name, share(*found[-1].mended), found[-1].f1, share(*found[-1].alarms), flush=True)
+    return found
+
+
+def right_among(measured: Measured, low: float, high: float) -> tuple[int, int]:
+    found = [
+        case.is_mended_by(f.edit) for case, got in measured.cases for f in got.findings if low <= f.confidence < high
     ]
-    hits, changed = sum(wrong and mended for wrong, _, mended in judged), sum(touched for _, touched, _ in judged)
-    faulty, alarms = sum(wrong for wrong, _, _ in judged), sum(touched and not wrong for wrong, touched, _ in judged)
-    return hits / max(1, changed), hits / faulty, 2 * hits / (changed + faulty), alarms / max(1, len(pairs) - faulty)
-
-
-def timed_check(scorer: Scorer, texts: list[str], sample: int, precision: str) -> tuple[list[Checked], str]:
-    """Also the time of `check` over that of `score`, on the first `sample` texts."""
-    list(pppl.check(scorer, ["好。", "Good."], precision=precision))
-    start = time.perf_counter()
-    results = list(pppl.check(scorer, texts[:sample], precision=precision))
-    ratio = (time.perf_counter() - start) / seconds(
-        lambda: list(scorer.score_many(texts[:sample], precision=precision))
-    )
-    return results + list(pppl.check(scorer, texts[sample:], precision=precision)), f"{ratio:.2f}x"
+    return sum(found), len(found)
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--precision", default="fp32", help="for BERT")
-    data, precision = vars(parser.parse_args()).values()
-    auto, learners = pppl.load(), learner_pairs(data)[TUNING_LINES:]
-    english = slipped(sentences(data, "en", "report"))[:SLIPPED]
-    rows, flagged, scores = [], [], {}
-    for name, language, pairs in [("learners' Chinese", "zh", learners), ("English, synthetic slips", "en", english)]:
-        texts = [written for written, _ in pairs]
-        results, cost = timed_check(auto, texts, 40, precision)
-        with tempfile.TemporaryDirectory() as folder:
-            simple = list(pppl.check(baseline(data, language, Path(folder)), texts))
-        for model, found, time_taken in ("BERT", results, cost), ("trigram", simple, ""):
-            *measures, alarms = sentence_level(found, pairs)
-            scores[f"{name}\n{model}"] = measures[2]
-            rows.append(
-                [
-                    name,
-                    len(pairs),
-                    model,
-                    *(f"{m:.3f}" for m in measures),
-                    f"{alarms:.1%}" * (language == "zh"),
-                    time_taken,
-                ]
-            )
-            print(rows[-1], flush=True)
-    for language, count in CLEAN.items():
-        results, cost = timed_check(auto, sentences(data, language, "report", count), count // 10, precision)
-        changed = [result for result in results if result.findings]
-        rows.append([f"sentences.{language}.txt", count, "BERT", "", "", "", f"{len(changed) / count:.1%}", cost])
-        flagged += [
-            [language, ", ".join(f"{f.original} → {f.suggestions[0].text}" for f in r.findings)] for r in changed
+    parser.add_argument("cache", type=Path, help="folder that keeps the model's output between runs")
+    given = parser.parse_args()
+    measured = [*measure(given.data, given.cache, "zh"), *measure(given.data, given.cache, "en")]
+    real = [each for each in measured if "synthetic" not in each.name]
+    faulty = [each for each in real if each.mended[1]]
+    header = ["set", "mended", "F1", "sound sentences changed", "rows computed, over the stated work"]
+    rows = [[m.name, share(*m.mended), m.f1, share(*m.alarms), f"{m.rows_for_work:.2f}"] for m in measured]
+    bands = [(low, high + (high == 1)) for low, high in pairwise(_BANDS)]
+    labels = [f"{low} to {high}" for low, high in pairwise(_BANDS)]
+    calibration = [[each.name, *(share(*right_among(each, *band)) for band in bands)] for each in faulty]
+    flagged = [
+        [
+            each.name,
+            "; ".join(
+                f"{f.original} → {f.suggestions[0].text} ({f.confidence:.2f})"
+                for _, got in each.cases
+                for f in got.findings
+            ),
         ]
-        print(*(f"{result.text}\n{result.corrected}" for result in changed), sep="\n")
-
-    header = ["set", "sentences", "model", "precision", "recall", "F1", "correct ones changed", "time against score"]
+        for each in real
+        if not each.mended[1]
+    ]
     (RESULTS / "typos.md").write_text(
-        f"# Typos\n\nNone of these sentences was tuned on. BERT at {precision} precision on {machine()}.\n\n"
-        f"{markdown(header, rows)}\n![F1](typos.png)\n\n"
-        f"## What was flagged in ordinary sentences\n\n{markdown(['language', 'findings in one sentence'], flagged)}",
+        "# Typos\n\nNone of these sentences was fitted on. Each is checked on its own, with the default models and "
+        f"settings. Ranges are 95% intervals.\n\n{markdown(header, rows)}\n"
+        "## Findings that are right, by their confidence\n\nA finding that mends an unmarked typo counts as wrong.\n\n"
+        f"{markdown(['set', *labels], calibration)}\n![Confidence](typos.png)\n\n"
+        f"## What was flagged in text with no marked typo\n\n{markdown(['set', 'findings'], flagged)}",
         "utf-8",
     )
-    figure, panel = plt.subplots(figsize=(7, 3), layout="constrained")
-    panel.bar_label(
-        panel.barh(list(scores), list(scores.values()), color=["tab:blue", "tab:grey"]), fmt="%.2f", padding=3
-    )
-    panel.set(xlabel="sentence-level correction F1", xlim=(0, 1))
-    panel.invert_yaxis()
+    figure, panel = plt.subplots(figsize=(6, 3.5), layout="constrained")
+    for each in faulty:
+        counts = [right_among(each, *band) for band in bands]
+        panel.plot(labels, [right / total if total else float("nan") for right, total in counts], "o-", label=each.name)
+    panel.set(xlabel="confidence", ylabel="share of findings that are right", ylim=(0, 1.03))
+    panel.legend(loc="lower right")
     figure.savefig(RESULTS / "typos.png", dpi=110)
 
 

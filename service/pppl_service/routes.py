@@ -72,7 +72,8 @@ async def suggest(body: schemas.SuggestRequest, request: Request, service: Servi
 @router.post("/check", response_model=schemas.Checks)
 async def check(body: schemas.CheckRequest, request: Request, service: Serving) -> Response:
     """Likely typos, with corrections."""
-    return await service.answer(request, Checking((service.scorer_for(body),)), body.all_texts)
+    task = Checking((service.scorer_for(body),), tuple(body.ignore or ()))
+    return await service.answer(request, task, body.all_texts)
 
 
 @router.post("/rank", response_model=schemas.Ranking)

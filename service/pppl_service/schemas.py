@@ -14,10 +14,12 @@ from pppl.tables.options import TableOptions
 from pppl.tasks.reranking.groups import MOST_CANDIDATES
 from pppl.tasks.reranking.weights import Weights
 from pppl.tasks.suggest import SuggestOptions
+from pppl.tasks.typos.slips import Kind
 
 _MAX_CONTEXT = 10_000
 _MOST_GROUPING_COLUMNS = 16
 _MOST_SCORES = 100
+_MAX_IGNORED = 50_000
 _LARGEST_NUMBER = 10**9
 _TEXTS_HELP = "Several texts, instead. One that cannot be scored fails alone."
 
@@ -140,6 +142,13 @@ class SuggestRequest(ModelRequest, SuggestOptions):
 @dataclass(frozen=True, kw_only=True)
 class CheckRequest(TextsRequest):
     __pydantic_config__ = _with_examples({"texts": ["我们去公园散布吧。", "I recieved your letter."]})
+
+    ignore: list[str] | None = option(None, "Words and names to leave alone, in any case.", fail_fast=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if sum(len(entry) + 1 for entry in self.ignore or ()) > _MAX_IGNORED:
+            raise PpplError(Option("ignore"), f" may hold {_MAX_IGNORED:,} characters in all.")
 
 
 @dataclass(frozen=True)
@@ -301,7 +310,11 @@ class Finding(BaseModel):
     start: int
     end: int
     original: str
-    suggestions: list[Correction]
+    suggestions: list[Correction] = Field(
+        description="Best first. A deletion's text is empty, as is an insertion's span."
+    )
+    confidence: float = Field(description="The chance that the first suggestion is right.")
+    kind: Kind
 
 
 class Checked(BaseModel):

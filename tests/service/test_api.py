@@ -140,6 +140,13 @@ def test_rank_takes_named_scores_and_returns_own_fields(client):
         assert client.post("/v1/rank", json=body | wrong).status_code == 422
 
 
+def test_check_leaves_alone_what_it_is_told_to_ignore(client_with):
+    client, text = client_with(model=["en"]), "I recieved your leter."
+    (result,) = client.post("/v1/check", json={"text": text, "ignore": ["Leter"]}).json()["results"]
+    assert (result["corrected"], result["findings"][0]["confidence"] > 0.5) == ("I received your leter.", True)
+    assert client.post("/v1/check", json={"text": text, "ignore": ["word"] * 20_000}).status_code == 422
+
+
 def test_a_repeated_sentence_counts_as_often_as_check_reads_it(client_with):
     client, sentence = client_with(max_work=20_000), "The cat sat on a mat. "
     assert client.post("/v1/check", json={"text": sentence}).status_code == 200

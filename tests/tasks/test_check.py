@@ -1,39 +1,45 @@
-import json
-
+import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import pppl
-from pppl.tasks.check import Stretch, stretches
-from pppl.tasks.typos.slips import Slip
-from pppl.tasks.typos.sounds import differences
-from pppl.tasks.typos.weighing import Correction
+from pppl.tasks.check import SURE, Checking
 
 
-def checked(scorer, text):
-    (result,) = pppl.check(scorer, [text])
+def checked(scorer, text, **options):
+    (result,) = pppl.check(scorer, [text], **options)
     return result
 
 
 @pytest.mark.parametrize(
     ("written", "meant"),
     [
-        ("2016全国低考卷答题模板", "2016全国高考卷答题模板"),
         ("少先队员因该为老人让坐", "少先队员应该为老人让座"),
         ("😀 合同自双方签字之日起生校。", "😀 合同自双方签字之日起生效。"),
         ("患者出现发热、咳嗽等证状。", "患者出现发热、咳嗽等症状。"),
         ("申请人应当办理房屋产权等级手续。", "申请人应当办理房屋产权登记手续。"),
         ("我们要认真得完成作业。", "我们要认真地完成作业。"),
-        ("We left our coats over their by the door.", "We left our coats over there by the door."),
+        ("他高兴的跳起来。", "他高兴得跳起来。"),
+        ("我们去去学校", "我们去学校"),
+        ("他在图馆看书", "他在图书馆看书"),
+        ("我们一去起", "我们一起去"),
+        ("我今天很高心，because I recieved it.", "我今天很高兴，because I received it."),
+        ("They left there coats by the door.", "They left their coats by the door."),
         ("I recieved your leter yesterday", "I received your letter yesterday"),
-        ("Tomorow we will sign the contract.", "Tomorrow we will sign the contract."),
+        ("Recieve the parcel in Febuary.", "Receive the parcel in February."),
+        ("Instalation Guide", "Installation Guide"),
+        ("It is a well-knwon fact.", "It is a well-known fact."),
+        ("The results are reproducable.", "The results are reproducible."),
+        ("The cat sat on the the mat.", "The cat sat on the mat."),
+        ("Yesterday iwas at home.", "Yesterday I was at home."),
+        ("We left with out a word.", "We left without a word."),
+        ("She go to school.", "She goes to school."),
+        ("It’s late, and I dont know the way.", "It’s late, and I don’t know the way."),
     ],
 )
 def test_typos_are_found_and_corrected(real, written, meant):
     result = checked(real("auto"), written)
-    assert result.corrected == meant
-    assert all(written[f.start : f.end] == f.original and f.suggestions[0].gain > 0 for f in result.findings)
+    assert (result.corrected, result.error) == (meant, None)
+    assert all(written[f.start : f.end] == f.original and 0 < f.confidence <= 1 for f in result.findings)
 
 
 @pytest.mark.parametrize(
@@ -42,64 +48,98 @@ def test_typos_are_found_and_corrected(real, written, meant):
         "今天天气很好",
         "王小明于1998年在杭州出生。",
         "当事人应当按照约定全面履行自己的义务。",
+        "我們明天下午在圖書館門口見面。",
+        "让我们再研究研究，慢慢商量。",
         "The weather is lovely today",
+        "They’re coming on Friday, and you’re welcome.",
+        "She said that she had had enough.",
         "See http://a.example/search?aq=0&oq=crazy+hrose for more.",
+        "Call `recieve` with --verbsoe, or edit src/mian.py.",
         "Dr. Okonkwo prescribed 20 mg of atorvastatin.",
         "My favourite colour is at www.exampel.com/teh.",
+        "12:30",
     ],
 )
 def test_correct_text_names_and_numbers_are_left_alone(real, text):
-    assert checked(real("auto"), text).findings == []
-
-
-@given(
-    st.lists(st.sampled_from(["今天很好", "，", "。", "the cat ", ". ", "\n", "a" * 700, "好" * 250]), min_size=1).map(
-        "".join
-    )
-)
-def test_stretches_are_short_and_cover_the_text(text):
-    parts = stretches(f"a{text}")
-    assert "".join("".join(part.source for part in parts).split()) == "".join(f"a{text}".split())
-    assert all(len(part.source) <= 600 and f"a{text}".startswith(part.source, part.start) for part in parts)
+    result = checked(real("auto"), text)
+    assert (result.findings, result.error) == ([], None)
 
 
 @pytest.mark.parametrize(
-    ("written", "word", "index", "expected"),
+    ("text", "ignored", "left"),
     [
-        ("坐", "让座", 1, []),
-        ("因", "应该", 0, ["merged final"]),
-        ("市", "师", 0, ["other tone"]),
-        ("持", "迟", 0, []),
-        ("跑", "饱", 0, ["near initial"]),
-        ("航", "银行", 1, []),
-        ("得", "地", 0, []),
-        ("猫", "鱼", 0, ["other tone", "other initial", "other final"]),
+        ("他在衣见钟情服装店上班，很高心。", "衣见钟情", ["心"]),
+        ("I recieved your leter.", "RECIEVED", ["leter"]),
+        ("I recieved your leter.", "your  leter", ["recieved"]),
+        ("I recieved your leter.", "let", ["recieved", "leter"]),
     ],
 )
-def test_how_two_characters_differ_in_sound(written, word, index, expected):
-    assert differences(written, word, index) == expected
+def test_ignored_words_are_left_alone_and_the_rest_is_checked(real, text, ignored, left):
+    assert [finding.original for finding in checked(real("auto"), text, ignore=[ignored]).findings] == left
 
 
-def test_a_later_rounds_finding_points_into_the_users_text():
-    stretch = Stretch(100, "I recve yor letter")
-    for span, meant in ((2, 7), "receive"), ((10, 13), "your"), ((2, 9), "again"):
-        stretch.accept([Correction(Slip(span, meant, 0, ()), {"gain": 1, "neighbours": 0}, 1)])
-    assert [finding[:3] for finding in stretch.findings] == [(102, 107, "recve"), (108, 111, "yor")]
-    assert stretch.current == "I receive your letter."
+def test_a_name_that_is_spelled_one_way_throughout_is_left_alone(real):
+    once, more = "We drove to Londom in May.", " My aunt lives in Londom. She says that Londom is small."
+    assert [len(checked(real("auto"), text).findings) for text in (once, once + more)] == [1, 0]
+
+
+def test_a_string_is_not_taken_for_a_list_of_letters_to_ignore(bert):
+    with pytest.raises(pppl.PpplError, match="list"):
+        pppl.check(bert, ["a"], ignore="name")
+
+
+def test_a_plain_typo_is_sure(real):
+    (finding,) = checked(real("auto"), "I recieved your letter.").findings
+    assert (finding.confidence >= SURE, finding.kind) == (True, "spelling")
+
+
+@pytest.mark.parametrize(
+    ("model", "text"),
+    [
+        ("en", "我今天很高心。"),
+        ("zh", "I recieved your letter."),
+        ("auto", "Nous avons mangé chez notre voisin hier soir."),
+        ("auto", "It is late. Привет, дорогой мой друг, как ты поживаешь?"),
+    ],
+)
+def test_a_language_that_cannot_be_read_is_an_error(real, model, text):
+    result = checked(real(model), text)
+    assert result.error and not result.findings
+
+
+def test_a_text_of_unknown_characters_is_an_error(bert):
+    assert "unknown" in checked(bert, "鹦鹉螺旋翅膀").error
+
+
+@pytest.mark.parametrize("sound_calls", [0, 1, 2])
+def test_a_pass_that_fails_is_an_error_at_any_stage(bert, sound_calls):
+    calls = []
+
+    def failing(engine, passes):
+        calls.append(passes)
+        readings = engine.run(passes)
+        return (
+            [each._replace(logprobs=each.logprobs * np.nan) for each in readings] if calls[sound_calls:] else readings
+        )
+
+    assert "not a number" in checked(bert.through(failing), "teh cat sta on the mat").error
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "gpt2"])
 def test_any_family_can_check_and_bad_texts_fail_alone(tiny_model, kind):
-    results = pppl.check(tiny_model(kind), ["teh cat sta on it's mat", "", "今天在好", "Привет, мир", "a\ud800"])
-    assert [bool(result.error) for result in results] == [False, True, False, True, True]
+    results = pppl.check(tiny_model(kind), ["teh cat sta on it's mat", "", "Привет, мир", "a\ud800"])
+    assert [bool(result.error) for result in results] == [False, True, True, True]
 
 
-def test_the_command_reads_like_a_linter(command, tmp_path):
-    (tmp_path / "a.txt").write_text("It works.\n\nI recieved it.\n")
-    assert f"{tmp_path}/a.txt:3:3: recieved → received" in command("check", tmp_path / "a.txt", "--format", "table").out
-    _, record = json.loads(command("check", tmp_path / "a.txt", "--format", "json").out)
-    assert (record["corrected"], list(record["findings"][0])) == (
-        "I received it.",
-        ["start", "end", "original", "suggestions"],
-    )
-    assert list(record["findings"][0]["suggestions"][0]) == ["text", "gain"]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The comittee met on Tuesday to discuss the new library, which the town has wanted for many years. " * 2,
+        "委员会星期二开会讨论了新图书馆的建设方案，这是全镇居民盼望了很多年的一件大事，大家都很高心。",
+    ],
+)
+def test_the_stated_work_is_near_the_rows_computed(real, text):
+    rows = []
+    task = Checking((real("auto").watched(rows.append),))
+    list(task.run([text]))
+    assert 0.5 < task.work(text) / sum(rows) < 2

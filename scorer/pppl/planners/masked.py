@@ -37,6 +37,9 @@ class MaskedPlanner(Planner):
         masking = MASKINGS["whole-word" if passage.together else options.masking]
         by_word, limit = options.masking != "token" and not passage.together, self._pass_limit(options)
         for ids, seen, scored, offset in self._windows(passage, options):
+            if passage.unmasked:
+                yield OffsetPass(Pass(ids, range(scored.start - offset, scored.stop - offset)), offset)
+                continue
             words = passage.words_in(scored) if by_word else [scored]
             masks = [mask for word in words for mask in masking(range(word.start - offset, word.stop - offset))]
             blanks = [index - offset for index in passage.hidden if index in seen]

@@ -29,6 +29,8 @@ class Passage:
     """From the span of a token to its span in the user's text."""
     together: bool = False
     """Whether the scored tokens are all hidden at once."""
+    unmasked: bool = False
+    """Whether the model sees the scored tokens."""
     hidden: Sequence[int] = ()
     """Tokens that stand for blanks, and that the model never sees."""
     source: Sequence[int] | None = None
@@ -127,7 +129,7 @@ class PassageReader:
             scored = _overlapping(tokens, place(query.span or (part[0], part[1] + 1)))
         else:
             scored = range(len(tokens.ids))
-        return Passage(tokens, scored, locate, query.together, word_ends=query.word_ends)
+        return Passage(tokens, scored, locate, query.together, unmasked=query.unmasked, word_ends=query.word_ends)
 
     def _after_context(self, text: str, start: int, options: Options) -> Tokens:
         """Tokenizes a context and a text as one, as the model met such text, unless a token would span both."""

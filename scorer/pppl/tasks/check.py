@@ -1,188 +1,182 @@
 """Likely typos in texts of any length, with corrections."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache
+from importlib import import_module
+from itertools import chain, islice
+from typing import Any, cast
 
 import regex
 
+from pppl.distribution import Vocabulary
 from pppl.errors import Option, PpplError, TextError
 from pppl.planners.passages import check_many, check_text
+from pppl.query import Query
 from pppl.score import writable
 from pppl.scorer import Scorer
 from pppl.tasks.base import Task
+from pppl.tasks.typos.findings import SURE, Checked, Finding, Suggestion
+from pppl.tasks.typos.proofreading import Proof, proofread
+from pppl.tasks.typos.segments import Segment, segments
 from pppl.tasks.typos.slips import Rules
-from pppl.tasks.typos.weighing import Correction, weigh
-from pppl.text.final_stop import with_full_stop
-from pppl.text.language import is_chinese, language_of
-from pppl.text.sentences import sentence_spans
-from pppl.types import Record, Span
+from pppl.tasks.typos.weighing import SCREENING_PASSES, Weigher
+from pppl.tasks.typos.weights import Weights, fitted_weights
+from pppl.text.language import Language, language_of
+from pppl.types import Span
 
-_TEXTS_AT_ONCE = _STRETCHES_AT_ONCE = 8
-_ROUNDS = 3
-_APART = 3  # Closer corrections may mend the same fault, so the weaker waits for the next round.
-_RUNNER_UP = 0.5
-_PAUSES = [regex.compile(pattern, regex.REVERSE) for pattern in (r"[，；：、,;:]\s*", r"\s+", r"(?s).")]
+__all__ = ["SURE", "Checked", "Checking", "Finding", "Prose", "Suggestion", "check"]
 
-
-class Suggestion(NamedTuple):
-    text: str
-    gain: float
-    """How much it raises the log-probability of itself and its neighbours."""
-
-
-class Finding(NamedTuple):
-    start: int
-    end: int
-    original: str
-    suggestions: list[Suggestion]
-    """Best first."""
-
-
-def _applied(text: str, findings: Iterable[Finding], offset: int = 0) -> str:
-    pieces, at = [], 0
-    for start, end, _, suggestions in sorted(findings):
-        pieces += [text[at : start - offset], suggestions[0].text]
-        at = end - offset
-    return "".join(pieces) + text[at:]
-
-
-@dataclass
-class Checked:
-    text: str
-    findings: list[Finding] = field(default_factory=list)
-    error: str | None = None
-
-    @property
-    def corrected(self) -> str:
-        return _applied(self.text, self.findings)
-
-    def to_dict(self) -> Record:
-        findings = [f._asdict() | {"suggestions": [each._asdict() for each in f.suggestions]} for f in self.findings]
-        record = {"text": self.text, "corrected": self.corrected, "findings": findings}
-        return record | ({"error": self.error} if self.error else {})
-
-
-def rules_for(text: str) -> Rules:
-    from pppl.tasks.typos import chinese, english  # Their dictionaries are slow to load.
-
-    return chinese if is_chinese(text) else english
-
-
-@dataclass
-class Stretch:
-    """A few sentences that are read together."""
-
-    start: int
-    source: str
-    findings: list[Finding] = field(default_factory=list)
-
-    @property
-    def current(self) -> str:
-        return with_full_stop(_applied(self.source, self.findings, self.start))
-
-    def _original(self, span: Span) -> Span | None:
-        """Where a span of `current` lies in the user's text; None if it has been corrected already."""
-        start, end = span[0] + self.start, span[1] + self.start
-        for done in sorted(self.findings):
-            if end <= done.start:
-                break
-            if start < done.start + len(done.suggestions[0].text):
-                return None
-            growth = len(done.suggestions[0].text) - len(done.original)
-            start, end = start - growth, end - growth
-        return start, end
-
-    def accept(self, corrections: Sequence[Correction]) -> bool:
-        """Returns whether anything changed."""
-        ranked, taken = sorted(corrections, key=lambda correction: -correction.evidence), dict[Span, Finding]()
-        for best in ranked:
-            start, end = best.slip.span
-            crowded = any(start < other[1] + _APART and other[0] < end + _APART for other in taken)
-            if best.evidence > 0 and not crowded and (span := self._original(best.slip.span)):
-                rivals = [c for c in ranked if c.slip.span == best.slip.span and c.evidence > -_RUNNER_UP]
-                original = self.source[span[0] - self.start : span[1] - self.start]
-                taken[best.slip.span] = Finding(
-                    *span, original, [Suggestion(c.slip.replacement, c.gain) for c in rivals]
-                )
-        self.findings += taken.values()
-        return bool(taken)
-
-
-def stretches(text: str) -> list[Stretch]:
-    """Short enough that the cost stays linear, and cut at a sentence's end where there is one."""
-    check_text(text)
-    spans: list[Span] = []
-    for start, end in sentence_spans(text):
-        rules = rules_for(text[start:end])
-        if spans and end - spans[-1][0] <= rules.stretch and rules is rules_for(text[slice(*spans[-1])]):
-            start = spans.pop()[0]
-        while end - start > 2 * rules.stretch:
-            pauses = (pause.search(text, start + rules.stretch // 2, start + rules.stretch) for pause in _PAUSES)
-            spans.append((start, start := next(filter(None, pauses)).end()))
-        spans.append((start, end))
-    return [Stretch(start, text[start:end]) for start, end in spans]
-
-
-def _proofread(scorer: Scorer, waiting: list[Stretch]) -> None:
-    """A corrected stretch is read again, since one typo can hide another."""
-    for _ in range(_ROUNDS):
-        alike: dict[Rules, list[Stretch]] = defaultdict(list)
-        for stretch in waiting:
-            alike[rules_for(stretch.source)].append(stretch)
-        waiting = []
-        for rules, some in alike.items():
-            corrections = weigh(scorer, rules, [stretch.current for stretch in some])
-            waiting += [stretch for stretch, found in zip(some, corrections, strict=True) if stretch.accept(found)]
+DOCUMENT_REACH = 50_000  # Characters on each side in which a recurring form is looked for.
+_TEXTS_AT_ONCE = _SEGMENTS_AT_ONCE = 8
+_ROWS_FOR_EACH_SCREENED = 3.0
+_NAMES: dict[Language, str] = {"zh": "Chinese", "en": "English"}
+_SAMPLES: dict[Language, str] = {"zh": "中文", "en": "English"}
+_WORDS: dict[Language, str] = {"zh": r"\p{Han}+", "en": r"[A-Za-z]{2,}"}
+_WORKING_VOCABULARY: dict[Language, int] = {"zh": 2000, "en": 5000}
+_NOT_PROSE = regex.compile(
+    r"(?<![!-~])(?=[!-~]*?(?:://|www\.|\w[@=]\w))[!-~]+"  # An address.
+    r"|`[^`\n]{1,200}`|\{\{[^{}\n]{1,200}\}\}|\{%[^{}\n]{1,200}%\}|</?[A-Za-z][^<>\n]{0,200}>"  # Code, templates, tags.
+)
 
 
 @dataclass(frozen=True)
-class Checking(Task[str, Checked]):
+class Prose:
+    """A text that comes from a document."""
+
+    text: str
+    code: tuple[Span, ...] = ()
+    """What is only context, and is left alone."""
+    document: str = field(default="", repr=False)
+    """The prose around it, itself included."""
+
+
+@dataclass(frozen=True)
+class Checking(Task[str | Query | Prose, Checked]):
+    ignore: Sequence[str] = ()
+    """Words and names to leave alone, in any case."""
+    weights: Mapping[Language, Weights] = field(default_factory=fitted_weights, repr=False)
+
     def __post_init__(self) -> None:
         if self.scorer.options.masking != "token" or self.scorer.options.segmented:
-            raise PpplError(
-                "check chooses its own masking and words. Leave out ",
-                Option("masking"),
-                " and ",
-                Option("segmented"),
-                ".",
-            )
+            refused = Option("masking"), " and ", Option("segmented")
+            raise PpplError("check chooses its own masking and words. Leave out ", *refused, ".")
+        if isinstance(self.ignore, str) or not all(isinstance(entry, str) for entry in self.ignore):
+            raise PpplError(Option("ignore"), " must be a list of words and names.")
+        # Rounding hardly moves a finding, so the fastest precision is the default.
+        scorer = self.scorer.using(fast="fast" not in self.scorer.family.refused_options, sentences=False)
+        object.__setattr__(self, "scorers", (scorer,))
 
-    def work(self, item: str) -> float:
-        """Once to read each stretch, and about as much again to confirm corrections."""
-        try:
-            return 2 * sum(self.scorer.work(stretch.current) for stretch in _checkable(item))
-        except TextError:
-            return 0
+    def work(self, item: str | Query | Prose) -> float:
+        """The rows of screening, times what probes, confirmations and later rounds add on measured text."""
+        passes = {"passes": self.scorer.options.passes or SCREENING_PASSES} if self.scorer.family.maskable else {}
+        return _ROWS_FOR_EACH_SCREENED * self.scorer.using(**passes).work(_text_of(item))
 
-    def run(self, items: Iterable[str]) -> Iterator[Checked]:
+    def run(self, items: Iterable[str | Query | Prose]) -> Iterator[Checked]:
         remaining = iter(items)
-        while results := [Checked(text) for text in islice(remaining, _TEXTS_AT_ONCE)]:
-            parts: list[tuple[Checked, Stretch]] = []
-            for result in results:
-                try:
-                    parts += [(result, stretch) for stretch in _checkable(result.text)]
-                except TextError as error:
-                    result.text, result.error = writable(result.text), str(error)
-            for first in range(0, len(parts), _STRETCHES_AT_ONCE):
-                _proofread(self.scorer, [stretch for _, stretch in parts[first : first + _STRETCHES_AT_ONCE]])
-            for result, stretch in parts:
-                result.findings += sorted(stretch.findings)
+        while some := list(islice(remaining, _TEXTS_AT_ONCE)):
+            results = [Checked(_text_of(item)) for item in some]
+            parts = chain.from_iterable(map(self._parts, some, results))
+            while batch := list(islice(parts, _SEGMENTS_AT_ONCE)):
+                self._proofread([(segment, proof) for _, segment, proof in batch])
+                for result, segment, proof in batch:
+                    result.error = result.error or proof.error
+                    shifted = (
+                        f._replace(start=f.start + segment.start, end=f.end + segment.start) for f in proof.findings
+                    )
+                    result.findings += sorted(shifted, key=lambda finding: finding.edit)
             yield from results
 
+    def _parts(self, item: str | Query | Prose, result: Checked) -> Iterator[tuple[Checked, Segment, Proof]]:
+        text, prose = result.text, item if isinstance(item, Prose) else Prose(result.text)
+        try:
+            check_text(text)
+        except TextError as error:
+            result.text, result.error = writable(text), str(error)
+            return
+        left_alone = _merged(
+            [*prose.code, *(found.span() for found in _NOT_PROSE.finditer(text)), *self._ignored(text)]
+        )
+        starts, ends = [start for start, _ in left_alone], [end for _, end in left_alone]
+        for segment in segments(text):
+            start, end = segment[:2]
+            near = left_alone[bisect_right(ends, start) : bisect_left(starts, end)]
+            protected = [(max(first, start) - start, min(last, end) - start) for first, last in near]
+            if not segment.is_whole:  # The model takes its edges for a sentence's.
+                protected += [(0, 0), (end - start, end - start)]
+            document = prose.document or text[max(0, start - DOCUMENT_REACH) : end + DOCUMENT_REACH]
+            yield result, segment, Proof(text[start:end], protected, document, getattr(item, "context", ""))
 
-def check(scorer: Scorer, texts: Iterable[str], **options: Any) -> Iterator[Checked]:
-    """Lazy and in order."""
+    @cached_property
+    def _ignore_pattern(self) -> regex.Pattern[str]:
+        entries = {" ".join(entry.split()).replace("’", "'") for entry in self.ignore} - {""}
+        # Only Latin words have edges, and so `Ann` does not protect `Annother`.
+        edge = r"(?:(?<!\p{Latin})|(?!\p{Latin}))"
+        return regex.compile(rf"{edge}\L<entries>{edge}", regex.IGNORECASE, entries=entries)
+
+    def _ignored(self, text: str) -> Iterator[Span]:
+        if any(map(str.strip, self.ignore)):
+            plain = regex.sub(r"\s", " ", text).replace("’", "'")
+            yield from (found.span() for found in self._ignore_pattern.finditer(plain, overlapped=True))
+
+    def _proofread(self, parts: Iterable[tuple[Segment, Proof]]) -> None:
+        readable: dict[Language, list[Proof]] = defaultdict(list)
+        for segment, proof in parts:
+            if regex.search(r"\p{L}{2}|\p{Han}", prose := _without(proof.written, proof.protected)):
+                proof.error = self._refusal(prose, segment.language)
+                readable[segment.language] += [] if proof.error else [proof]
+        for language, proofs in readable.items():
+            proofread(proofs, self.weigher(language), self.weights[language])
+
+    def weigher(self, language: Language) -> Weigher:
+        # The rules are imported late, since their dictionaries are slow to load.
+        rules = cast(Rules, import_module(f"pppl.tasks.typos.{_NAMES[language].lower()}"))
+        return Weigher(self.scorer.for_group([_SAMPLES[language]]), rules)
+
+    def _refusal(self, prose: str, language: Language) -> str | None:
+        """Why this cannot be checked, if it cannot."""
+        try:
+            language_of(prose)
+        except TextError:
+            return "The text is neither Chinese nor English, whose slips check knows."
+        weigher = self.weigher(language)
+        if language not in _languages(weigher.scorer.model.for_text(prose).vocabulary):
+            return f"{weigher.scorer.name} knows too little {_NAMES[language]} to check it. Use a model that does."
+        return None
+
+
+def check(scorer: Scorer, texts: Iterable[str], *, ignore: Iterable[str] = (), **options: Any) -> Iterator[Checked]:
+    """Lazy and in order. `ignore` lists words and names to leave alone."""
     check_many(texts)
-    return Checking((scorer.using(**options),)).run(texts)
+    return Checking((scorer.using(**options),), ignore if isinstance(ignore, str) else tuple(ignore)).run(texts)
 
 
-def _checkable(text: str) -> list[Stretch]:
-    found = stretches(text)
-    try:
-        language_of(text)
-    except TextError:
-        raise TextError("The text is neither Chinese nor English, whose slips check knows.") from None
-    return found
+def _text_of(item: str | Query | Prose) -> str:
+    return item.text if isinstance(item, Prose) else Query.of(item).text
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(merged.pop()[1], end)
+        merged.append((start, end))
+    return merged
+
+
+def _without(text: str, spans: Iterable[Span]) -> str:
+    for start, end in spans:
+        text = text[:start] + " " * (end - start) + text[end:]
+    return text
+
+
+@lru_cache(maxsize=8)
+def _languages(vocabulary: Vocabulary) -> set[Language]:
+    """Those of which a model has a working vocabulary or, as a small model may, about as many words as of the other."""
+    counts = {
+        name: sum(map(bool, map(regex.compile(word).fullmatch, vocabulary.words))) for name, word in _WORDS.items()
+    }
+    enough = max(1, max(counts.values()) / 2)
+    return {name for name, count in counts.items() if count >= min(_WORKING_VOCABULARY[name], enough)}

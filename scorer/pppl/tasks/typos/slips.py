@@ -1,51 +1,122 @@
-"""What a language's rules say about one possible correction."""
+"""A slip is one possible correction. A language's rules propose slips, each with the features that weigh it."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, Protocol
 
-from pppl.distribution import Distribution
+from pppl.distribution import Distribution, Vocabulary
 from pppl.options import Masking
-from pppl.query import Query
 from pppl.score import TokenScore
+from pppl.text.edits import Edit
 from pppl.types import Span
 
+Kind = Literal["spelling", "form", "extra", "missing", "order", "spacing"]
+Features = Mapping[str, float]
 
-class Suspect(NamedTuple):
-    """A character or word that might be wrong."""
-
-    span: Span
-    tokens: Sequence[TokenScore]
-    closer_look: Query | None = None
-    """The pass that shows what the model expects in its place, where its own tokens do not."""
-
-    @property
-    def logprob(self) -> float:
-        return math.fsum(token.logprob for token in self.tokens)
+LIKELY_ENOUGH = -1.5  # What has a higher log-probability cannot gain enough to be a finding.
+# Log-probabilities are bounded, so that unknown tokens and models without smoothing do not make everything certain.
+_LOWEST_WRITTEN, _LOWEST_MEANT = -25.0, -16.0
 
 
 class Slip(NamedTuple):
+    edit: Edit
+    kind: Kind
+    group: str
+    """Slips of one group share their weights."""
+    features: Features
+
+
+class Unit(NamedTuple):
+    """A Chinese character or an English word."""
+
+    start: int
+    end: int
+    text: str
+    tokens: Sequence[TokenScore]
+    unmasked: Sequence[TokenScore]
+    """The same tokens, from a pass in which the model saw them."""
+
+    @property
+    def logprob(self) -> float:
+        return total(self.tokens)
+
+
+class Probe(NamedTuple):
+    """One more pass, with a span hidden, that must run before some slips can be proposed."""
+
     span: Span
-    replacement: str
-    logprob: float | None
-    """Of the replacement, in the suspect's place; None if the passes so far do not give it."""
-    traits: tuple[str, ...]
-    """Keys of the language's weights. One that holds twice counts twice."""
+    as_blank: bool
+    """Whether one token stands in the span's place, or else its own tokens are hidden together."""
+    propose: Callable[[Sequence[TokenScore]], Iterable[Slip]]
+
+
+@dataclass(frozen=True)
+class ScreenedText:
+    """A short text after the passes that read all of it."""
+
+    text: str
+    tokens: Sequence[TokenScore]
+    unmasked: Sequence[TokenScore]
+    vocabulary: Vocabulary
+    is_fragment: bool
+    """It had no final stop, as a heading has none."""
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [token.start for token in self.tokens]
+
+    def indices(self, span: Span) -> range:
+        """Of the tokens that start in `span`."""
+        return range(bisect_left(self._starts, span[0]), bisect_left(self._starts, span[1]))
+
+    def units(self, spans: Iterable[Span]) -> list[Unit]:
+        found = ((span, slice(own.start, own.stop)) for span in spans if (own := self.indices(span)))
+        return [Unit(*span, self.text[slice(*span)], self.tokens[own], self.unmasked[own]) for span, own in found]
 
 
 class Rules(Protocol):
+    """What `chinese` and `english` each provide."""
+
     masking: Masking
-    stretch: int
-    """Most characters that are read together."""
-    reach: int
-    """Tokens on each side that are scored again to confirm a correction."""
-    weights: Mapping[str, float]
-    """Evidence for a correction is their sum over `any slip`, its traits, and over three measures:
 
-    `gain`, how much likelier it is than what was written; `confidence`, its own log-probability; and
-    `neighbours`, how much likelier it makes the tokens around it. Evidence above zero is a finding.
-    """
+    def propose(self, screened: ScreenedText) -> Iterable[Slip | Probe]: ...
 
-    def suspects(self, text: str, tokens: Sequence[TokenScore]) -> Iterable[Suspect]: ...
+    def recurring_forms(self, text: str, slip: Slip) -> Iterable[str]:
+        """The written forms to look for in the rest of the document."""
 
-    def slips(self, text: str, suspect: Suspect, expected: Sequence[Distribution]) -> Iterable[Slip]: ...
+
+def total(tokens: Iterable[TokenScore]) -> float:
+    return math.fsum(max(token.logprob, _LOWEST_WRITTEN) for token in tokens)
+
+
+def expected(token: TokenScore) -> Distribution:
+    assert token.distribution
+    return token.distribution
+
+
+def logprob_of(word: str, token: TokenScore) -> float | None:
+    """Of a word in a token's place; None if the model reads that word as several tokens."""
+    there = expected(token)
+    index = there.vocabulary.words.get(word, there.vocabulary.words.get(word.lower()))
+    return None if index is None else max(float(there.logprobs[index]), _LOWEST_MEANT)
+
+
+def likeliest(token: TokenScore, count: int) -> list[tuple[str, float]]:
+    """The whole words that the model expects most in a token's place, with their log-probabilities."""
+    there = expected(token)
+    best = ((label.strip(), logprob) for label, logprob in there.top(count) if logprob > _LOWEST_MEANT)
+    return [(word, logprob) for word, logprob in best if word in there.vocabulary.words]
+
+
+def surprise(logprob: float) -> float:
+    """On a log scale, which tells 99% from 99.99% as well as it tells 1% from 10%."""
+    return math.log(1e-3 - min(logprob, 0))
+
+
+def likelihood_features(meant: float, written: float) -> dict[str, float]:
+    """Beyond a point more gain says little, so its first part has a weight of its own."""
+    gain = min(meant - written, -_LOWEST_WRITTEN)
+    return {"gain": gain, "first gain": min(gain, 6), "likelihood": meant, "surprise": surprise(meant)}

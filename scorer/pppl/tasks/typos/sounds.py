@@ -24,7 +24,7 @@ _DISTANCES = {
     "other initial": 4,
     "other final": 4,
 }
-_ALIKE = 2.5
+_ALIKE = 2.85
 
 
 class _Syllable(NamedTuple):
@@ -86,5 +86,9 @@ def differences(written: str, word: str, index: int = 0) -> list[str]:
     )
 
 
+def are_slight(found: list[str]) -> bool:
+    return _distance(found) <= _ALIKE
+
+
 def sound_alike(written: str, meant: str) -> bool:
-    return _distance(differences(written, meant)) <= _ALIKE
+    return are_slight(differences(written, meant))

@@ -1,101 +1,222 @@
-"""The evidence for each possible correction of some short texts, from a few passes of the model."""
+"""The slips of some short texts, and how likely each is, from a few passes of the model.
+
+A few shared passes screen each text. The language's rules then propose slips, the promising ones are confirmed by
+scoring their surroundings before and after the edit, and those that would mend the same fault compete.
+"""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pppl.query import Query
 from pppl.score import Score, TokenScore
 from pppl.scorer import Scorer
-from pppl.tasks.typos.slips import Rules, Slip, Suspect
+from pppl.tasks.typos.recurrence import is_established_name, recurrence_features
+from pppl.tasks.typos.slips import Features, Probe, Rules, ScreenedText, Slip, total
+from pppl.tasks.typos.weights import Weights, evidence
+from pppl.text.edits import Edit, EditedText
+from pppl.text.final_stop import with_full_stop
 from pppl.types import Span
 
-_LIKELY_ENOUGH = -2.0  # A suspect with a higher log-probability cannot gain enough to be a finding.
-_HOPE = 0.5  # How far below zero the evidence may be before the neighbours have had their say.
-_FOR_EACH_SUSPECT = 3
-_LARGEST_GAIN = 20.0
+SCREENING_PASSES = 6  # Each hides about the share of tokens that BERT was trained with.
+_CONFIRMING_PASSES = 3
+_NEIGHBOURS = 2  # Tokens on each side that are scored again.
+_CONTEXT = 12  # Tokens on each side that the model sees in a probe or a confirmation.
+_PROMISING = -3.5  # The least evidence from screening for which a slip is confirmed.
+_PROMISING_GAP = -5.0  # Something fits into any gap, so only confirming shows whether it was missing.
+_RIVALS_CONFIRMED = 3
+_RIVAL_MARGIN = 3.5  # A slip with so much less evidence than a rival is not confirmed.
+_UNKNOWN_SHARE = 0.5
 
 
-class Correction(NamedTuple):
+@dataclass
+class Draft:
+    """A short text on its way through the passes."""
+
+    written: str
+    protected: Sequence[Span] = ()
+    document: str = ""
+    """The text around it, itself included."""
+    context: str = ""
+    """What precedes it, for the model to see while it screens."""
+    error: str | None = None
+    slips: list[Slip] = field(default_factory=list)
+
+
+class Confirmed(NamedTuple):
     slip: Slip
-    measures: dict[str, float]
-    evidence: float
+    features: Features
+    """Those for `Weights.confirming`."""
 
     @property
     def gain(self) -> float:
         """In the log-probability of the replacement and its neighbours."""
-        return self.measures["gain"] + self.measures["neighbours"]
+        return self.features["gain"] + self.features["neighbours"]
 
 
-class _Trial(NamedTuple):
-    number: int
-    """Which of the texts it is in."""
-    suspect: Suspect
+class Correction(NamedTuple):
     slip: Slip
-    around: Span
-
-    def corrected(self, text: str) -> Query:
-        mended = text[: self.slip.span[0]] + self.slip.replacement + text[self.slip.span[1] :]
-        return Query(mended, (self.around[0], self.around[1] + len(mended) - len(text)))
+    gain: float
+    confidence: float
 
 
-def _weighed(rules: Rules, slip: Slip, logprob: float, written: float, neighbours: float = 0) -> Correction:
-    # Bounded, so that unknown tokens and models without smoothing do not make everything certain.
-    gain, neighbours = (
-        max(-_LARGEST_GAIN, min(_LARGEST_GAIN, x)) if x == x else 0 for x in (logprob - written, neighbours)
-    )
-    measures = {"gain": gain, "confidence": max(logprob, -100), "neighbours": neighbours}
-    terms = {**measures, **Counter(["any slip", *slip.traits])}
-    return Correction(slip, measures, sum(rules.weights.get(name, 0) * value for name, value in terms.items()))
+def are_rivals(one: Edit, other: Edit) -> bool:
+    """Edits with at most a character between them may mend the same fault."""
+    return one.start <= other.end + 1 and other.start <= one.end + 1
 
 
-def _hopeful(rules: Rules, text: str, suspect: Suspect, looked_at: Sequence[TokenScore]) -> list[Slip]:
-    expected = [token.distribution for token in looked_at if token.distribution]
-    # A replacement of several tokens has no probability yet, and gets the benefit of the doubt.
-    first = [_weighed(rules, slip, slip.logprob or 0, suspect.logprob) for slip in rules.slips(text, suspect, expected)]
-    best = sorted(first, key=lambda correction: -correction.evidence)[:_FOR_EACH_SUSPECT]
-    return [correction.slip for correction in best if correction.evidence > -_HOPE and correction.gain > 0]
+def corrections(confirmed: Sequence[Confirmed], weights: Weights) -> list[Correction]:
+    """Best first. A slip's confidence is its share of the odds of its rivals and of the text as it is written."""
+    odds = [math.exp(min(evidence(weights.confirming, slip.group, features), 50)) for slip, features in confirmed]
+    found = []
+    for one, own in zip(confirmed, odds, strict=True):
+        rivals = (
+            some for other, some in zip(confirmed, odds, strict=True) if are_rivals(one.slip.edit, other.slip.edit)
+        )
+        found.append(Correction(one.slip, one.gain, own / (1 + sum(rivals))))
+    return sorted(found, key=lambda correction: -correction.confidence)
 
 
-def _surroundings(tokens: Sequence[TokenScore], span: Span, reach: int) -> Span:
-    before = [token.start for token in tokens if token.end <= span[0]][-reach:]
-    after = [token.end for token in tokens if token.start >= span[1]][:reach]
-    return min([span[0], *before]), max([span[1], *after])
+@dataclass(frozen=True)
+class Weigher:
+    """Its methods take many drafts, so that their passes share batches. Where one fails, its draft gets the error."""
+
+    scorer: Scorer
+    """With one model, which reads the rules' language."""
+    rules: Rules
+
+    def _scores(self, queries: Sequence[Query], passes: int | None = None) -> Iterator[Score]:
+        options = {"masking": self.rules.masking, "passes": passes} if self.scorer.family.maskable else {}
+        return self.scorer.score_many(queries, **options)
+
+    def screen(self, drafts: Sequence[Draft]) -> list[ScreenedText | None]:
+        """Gives each draft all the slips that the rules propose."""
+        screened = list(self._screened(drafts))
+        probes: list[tuple[Draft, Probe, Query]] = []
+        for draft, text in zip(drafts, screened, strict=True):
+            for proposed in self.rules.propose(text) if text else ():
+                if isinstance(proposed, Slip):
+                    draft.slips.append(proposed)
+                elif text and not _overlaps(proposed.span, draft.protected):
+                    probes.append((draft, proposed, _probing(text, proposed)))
+        # A pair of characters may be probed both for its order and for its spelling, and one pass serves both.
+        queries = list(dict.fromkeys(query for *_, query in probes))
+        scores = dict(zip(queries, self._scores(queries), strict=True))
+        for draft, probe, query in probes:
+            draft.error = draft.error or scores[query].error
+            draft.slips += [] if scores[query].error else probe.propose(scores[query].tokens)
+        for draft in drafts:
+            draft.slips = [slip for slip in draft.slips if _is_allowed(slip, draft)]
+        return screened
+
+    def _screened(self, drafts: Sequence[Draft]) -> Iterator[ScreenedText | None]:
+        texts = [with_full_stop(draft.written) for draft in drafts]
+        passes = self.scorer.options.passes or SCREENING_PASSES
+        queries = [Query(text, distributions=True, context=d.context) for text, d in zip(texts, drafts, strict=True)]
+        masked = unmasked = list(self._scores(queries, passes))
+        if self.scorer.family.pseudo:
+            unmasked = list(self._scores([replace(query, unmasked=True) for query in queries]))
+        for draft, text, score, seen in zip(drafts, texts, masked, unmasked, strict=True):
+            draft.error = draft.error or score.error or seen.error or self._unreadable(score)
+            vocabulary = self.scorer.model.for_text(text).vocabulary
+            is_fragment = text != draft.written.rstrip()
+            yield None if draft.error else ScreenedText(text, score.tokens, seen.tokens, vocabulary, is_fragment)
+
+    def _unreadable(self, score: Score) -> str | None:
+        words = [token for token in score.tokens if any(map(str.isalpha, score.text[token.start : token.end]))]
+        if sum(token.unknown for token in words) > _UNKNOWN_SHARE * len(words):
+            return f"Most of the text is unknown to {self.scorer.name}, so it was not checked."
+        return None
+
+    def confirm(
+        self, drafts: Sequence[Draft], screened: Sequence[ScreenedText | None], weights: Weights
+    ) -> list[list[Confirmed]]:
+        trials = [
+            (number, text, slip, strength)
+            for number, (draft, text) in enumerate(zip(drafts, screened, strict=True))
+            if text
+            for strength, slip in _promising(draft, weights)
+        ]
+        queries = [query for _, text, slip, _ in trials for query in _before_and_after(text, slip.edit)]
+        scores = self._scores([query for query, _ in queries], _CONFIRMING_PASSES)
+        parts = (
+            (score.error, *_own_and_rest(score.tokens, span)) for score, (_, span) in zip(scores, queries, strict=True)
+        )
+        confirmed: list[list[Confirmed]] = [[] for _ in drafts]
+        for (number, text, slip, strength), before, after in zip(trials, parts, parts, strict=True):
+            drafts[number].error = drafts[number].error or before[0] or after[0]
+            if not before[0] and not after[0]:
+                features = {
+                    "screening": strength,
+                    "screening gain": slip.features.get("gain", 0),
+                    **self._changes(*before[1:], *after[1:]),
+                    **recurrence_features(self.rules.recurring_forms(text.text, slip), drafts[number].document),
+                }
+                confirmed[number] += [] if is_established_name(slip, features) else [Confirmed(slip, features)]
+        return confirmed
+
+    def _changes(self, written: float, around_written: float, meant: float, around_meant: float) -> Features:
+        gain, neighbours = meant - written, around_meant - around_written
+        if not self.scorer.family.pseudo:  # Such a model sees the text after a word only through the later tokens.
+            gain, neighbours = gain + neighbours, 0
+        return {"gain": gain, "likelihood": meant, "neighbours": neighbours, "neighbours' likelihood": around_meant}
 
 
-def _sums(tokens: Iterable[TokenScore], span: Span, around: Span) -> tuple[float, float]:
-    """The log-probability of the span, and that of the rest of `around`."""
-    near = [token for token in tokens if around[0] <= token.start < token.end <= around[1]]
-    own = [token.logprob for token in near if token.start < span[1] and token.end > span[0]]
-    return math.fsum(own), math.fsum(token.logprob for token in near if token.start >= span[1] or token.end <= span[0])
+def _overlaps(span: Span, protected: Iterable[Span]) -> bool:
+    return any(start < span[1] and span[0] < end for start, end in protected)
 
 
-def _suspects(scorer: Scorer, rules: Rules, texts: Sequence[str]) -> Iterator[tuple[Score, list[Suspect]]]:
-    for score in scorer.score_many([Query(text, distributions=True) for text in texts]):
-        yield score, [each for each in rules.suspects(score.text, score.tokens) if each.logprob < _LIKELY_ENOUGH]
+def _is_allowed(slip: Slip, draft: Draft) -> bool:
+    """Code and names make their neighbours look odd, so nothing is added, moved or removed beside them."""
+    start, end, _ = slip.edit
+    margin = 2 if slip.group in ("extra", "missing", "order") else 0
+    return end <= len(draft.written) and not _overlaps((start - margin, end + margin), draft.protected)
 
 
-def weigh(scorer: Scorer, rules: Rules, texts: Sequence[str]) -> list[list[Correction]]:
-    """For each text, the corrections that were worth confirming, with their evidence."""
-    scorer = scorer.using(masking=rules.masking) if scorer.family.maskable else scorer
-    read = list(_suspects(scorer, rules, texts))
-    looks = scorer.score_many([each.closer_look for _, some in read for each in some if each.closer_look])
-    trials: list[_Trial] = []
-    for index, (score, suspects) in enumerate(read):
-        for suspect in suspects:
-            looked_at = next(looks).tokens if suspect.closer_look else suspect.tokens
-            if suspect.closer_look and suspect.closer_look.together:
-                suspect = suspect._replace(tokens=looked_at)
-            around = _surroundings(score.tokens, suspect.span, rules.reach)
-            trials += [_Trial(index, suspect, slip, around) for slip in _hopeful(rules, score.text, suspect, looked_at)]
+def _promising(draft: Draft, weights: Weights) -> list[tuple[float, Slip]]:
+    weighed = [(evidence(weights.screening, slip.group, slip.features), slip) for slip in draft.slips]
+    chosen: dict[str, tuple[float, Slip]] = {}
+    promising = (each for each in weighed if each[0] > (_PROMISING_GAP if each[1].kind == "missing" else _PROMISING))
+    for strength, slip in sorted(promising, key=lambda each: -each[0]):
+        stronger = [other for other, rival in chosen.values() if are_rivals(slip.edit, rival.edit)]
+        if len(stronger) < _RIVALS_CONFIRMED and max(stronger, default=strength) - strength < _RIVAL_MARGIN:
+            chosen.setdefault(EditedText(draft.written, [slip.edit]).text, (strength, slip))
+    return list(chosen.values())
 
-    found: list[list[Correction]] = [[] for _ in texts]
-    queries = [trial.corrected(texts[trial.number]) for trial in trials]
-    for trial, query, score in zip(trials, queries, scorer.score_many(queries), strict=True):
-        index, suspect, slip, around = trial
-        _, before = _sums(read[index][0].tokens, slip.span, around)
-        meant, after = _sums(score.tokens, (slip.span[0], slip.span[0] + len(slip.replacement)), query.span or around)
-        logprob = meant if slip.logprob is None else slip.logprob
-        found[index].append(_weighed(rules, slip, logprob, suspect.logprob, after - before))
-    return found
+
+def _widened(text: ScreenedText, span: Span, tokens: int) -> Span:
+    """By so many tokens on each side, and on to the ends of their words."""
+    own = text.indices(span)
+    start = min(span[0], text.tokens[max(0, own.start - tokens)].start)
+    end = max(span[1], text.tokens[min(len(text.tokens), own.stop + tokens) - 1].end)
+    while start and _is_letter(text.text[start - 1]) and _is_letter(text.text[start]):
+        start -= 1
+    while end < len(text.text) and _is_letter(text.text[end - 1]) and _is_letter(text.text[end]):
+        end += 1
+    return start, end
+
+
+def _is_letter(character: str) -> bool:
+    return character.isascii() and character.isalpha()
+
+
+def _probing(text: ScreenedText, probe: Probe) -> Query:
+    start, end = _widened(text, probe.span, _CONTEXT)
+    span = probe.span[0] - start, probe.span[1] - start
+    return Query(text.text[start:end], span, distributions=True, blank=probe.as_blank, together=not probe.as_blank)
+
+
+def _before_and_after(text: ScreenedText, edit: Edit) -> Iterator[tuple[Query, Span]]:
+    """For the text as written and as corrected: the query for the edit's surroundings, and the edit's own span."""
+    start, end = _widened(text, edit[:2], _CONTEXT)
+    first, last = _widened(text, edit[:2], _NEIGHBOURS)
+    for middle in text.text[edit.start : edit.end], edit.replacement:
+        excerpt = text.text[start : edit.start] + middle + text.text[edit.end : end]
+        own = edit.start - start, edit.start - start + len(middle)
+        yield Query(excerpt, (first - start, own[1] + last - edit.end)), own
+
+
+def _own_and_rest(tokens: Sequence[TokenScore], span: Span) -> tuple[float, float]:
+    own = total(token for token in tokens if span[0] <= token.start < span[1])
+    return own, total(tokens) - own

@@ -1,0 +1,1 @@
+"""Documents: their prose goes in, and edits come out. Each format is one file."""

@@ -1,0 +1,71 @@
+"""Proofreading segments of one language, in rounds, since one typo can hide another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pppl.tasks.typos.findings import Finding, Suggestion, applied
+from pppl.tasks.typos.weighing import Correction, Draft, Weigher, are_rivals, corrections
+from pppl.tasks.typos.weights import Weights
+from pppl.types import Span
+
+_ROUNDS = 3
+_RUNNER_UP = 0.1  # The least confidence of a second suggestion.
+_SURELY_WRONG = 0.8  # Suggestions for one span that have this much between them are a finding, whichever is right.
+_DOUBTFUL = 0.03  # A slip with this much confidence may become a finding once another is mended.
+
+
+@dataclass
+class Proof:
+    """A segment's text, and what has been found in it so far."""
+
+    written: str
+    protected: Sequence[Span] = ()
+    document: str = ""
+    context: str = ""
+    findings: list[Finding] = field(default_factory=list)
+    error: str | None = None
+
+    def draft(self) -> Draft:
+        mended = applied(self.written, self.findings)
+        return Draft(mended.text, list(map(mended.edited_span, self.protected)), self.document, self.context)
+
+    def accept(self, ranked: Sequence[Correction], least_confidence: float) -> bool:
+        """Takes the corrections of the latest draft, best first. Returns whether another round may find more."""
+        mended, earlier = applied(self.written, self.findings), list(self.findings)
+        taken: list[Correction] = []
+        for best in ranked:
+            edit = best.slip.edit
+            start, end = mended.original_span(edit[:2])
+            # Of two rivals, the weaker waits for the next round. What has been corrected once stays.
+            waits = any(are_rivals(edit, other.slip.edit) for other in taken)
+            is_new = self.written[start:end] == mended.text[edit.start : edit.end] and not any(
+                _collide((start, end), (found.start, found.end)) for found in earlier
+            )
+            others = [c for c in ranked if c.slip.edit[:2] == edit[:2] and (c is best or c.confidence > _RUNNER_UP)]
+            is_surely_wrong = sum(each.confidence for each in others) >= max(_SURELY_WRONG, least_confidence)
+            if (best.confidence >= least_confidence or is_surely_wrong) and is_new and not waits:
+                suggestions = [Suggestion(each.slip.edit.replacement, each.gain) for each in others]
+                self.findings.append(
+                    Finding(start, end, self.written[start:end], suggestions, best.confidence, best.slip.kind)
+                )
+                taken.append(best)
+        left = [each for each in ranked if not any(_collide(each.slip.edit[:2], t.slip.edit[:2]) for t in taken)]
+        return bool(taken) and any(each.confidence > _DOUBTFUL for each in left)
+
+
+def _collide(one: Span, other: Span) -> bool:
+    """An insertion collides with whatever it touches."""
+    overlap = min(one[1], other[1]) - max(one[0], other[0])
+    return overlap > 0 or (overlap == 0 and (one[0] == one[1] or other[0] == other[1]))
+
+
+def proofread(proofs: Sequence[Proof], weigher: Weigher, weights: Weights) -> None:
+    waiting = list(proofs)
+    for _ in range(_ROUNDS):
+        drafts = [proof.draft() for proof in waiting]
+        confirmed = weigher.confirm(drafts, weigher.screen(drafts), weights)
+        read, waiting = waiting, []
+        for proof, draft, some in zip(read, drafts, confirmed, strict=True):
+            proof.error = draft.error
+            if proof.accept(corrections(some, weights), weights.least_confidence) and not proof.error:
+                waiting.append(proof)

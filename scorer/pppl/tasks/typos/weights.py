@@ -1,0 +1,33 @@
+"""The fitted weights that turn a slip's features into evidence: the log-odds that it is right."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+
+from pppl.tasks.typos.slips import Features
+from pppl.text.language import Language
+
+GroupWeights = Mapping[str, Mapping[str, float]]
+"""By a slip's group, and then by feature. Each group also has a `bias`."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Of one language. `scripts/evaluations/typo_weights.py` fits them."""
+
+    screening: GroupWeights
+    """For choosing the slips that are worth confirming."""
+    confirming: GroupWeights
+    least_confidence: float
+    """Of a finding."""
+
+
+def fitted_weights() -> dict[Language, Weights]:
+    stored = json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))
+    return {language: Weights(**weights) for language, weights in stored.items()}
+
+
+def evidence(weights: GroupWeights, group: str, features: Features) -> float:
+    own = weights[group]
+    return own["bias"] + sum(own.get(name, 0) * value for name, value in features.items())

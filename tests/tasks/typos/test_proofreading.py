@@ -1,0 +1,55 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pppl.tasks.typos.findings import applied
+from pppl.tasks.typos.proofreading import Proof
+from pppl.tasks.typos.recurrence import recurrence_features
+from pppl.tasks.typos.slips import Slip
+from pppl.tasks.typos.weighing import Confirmed, Correction, corrections
+from pppl.tasks.typos.weights import Weights
+from pppl.text.edits import Edit, EditedText
+
+
+def slip(*edit):
+    return Slip(Edit(*edit), "spelling", "any", {})
+
+
+def test_a_later_rounds_finding_points_into_the_users_text():
+    proof = Proof("I recve yor letter")
+    for edit in (2, 7, "receive"), (10, 13, "your"), (2, 9, "again"):
+        proof.accept([Correction(slip(*edit), 1, 1)], 0.5)
+    assert [finding[:3] for finding in proof.findings] == [(2, 7, "recve"), (8, 11, "yor")]
+    assert proof.draft().written == "I receive your letter"
+
+
+@given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 2), st.sampled_from(["", "X", "YZ"])), max_size=6))
+def test_the_findings_of_all_rounds_give_the_last_draft(rounds):
+    proof = Proof(expected := "abcdefghijkl")
+    for start, length, replacement in rounds:
+        count, edit = len(proof.findings), Edit(start, start + length, replacement)
+        if edit.end <= len(expected) and (length or replacement):
+            proof.accept([Correction(slip(*edit), 1, 1)], 0.5)
+            expected = EditedText(expected, [edit] * (len(proof.findings) - count)).text
+    assert applied(proof.written, proof.findings).text == expected
+
+
+def test_rivals_share_their_odds_and_distant_slips_do_not():
+    weights = Weights({}, {"any": {"bias": 0, "gain": 1}}, 0.5)
+    odds = {(0, 1, "a"): 6, (1, 1, "b"): 3, (9, 10, "c"): 3}
+    found = corrections(
+        [Confirmed(slip(*edit), {"gain": math.log(n), "neighbours": 0}) for edit, n in odds.items()], weights
+    )
+    assert {each.slip.edit.replacement: each.confidence for each in found} == pytest.approx(
+        {"a": 0.6, "b": 0.3, "c": 0.75}
+    )
+
+
+def test_a_form_recurs_only_as_a_whole_word_in_other_surroundings():
+    def recurs(document):
+        return recurrence_features(["Tolk"], document)["recurs"]
+
+    assert recurs("We met Tolk today. " * 5 + "Tolkien wrote.") == 0
+    assert recurs("We met Tolk today. Then Tolk left.") == math.log(2)
