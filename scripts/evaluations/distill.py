@@ -90,7 +90,8 @@ class Evaluation:
 
         found = {"machine": machine(), "minicons": rate(Minicons(exact.name).score, exact.work, PEER_ROWS)}
         for method in METHODS:
-            scorer = self.scorer(language, method)
+            # The teacher tries out each odd mark when it first meets one, which is no part of its steady speed.
+            scorer = student if method == "student" else self.scorer(language, method).using(as_written=True)
             found[method] = rate(
                 partial(perplexities, scorer), scorer.work, tokens * 2 if scorer is student else PASSES_ROWS
             )
@@ -171,7 +172,7 @@ def main() -> None:
         "# One-pass students\n\n"
         f"Each student was trained with `--tokens {TOKENS}` on its corpus, less the last {HELD_OUT} lines. "
         "Agreement is with the `ppl` of the teacher under `--fast`, on texts that nothing was trained or chosen on. "
-        "minicons (fp32) and `--passes` were timed on a part of each set, and scaled by rows. "
+        "minicons (fp32, a text at a time) and `--passes` were timed on a part of each set, and scaled by rows. "
         f"{speeds['machine']}.\n\n{agreement}\n"
         f"## Damaged texts that score worse than their sound form\n\n{damage}",
         "utf-8",
