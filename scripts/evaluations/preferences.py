@@ -1,4 +1,4 @@
-"""The three steps of docs/preferences.md on distilgpt2, for two preferences. Writes results/preferences.md and .png."""
+"""The three steps of docs/preferences.md on distilgpt2. Writes results/preferences.md and .png."""
 
 import json
 import math
@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, suppress
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -135,33 +135,38 @@ def judge(model: str, rater: Rater, held_out: Path, web_text: Sequence[str]) -> 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("work", type=Path, help="folder that keeps the samples, models and figures between runs")
+    parser.add_argument("--preference", choices=["sentiment", "short-words"], default="sentiment")
     given = parser.parse_args()
-    work, corpus, web_text = given.work, given.data / "corpus.en.txt", sentences(given.data, "en", "report", 200)
-    work.mkdir(exist_ok=True)
+    work, corpus, web_text = (
+        given.work / given.preference,
+        given.data / "corpus.en.txt",
+        sentences(given.data, "en", "report", 200),
+    )
+    work.mkdir(parents=True, exist_ok=True)
+    preference = given.preference
     lines = [words for line in corpus.read_text("utf-8").splitlines() if len(words := line.split()) >= 8]
     prompts = list(dict.fromkeys(" ".join(words[:3]) for words in lines))
     parts = {"held-out": prompts[:_HELD_OUT], "groups": prompts[_HELD_OUT : _HELD_OUT + _TRAINED_ON]}
     (work / "prompts.txt").write_text("\n".join(parts["groups"]), "utf-8")
 
-    @cache
     def samples(part: str) -> list[tuple[str, str]]:
         repeated = [prompt for prompt in parts[part] for _ in range(_CANDIDATES)]
         return list(zip(repeated, sample(START, repeated, seed=0)[0], strict=True))
 
     raters: dict[str, Rater] = {"sentiment": sentiment, "short-words": short_words}
     files = {
-        (name, part): write_groups(work / f"{name}-{part}.jsonl", rater, lambda part=part: samples(part))  # type: ignore[misc]
-        for name, rater in raters.items()
+        part: write_groups(work / f"{preference}-{part}.jsonl", raters[preference], partial(samples, part))
         for part in parts
     }
     rewards, policies, curves = [], [], {}
 
-    def reward_model(name: str, preference: str, *flags: object) -> None:
-        trained = train(work / name, "reward", files[preference, "groups"], *flags)
-        found = kept(work / f"{name}.json", lambda: pair_accuracy(work / name, files[preference, "held-out"]))
+    def reward_model(*flags: object) -> None:
+        name = preference
+        trained = train(work / name, "reward", files["groups"], *flags)
+        found = kept(work / f"{name}.json", lambda: pair_accuracy(work / name, files["held-out"]))
         rewards.append([preference, f"`{' '.join(map(str, flags))}`", found["accuracy"], f"{trained['minutes']:.1f}"])
 
-    def policy(name: str, preference: str, flags: Sequence[object] | None) -> None:
+    def policy(name: str, flags: Sequence[object] | None) -> None:
         """With no flags at all, the starting model stands in as a control."""
         model, minutes = START, ""
         if flags is not None:
@@ -170,22 +175,20 @@ def main() -> None:
             before = re.findall(r"before: (-?[\d.]+\d)", trained["log"])[0]
             points = re.findall(r"reward (-?[\d.]+), KL (-?[\d.]+\d)", trained["log"])
             curves[preference, name], minutes = np.array([(before, 0), *points], float), f"{trained['minutes']:.1f}"
-        held_out = files[preference, "held-out"]
+        held_out = files["held-out"]
         found = kept(work / f"{name}.json", lambda: judge(model, raters[preference], held_out, web_text))
         policies.append({"preference": preference, "run": name, **found, "CPU minutes": minutes})
 
-    reward_model("sentiment", "sentiment", "-m", START)
-    policy("start", "sentiment", None)
-    policy("defaults", "sentiment", [])
-    policy("no-kl", "sentiment", ["--kl", 0, "--steps", 16])
-    policy("no-kl-with-corpus", "sentiment", ["--kl", 0, "--steps", 16, "--corpus", corpus])
-    reward_model("short-words", "short-words", "-m", START, "--steps", 100)
-    policy("default-kl", "short-words", ["--steps", 16])
+    reward_model("-m", START)
+    policy("start", None)
+    policy("defaults", [])
+    policy("no-kl", ["--kl", 0, "--steps", 16])
+    policy("no-kl-with-corpus", ["--kl", 0, "--steps", 16, "--corpus", corpus, "--corpus-weight", 1])
     report(rewards, policies, curves)
 
 
 def report(rewards: list[list[str]], policies: list[Figures], curves: dict[tuple[str, str], Any]) -> None:
-    figure, panels = plt.subplot_mosaic([list(dict(curves.keys()))], figsize=(9, 3.6), layout="constrained")
+    figure, panels = plt.subplot_mosaic([list(dict(curves.keys()))], figsize=(7, 3.8), layout="constrained")
     for (preference, name), points in curves.items():
         panels[preference].plot(points[:, 1], points[:, 0], marker=".", label=name)
         panels[preference].set(title=preference, xlabel="KL from the starting model (nats a response)", ylabel="reward")

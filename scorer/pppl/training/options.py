@@ -80,7 +80,7 @@ class PolicyOptions(OptionSet):
     kl: float = option(
         0.2, "Price of a nat of drift from the starting model, in standard deviations of reward.", ge=0, le=1e3
     )
-    corpus_weight: float | None = option(None, "Weight of the corpus's likelihood; 1 by default.", ge=0, le=1e3)
+    corpus_weight: float | None = option(None, "Weight of the corpus's likelihood; 0.25 by default.", ge=0, le=1e3)
     max_tokens: int = option(20, "Most tokens in a response.", ge=1, le=4096)
 
 

@@ -29,6 +29,8 @@ _RESPONSES = 4
 _UPDATES = 4
 """In a step. Each takes a share of the step's samples, so that each sample is used once, as in InstructGPT."""
 _VALUE_WEIGHT = 0.1
+_CORPUS_WEIGHT = 0.25
+"""At 1, the corpus outweighs the reward, and the policy takes on its style."""
 _VALIDATION_PROMPTS = 16
 _TINY = 1e-6
 _MOST_ROUNDING = 0.2
@@ -132,7 +134,7 @@ class PolicyTraining(TrainingTask[str]):
             loss = objectives.clipped_loss(logprobs, samples.predictions.logprobs[own], advantages[own])
             loss = loss + _VALUE_WEIGHT * nn.functional.mse_loss(self._values(states), returns[own])
             if self._corpus and (weight := self._options.corpus_weight) != 0:
-                loss = loss + (weight or 1) * text_loss(self._policy, self._plain, batch, rng)
+                loss = loss + (weight or _CORPUS_WEIGHT) * text_loss(self._policy, self._plain, batch, rng)
             yield loss
 
     def validate(self) -> dict[str, float]:
