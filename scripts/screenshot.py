@@ -10,7 +10,7 @@ TEXT = """今天天气很好，我们去公园散布吧。
 We left our coats over their by the door.
 今天天气很好。"""
 DRAFT = """少先队员因该为老人让坐。
-I recieved your letter and put it over their on the desk."""
+I recieved your letter and put it on the the desk."""
 
 
 def main() -> None:
