@@ -56,7 +56,8 @@ class Arrangement:
                     yield Probe((first.start, second.end), False, partial(self._swapped, first, second))
 
     def adjoin(self, first: Unit | None, second: Unit | None) -> bool:
-        return bool(first and second and self.screened.text[first.end : second.start] == self.space)
+        gap = first and second and self.screened.text[first.end : second.start].replace("\xa0", " ")
+        return gap == self.space
 
     def _slip(self, edit: Edit, kind: Kind, features: Features, group: str = "") -> Slip:
         return Slip(edit, kind, group or kind, {**features, **self.lexical_features(edit)})
