@@ -13,12 +13,12 @@ from pppl import Scorer
 from pppl.tasks.statistics import spearman
 from scripts.measuring import RESULTS, arguments, machine, markdown, sentences
 
-SAMPLE = {"en": 120, "zh": 24}
+SAMPLE = {"en": 100, "zh": 20}
 
 
 class Point(NamedTuple):
     precision: str
-    passes: int | str
+    passes: int
     speed_up: float
     median: float
     worst: float
@@ -43,9 +43,9 @@ def measure(language: str, texts: list[str]) -> Iterator[Point]:
 
     exact, exact_time = timed(scorer := pppl.load(language))
     for precision in "half", "int8":
-        for passes in 8, 12, 16, None:
+        for passes in 8, 12, 16:
             found, elapsed = timed(scorer.using(precision=precision, passes=passes))
-            yield Point(precision, passes or "all", exact_time / elapsed, *errors(found, exact))
+            yield Point(precision, passes, exact_time / elapsed, *errors(found, exact))
 
 
 def plot(points: dict[str, list[Point]]) -> None:
