@@ -15,10 +15,10 @@ RUNS = {
     "blimp": [
         (CASED, "84.2%"),
         (f"{CASED} --masking word --precision half", "84.7%"),
-        (f"{CASED} --fast", ""),
+        (f"{CASED} --fast --precision half", ""),
         ("trigram", ""),
     ],
-    "sling": [("zh", "88.1% (a plain exact scorer)"), ("zh --fast", ""), ("trigram", "")],
+    "sling": [("zh", "88.1% (a plain exact scorer)"), ("zh --fast --precision half", ""), ("trigram", "")],
 }
 
 
