@@ -170,3 +170,14 @@ def test_a_notebook_shows_the_heat_map_with_the_text_as_text(bert):
     shown = bert.score("the <b>cat")._repr_html_()
     assert shown.count("probability") == bert.score("the <b>cat").length and "<b>" not in shown
     assert "The text is empty." in bert.score("")._repr_html_()
+
+
+@pytest.mark.parametrize("text", [["the cat", "a dog"], b"the cat"])
+def test_what_is_no_text_is_named(bert, text):
+    with pytest.raises(pppl.PpplError, match="must be a string"):
+        bert.score(text)
+
+
+def test_bits_per_character_is_the_surprisal_over_the_length(bert):
+    score = bert.score(" the cat ")
+    assert score.bits_per_character == pytest.approx(-score.logprob / math.log(2) / 7)

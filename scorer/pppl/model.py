@@ -128,12 +128,15 @@ class Model:
         return round(counted * len(text) / _COUNTED_CHARACTERS)
 
     def plan(self, query: Query, options: Options) -> Plan:
-        """Raises `TextError` for a text that cannot be scored."""
-        check_text(query.text, may_be_empty=query.blank)
+        """For a text that has passed `check_text`. Raises `TextError` if it still cannot be scored."""
         if query.distributions and not self.family.distributions:
             raise PpplError(f"{self.name} cannot say which tokens it expects: {self.family.description}.")
         signature, options = self.signature(options), _with_own_context(options, query)
-        rewrite = EditedText if options.as_written else partial(with_usual_marks, unfamiliar=self._unfamiliar(options))
+        rewrite = (
+            EditedText
+            if options.as_written
+            else partial(with_usual_marks, unfamiliar=self._measure_unfamiliar(options))
+        )
         end_id, with_repeats = self._scored_end_id(query, options), self.family.copies and query.whole
         scale = self.fluency_scale if query.whole else None
         reader = PassageReader(self.tokenizer, rewrite, end_id, self.family.context_is_source)
@@ -192,10 +195,10 @@ class Model:
 
     def marks_to_rewrite(self, options: Options) -> frozenset[str]:
         """The names of all the variants that it reads in their usual form."""
-        return frozenset(variant.name for variant in filter(self._unfamiliar(options), VARIANTS))
+        return frozenset(variant.name for variant in filter(self._measure_unfamiliar(options), VARIANTS))
 
-    def _unfamiliar(self, options: Options) -> Callable[[Variant], bool]:
-        """A variant is measured when a text first has it, so that plain text costs nothing."""
+    def _measure_unfamiliar(self, options: Options) -> Callable[[Variant], bool]:
+        """Runs the model on a variant's probes when a text first has that variant, so that plain text costs nothing."""
 
         def unfamiliar(variant: Variant) -> bool:
             if self.rewritten_marks is not None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pppl.errors import PpplError
 from pppl.types import Span
 
 
@@ -35,5 +36,7 @@ class Query:
 
     @classmethod
     def of(cls, text: "str | Query") -> "Query":
-        """What is not a string, such as the NaN of an empty cell in pandas, counts as an empty text."""
+        """None, or the NaN of an empty cell in pandas, counts as an empty text."""
+        if isinstance(text, list | tuple | bytes):
+            raise PpplError(f"A text must be a string, not {type(text).__name__}. For many texts, call score_many.")
         return text if isinstance(text, Query) else cls(text if isinstance(text, str) else "")

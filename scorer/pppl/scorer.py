@@ -61,6 +61,7 @@ class Scorer:
         return score_in_batches(queries, plan, self._run)
 
     def plan(self, query: Query) -> Plan:
+        check_text(query.text, may_be_empty=query.blank)  # Before `auto` opens a model for it.
         return self.model.for_text(query.text).plan(query, self.options)
 
     def _run(self, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:

@@ -17,7 +17,7 @@ import numpy as np
 
 import pppl
 from pppl.errors import TextError
-from pppl.fluency.scale import WEIGHTS, Features, FluencyScale, Rating, Sentence, combined
+from pppl.fluency.scale import WEIGHTS, Features, FluencyScale, Rating, Sentence, rate_sentences
 from pppl.model import Model
 from pppl.options import Masking
 from pppl.planners.planned_passage import PlannedPassage
@@ -70,10 +70,7 @@ class Reader:
         return [self._known[text] for text in texts]
 
     def fluencies(self, texts: Sequence[str], weights: dict[str, Features]) -> list[float]:
-        rated = (
-            [each.rate(weights["prose"], weights[self.name]) for each in one.sentences] for one in self.read(texts)
-        )
-        return [combined(ratings).fluency for ratings in rated]
+        return [rate_sentences(one.sentences, weights["prose"], weights[self.name]).fluency for one in self.read(texts)]
 
 
 def lines(path: Path) -> list[str]:

@@ -16,6 +16,7 @@ TALE = (
     "it was the epoch of belief, it was the epoch of incredulity."
 )
 PROSE = ["Prices rose sharply.", "Dogs bark.", "咱俩明儿个去哪儿溜达？", "研究研究。", "好的好的。", TALE]
+PROSE += ["I like McDonald's.", "That cake 🎂 was lovely.", "I don't know. I don't know."]
 NOT_PROSE = [
     ".",
     "首页 | 关于我们 | 联系我们",
@@ -45,6 +46,7 @@ def test_prose_is_above_a_half_and_other_text_below(auto, fast):
     [
         ("She walked to the station in the rain.", "She to walked the in station rain the."),
         ("我们明天去图书馆看书。", "我们书看去明天馆图书。"),
+        ("He went to the store.", "Him go store. Him go store."),
         ("Thank you for watching.", "Thank you for watching " * 6),
     ],
 )

@@ -33,6 +33,7 @@ def test_marks_take_their_usual_form(typed, read):
         "请在12:30之前发到a.b@example.com这个邮箱",
         "详情请见https://example.com/北京?page=2这一页",
         "请打开报告.docx这个文件",
+        "使用.NET开发",
         "1.打开电脑",
         "他说的是Hello, world这句话",
         "我也不知道...算了",

@@ -123,6 +123,8 @@ def test_repetition_is_the_share_that_came_before(bert, text, share):
         ("I love 北京 very much", "en"),
         ("123 !", "en"),
         ("我的の世界", "zh"),
+        ("今天天气真好ヽ(°▽°)ノ", "zh"),
+        ("I had ラーメン for lunch today.", "en"),
         ("the angle θ is small", "en"),
     ],
 )

@@ -39,7 +39,7 @@ _FEWEST_INT8_TOKENS = 4
 _TRAINED_HEAD = 0.4  # Trained heads reproduce 86 to 100% of unmasked tokens, and random ones none.
 
 
-class _Family(NamedTuple):
+class _Parts(NamedTuple):
     """What differs between the families."""
 
     planner: Planner
@@ -73,7 +73,7 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
     return replace(model, hub_files=checkpoint.files()) if checkpoint.commit else model
 
 
-def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
+def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Parts:
     frame, chinese = tokenizer.frame, tokenizer.encode("喜欢").ids
     by_character = len(chinese) == 2 and tokenizer.unknown_id not in chinese
     fast_passes = FAST_PASSES_BY_CHARACTER if by_character else FAST_PASSES
@@ -86,17 +86,17 @@ def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | 
         read = range(len(frame.before), len(frame.before) + len(ids))
         samples.append(Pass(frame.around(ids), read, hide=read[2::8]))
     mask_id = control_tokens.mask_id(checkpoint, tokenizer)
-    return _Family(planner, samples, mask_id=mask_id, shortest_int8_pass=frame.length + _FEWEST_INT8_TOKENS)
+    return _Parts(planner, samples, mask_id=mask_id, shortest_int8_pass=frame.length + _FEWEST_INT8_TOKENS)
 
 
-def _causal(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
+def _causal(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Parts:
     start_id = control_tokens.start_id(checkpoint, tokenizer)
     planner = LeftToRightPlanner(start_id=start_id, longest=longest or sys.maxsize)
     samples = [_after([start_id], ids) for ids in sample_ids(tokenizer, planner.longest)]
-    return _Family(planner, samples, control_tokens.end_id(checkpoint, tokenizer))
+    return _Parts(planner, samples, control_tokens.end_id(checkpoint, tokenizer))
 
 
-def _seq2seq(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
+def _seq2seq(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Parts:
     frame = tokenizer.frame
     planner = Seq2SeqPlanner(
         frame=frame,
@@ -108,16 +108,16 @@ def _seq2seq(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int |
     )
     texts = sample_ids(tokenizer, planner.longest - frame.length)
     samples = [_after(planner.opening, ids)._replace(source=frame.around(ids)) for ids in texts]
-    return _Family(planner, samples, planner.end_id)
+    return _Parts(planner, samples, planner.end_id)
 
 
-def _reward(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Family:
+def _reward(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | None) -> _Parts:
     planner = RewardPlanner(frame=tokenizer.frame, longest=longest or sys.maxsize)
     texts = sample_ids(tokenizer, planner.longest - planner.frame.length)
-    return _Family(planner, [Pass(planner.frame.around(ids), [0]) for ids in texts])
+    return _Parts(planner, [Pass(planner.frame.around(ids), [0]) for ids in texts])
 
 
-_FAMILIES: dict[str, Callable[[Checkpoint, SubwordTokenizer, int | None], _Family]] = {
+_FAMILIES: dict[str, Callable[[Checkpoint, SubwordTokenizer, int | None], _Parts]] = {
     "masked": _masked,
     "causal": _causal,
     "seq2seq": _seq2seq,

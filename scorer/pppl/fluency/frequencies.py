@@ -6,7 +6,7 @@ from functools import cache
 
 from pppl.text.language import Language
 
-_RARE = -14.0  # Just under the rarest listed word. The pieces of a word get it too.
+_RARE = -14.0  # Just under the rarest listed word. The pieces of a word, and [UNK], get it too.
 _MARK = -5.0
 
 
@@ -26,4 +26,4 @@ def _log_frequencies(language: Language) -> dict[str, float]:
 
 
 def log_frequency(token: str, language: Language) -> float:
-    return _log_frequencies(language).get(token, _RARE) if token[-1].isalnum() else _MARK
+    return _log_frequencies(language).get(token, _RARE) if any(map(str.isalnum, token)) else _MARK

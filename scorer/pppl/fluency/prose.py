@@ -9,7 +9,8 @@ from pppl.text.characters import HAN
 
 _WORD = regex.compile(r"\p{Han}|[\p{L}--\p{Han}]+(?:['’][\p{L}--\p{Han}]+)?", regex.V1)
 _LETTER = regex.compile(r"\p{L}")
-_CODE = regex.compile(r"[<>{}\[\]=_|\\/#@*^~+`【】／｜·•]|\p{Ll}[.:(]\p{L}|\p{Ll}\p{Lu}")
+# Symbols, `user.name` and `getName`, but not `e.g.`, `iPhone` or `McDonald`.
+_CODE = regex.compile(r"[<>{}\[\]=_|\\/#@*^~+`【】／｜·•]|\p{Ll}{2}[.:(]\p{L}|\b\p{Ll}{2,}\p{Lu}")
 # What parts the items of a list. In Chinese, a space does.
 _SEPARATOR = regex.compile(r"(?:[,;:|/>·•，、；：／｜\t]|\s-\s|(?<=\p{Han})[\s_-]|\s(?=\p{Han}))+")
 _SAID_TWICE = regex.compile(r"(?<!\S)((?:\S++ ){1,4}?)\1")  # People double a phrase; spam scatters its keywords.

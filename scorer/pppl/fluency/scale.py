@@ -66,9 +66,7 @@ class Sentence(NamedTuple):
         tokens = max(1, len(self.labels))
         if prose >= 0.5 and not self._is_in_language():
             return Rating(0.0, OTHER_LANGUAGE, tokens)
-        unrepeated = min(1, (tokens - self.copies) / max(1, self.copies))  # People say a thing twice; machines go on.
-        flaw = REPEATS_ITSELF if unrepeated < 2 / 3 else NOT_PROSE if prose < 0.5 else None
-        return Rating(min(prose, acceptable) * unrepeated, flaw, tokens)
+        return Rating(min(prose, acceptable), NOT_PROSE if prose < 0.5 else None, tokens)
 
     def _is_in_language(self) -> bool:
         try:
@@ -91,6 +89,15 @@ def combined(ratings: Sequence[Rating]) -> Rating:
     return Rating(mean, flaws.most_common(1)[0][0], flaws.total())
 
 
+def rate_sentences(sentences: Sequence[Sentence], prose_weights: Features, acceptability_weights: Features) -> Rating:
+    """A sentence that is all copies has no say. People say a thing twice, so only further copies cost."""
+    original = [each for each in sentences if not each.copies or any(x is not None for x in each.logprobs)]
+    rating = combined([each.rate(prose_weights, acceptability_weights) for each in original or sentences])
+    tokens, copies = sum(len(each.labels) for each in sentences), sum(each.copies for each in sentences)
+    unrepeated = min(1, (tokens - copies) / copies) if copies else 1
+    return Rating(rating.fluency * unrepeated, REPEATS_ITSELF if unrepeated < 2 / 3 else rating.flaw, max(1, tokens))
+
+
 @dataclass(frozen=True)
 class FluencyScale:
     language: Language
@@ -103,7 +110,7 @@ class FluencyScale:
 
     def rate(self, planned: PlannedPassage, masking: Masking) -> Rating:
         prose, acceptability = _weights()["prose"], _weights()[self.weights_name(masking)]
-        return combined([sentence.rate(prose, acceptability) for sentence in self.sentences(planned)])
+        return rate_sentences(list(self.sentences(planned)), prose, acceptability)
 
     def sentences(self, planned: PlannedPassage) -> Iterator[Sentence]:
         tokens, scored = planned.passage.tokens, planned.passage.scored
@@ -113,7 +120,9 @@ class FluencyScale:
             part = range(*(bisect_left(starts, offset + at, scored.start, scored.stop) for at in (start, end)))
             # The marks that end a sentence are left out, so that it makes no difference whether they were typed.
             last = next((index for index in reversed(part) if tokens.is_word_piece(index)), -1)
-            logprobs = [planned.fair_logprobs.get(index) if index <= last else None for index in part]
+            # So are emoji, which the model cannot read.
+            judged = {i for i in part if i <= last and (tokens.is_word_piece(i) or not planned.tokens[i].unknown)}
+            logprobs = [planned.fluency_logprobs.get(index) if index in judged else None for index in part]
             copies = sum(index in planned.original_of for index in part)
             yield Sentence(text[start:end], self.language, tokens.labels[part.start : part.stop], logprobs, copies)
 

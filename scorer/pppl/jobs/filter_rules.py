@@ -33,7 +33,7 @@ class FilterOptions(OptionSet):
     )
     max_ppl: float | None = option(None, "Keep rows with a perplexity under this.", ge=1)
     min_ppl: float | None = option(None, "Keep rows with at least this perplexity.", ge=1)
-    keep_repetitive: bool = option(False, "Hold a row's repeats against it no more than its perplexity does.")
+    keep_repetitive: bool = option(False, "Do not drop a row for saying one thing over and over.")
     rejected: Path | None = option(None, "Write each dropped row to this file, with its reason.")
 
     def __post_init__(self) -> None:

@@ -91,7 +91,7 @@ class Filtering:
                 raise PpplError(f"Rows cannot be written as .{extension(output)}. Choose .xlsx, .csv or the like.")
 
     def _by_row(self, scores: Scores) -> Iterator[list[Record]]:
-        return in_batches(scores(), len(self.reading.column or "1"))
+        return in_batches(scores(), len(self.reading.column) if self.reading.column else 1)
 
     def _save_and_copy(self, results: Results, stream: IO[bytes]) -> Record:
         with tempfile.TemporaryFile(dir=self.target.file and self.target.file.resolve().parent) as file:

@@ -18,6 +18,8 @@ class Family:
     description: str
     """Completes "This option does not apply to the model: ..."."""
     refused_options: tuple[str, ...] = ()
+    maskable: bool = False
+    """The `masking` option applies to it."""
     pseudo: bool = False
     """It sees both sides of a token, so its perplexities are pseudo-perplexities."""
     distributions: bool = True
@@ -28,10 +30,6 @@ class Family:
     """It can predict a repeat from its original."""
     context_is_source: bool = False
     """It reads a context apart, as the source of a translation, rather than before the text."""
-
-    @property
-    def maskable(self) -> bool:
-        return "masking" not in self.refused_options
 
     def check(self, options: Options, model: str) -> None:
         for name in self.refused_options:

@@ -13,7 +13,7 @@ from pppl.planners.windows import window_rows, windows
 from pppl.text.tokens import Frame
 from pppl.types import Ints
 
-MASKED = Family(description="it masks each token in turn", pseudo=True)
+MASKED = Family(description="it masks each token in turn", maskable=True, pseudo=True)
 FAST_PASSES = 12
 FAST_PASSES_BY_CHARACTER = 16  # Chinese perplexities lie close together, so a small error reorders them.
 

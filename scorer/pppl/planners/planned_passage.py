@@ -21,7 +21,7 @@ class PlannedPassage:
     originals: Sequence[TokenScore]
     """The tokens that are no copies, each at most as likely as with its copies hidden."""
     copies: Sequence[TokenScore]
-    fair_logprobs: dict[int, float]
+    fluency_logprobs: dict[int, float]
     """Those of the originals, by their index, and as if a missing final stop were there."""
 
     def __init__(
@@ -65,12 +65,12 @@ class PlannedPassage:
         lower = {i: token for i, token in token_scores(self._without_copies) if token.logprob < self.tokens[i].logprob}
         originals = {i: token for i, token in (self.tokens | lower).items() if i not in self.original_of}
         self.originals = list(originals.values())
-        self.fair_logprobs = {index: token.logprob for index, token in originals.items()}
-        if self._lacks_stop and not self._with_stop:
-            self.fair_logprobs.pop(passage.scored[-1], None)
+        self.fluency_logprobs = {index: token.logprob for index, token in originals.items()}
+        if self._lacks_stop and not self._with_stop:  # A one-pass model reads nothing again, so the token is left out.
+            self.fluency_logprobs.pop(passage.scored[-1], None)
         for index, token in token_scores(self._with_stop):
             if index in originals and index not in lower:
-                self.fair_logprobs[index] = max(token.logprob, originals[index].logprob)
+                self.fluency_logprobs[index] = max(token.logprob, originals[index].logprob)
         self.copies = [self.tokens[index] for index in sorted(self.original_of)]
 
     def as_sentence(self, fluency: float | None) -> SentenceScore:

@@ -14,7 +14,7 @@ NEITHER_LANGUAGE = "The text is neither Chinese nor English. Score it with the m
 _LATIN_WORD = regex.compile(r"\p{Latin}+")
 _PLAIN_WORD = regex.compile(r"(?<!\S)\p{P}?(\p{Latin}++(?:['’-]\p{Latin}++)*+)(?=\p{P}*+(?!\S))")
 _SAMPLE_CHARACTERS, _FEWEST_WORDS = 1000, 3
-_SYLLABLES = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}]+")
+_SYLLABLES = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}][\p{Hiragana}\p{Katakana}\p{Hangul}ー]*")
 _OTHER_WORD = regex.compile(
     r"[\p{L}--[\p{Han}\p{Latin}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Common}]]"
     r"[[\p{L}\p{M}]--[\p{Han}\p{Latin}]]*",
@@ -59,6 +59,6 @@ def _is_neither(text: str) -> bool:
     familiar = len(HAN.findall(text)) + len(_LATIN_WORD.findall(text))
     runs = _SYLLABLES.findall(text)
     syllables = sum(map(len, runs))
-    # One run of kana is a quoted name; Japanese prose has them all through.
-    throughout = len(runs) > 1 and 4 * syllables >= familiar
+    # One run of kana is a quoted name, and two lone ones are a smiley; Japanese prose has them all through.
+    throughout = len(runs) > 1 and syllables > 2 and 4 * syllables >= familiar
     return throughout or syllables + len(_OTHER_WORD.findall(text)) > familiar

@@ -63,7 +63,7 @@ def _in_chinese(mark: str) -> str:
 
 
 # Not in an ellipsis, before a file's extension, or after the number of an item in a list.
-_STOP = r"(?<!\.|(?<![\w.])\d\d?)\.(?![.a-z])"
+_STOP = r"(?<!\.|(?<![\w.])\d\d?)\.(?![.a-z]|[A-Z]{2})"
 _COLON = r":(?![-)(/\\])"  # Not in an address or a smiley.
 _QUESTION = r"\?(?![\w&&\p{ASCII}]+=)"
 _BRACKETS = r"|(?<=\p{Han}\s?)\((?=[^()]{0,99}\))|(?<=\p{Han}\s?\([^()]{0,99})\)"
