@@ -12,7 +12,7 @@ from scripts.measuring import PPPL, arguments, interleaved, machine
 
 def document(data: Path, language: str, words: int) -> str:
     """Paragraphs of five sentences with no marked typo. A Chinese character counts as a word."""
-    marked, lines, count = marked_english(data), [], 0
+    marked, lines, count = marked_english(data), list[str](), 0
     for text in (data / f"corpus.{language}.txt").read_text("utf-8").splitlines():
         if count < words and text not in marked:
             lines.append(text + ("\n\n" if len(lines) % 5 == 4 else " " * (language == "en")))

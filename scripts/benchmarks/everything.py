@@ -16,7 +16,7 @@ import pppl
 from pppl.engines.base import Engine, Pass, Reading
 from pppl.scorer import Scorer
 from scripts.evaluations.rank import groups
-from scripts.evaluations.typos import learner_pairs
+from scripts.evaluations.typo_sets import learners_chinese
 from scripts.measuring import PPPL, RESULTS, arguments, call, machine, markdown, run_measured, seconds, serving
 
 
@@ -40,7 +40,7 @@ class Stopwatch:
 
 def inputs(data: Path) -> dict[str, list[str]]:
     english = [f"{str(group.reference).capitalize()}." for group in groups(data, "eval")]
-    chinese = [right for _, right in learner_pairs(data)[-100:]]
+    chinese = [right for _, right in learners_chinese(data, "report")[-100:]]
     mixed = [text for pair in zip(english, chinese, strict=False) for text in pair]
     words = " ".join(english).split()
     many = {f"{count} sentences": mixed[:count] for count in (10, 100)}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pppl
 from scripts.evaluations.families import ADAPTED, pooled, split, trained
 from scripts.evaluations.pairs import run_pairs
-from scripts.evaluations.typos import TUNING_LINES, learner_pairs
+from scripts.evaluations.typo_sets import learners_chinese
 from scripts.measuring import RESULTS, arguments, markdown
 
 _HELD_OUT = 200
@@ -15,8 +15,9 @@ _HELD_OUT = 200
 def adapting(data: Path, models: Path) -> str:
     """One model for each field, with the default settings. BERT was pretrained on the first of them."""
     wikipedia = split(data, "zh", models)
-    learners = [right for _, right in learner_pairs(data)]
-    later = sorted(set(learners) - set(learners[:TUNING_LINES]))
+    earlier = [right for _, right in learners_chinese(data, "tune")]
+    learners = earlier + [right for _, right in learners_chinese(data, "report")]
+    later = sorted(set(learners) - set(earlier))
     held_out = random.Random(0).sample(later, _HELD_OUT)
     training = [text for text in dict.fromkeys(learners) if text not in held_out]
     (models / "learners.txt").write_text("\n".join(training), "utf-8")

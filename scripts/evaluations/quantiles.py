@@ -11,7 +11,7 @@ from pypinyin import lazy_pinyin
 import pppl
 from pppl.text.characters import HAN
 from pppl.text.tokens import segment_chinese
-from scripts.evaluations.typos import slipped
+from scripts.evaluations.typo_sets import keystroke, slipped
 from scripts.measuring import RESULTS, arguments, markdown, sentences
 
 LENGTHS = {"zh": (20, 35), "en": (10, 20)}
@@ -48,7 +48,9 @@ def main() -> None:
         if language == "zh":
             pairs = list(zip(with_homophone(whole, chance), whole, strict=True))[: SAMPLE[language]]
         else:
-            pairs = [pair for pair in slipped(whole) if len(pair[1].split()) <= 30][: SAMPLE[language]]
+            pairs = [pair for pair in slipped(whole, keystroke, len(whole)) if len(pair[1].split()) <= 30][
+                : SAMPLE[language]
+            ]
         mistyped, ordinary = zip(*pairs, strict=True)
         kinds = {
             "ordinary": ordinary,

@@ -104,9 +104,9 @@ def character_edits(text: str, edit: Edit) -> Iterator[Edit]:
     steps = Levenshtein.editops(old, new)
     if len(old) == len(new) and Hamming.distance(old, new) == len(steps):
         steps = Hamming.editops(old, new)
-    for kind, source, target in steps.as_list():
-        start = edit.start + source
-        yield Edit(start, start + (kind != "insert"), "" if kind == "delete" else new[target])
+    for step in steps:
+        start = edit.start + step.src_pos
+        yield Edit(start, start + (step.tag != "insert"), "" if step.tag == "delete" else new[step.dest_pos])
 
 
 def _merged(line: str, edits: Sequence[Edit]) -> Edit:

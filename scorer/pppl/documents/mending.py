@@ -29,7 +29,7 @@ def write_mended(source: Source, changes: Changes, encoding: str, target: IO[byt
             raise PpplError(f"{lines.codec} has no {error.object[error.start]!r}. Save it as UTF-8 first.") from None
     with opened(source) as stream:
         # A few encodings, such as Big5, have two codes for one character.
-        if hashlib.file_digest(stream, "sha256").digest() != read_back.digest():  # type: ignore[arg-type]
+        if hashlib.file_digest(stream, "sha256").digest() != read_back.digest():  # type: ignore[call-overload]
             raise PpplError(f"Writing it as {lines.codec} would change other bytes too. Save it as UTF-8 first.")
 
 

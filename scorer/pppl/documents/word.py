@@ -98,7 +98,7 @@ def _parts(stored: bytes) -> dict[str, etree._Element]:
                 raise PpplError(f"A part of it unpacks to more than the limit of {_LARGEST_PART >> 20} MB.")
             types = etree.fromstring(package.read("[Content_Types].xml"), parser)
             names = [
-                part.attrib["PartName"].lstrip("/")
+                str(part.attrib["PartName"]).lstrip("/")
                 for kind in _PARTS
                 for part in types.iter("{*}Override")
                 if part.get("ContentType", "").endswith(f"wordprocessingml.{kind}+xml")
