@@ -48,9 +48,8 @@ def main() -> None:
         if language == "zh":
             pairs = list(zip(with_homophone(whole, chance), whole, strict=True))[: SAMPLE[language]]
         else:
-            pairs = [pair for pair in slipped(whole, keystroke, len(whole)) if len(pair[1].split()) <= 30][
-                : SAMPLE[language]
-            ]
+            short = [text for text in whole if len(text.split()) <= 30]
+            pairs = [(typed, meant) for typed, meant in slipped(short, keystroke, SAMPLE[language])]
         mistyped, ordinary = zip(*pairs, strict=True)
         kinds = {
             "ordinary": ordinary,
