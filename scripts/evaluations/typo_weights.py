@@ -25,8 +25,11 @@ from scripts.measuring import arguments
 OUTPUT = Path(pppl.__file__).parent / "tasks/typos/weights.json"
 _RIDGE = 0.3
 _SHARED = ("recurs",)  # One weight for all groups, since few slips have this feature.
+_REAL_SOURCES = ("native", "learners", "marked", "sound")
+# Real sentences have enough wrong characters to say how common they are, and synthetic ones would inflate that.
+_SYNTHETIC_CHARACTERS = 0.3
 _THRESHOLDS = (0.4, 0.45, 0.5, 0.55, 0.6)
-_LEAST_CONFIDENCE: dict[Language, float] = {"zh": 0.5, "en": 0.4}  # Chosen from the table that this prints.
+_LEAST_CONFIDENCE: dict[Language, float] = {"zh": 0.55, "en": 0.45}  # Chosen from the table that this prints.
 
 
 def _in_documents(examples: list[Example]) -> list[Example]:
@@ -87,11 +90,13 @@ def fit(cases: Sequence[tuple[Example, Sequence[tuple[Slip, Features]]]], compet
                 if value:
                     key = ("" if name in _SHARED else slip.group), name
                     cells.append((row, names.setdefault(key, len(names)), value))
-            labels.append((example.is_mended_by(slip.edit), example.importance))
+            counts_less = competing and example.source not in _REAL_SOURCES and slip.group == "character"
+            importance = example.importance * (_SYNTHETIC_CHARACTERS if counts_less else 1)
+            labels.append((example.is_mended_by(slip.edit), importance))
             near = [at for at, (other, _) in enumerate(slips, first) if competing and are_rivals(slip.edit, other.edit)]
             rivals += [(row, at) for at in near if at != row]
     rows, columns, values = torch.tensor(cells, dtype=torch.float64).T
-    right, importance = torch.tensor(labels, dtype=torch.float64).T
+    right, importances = torch.tensor(labels, dtype=torch.float64).T
     own, other = torch.tensor(rivals, dtype=torch.long).reshape(-1, 2).T
     scale = torch.ones(len(names), dtype=torch.float64).scatter_reduce(0, columns.long(), values.abs(), "mean")
     scaled = torch.zeros_like(scale, requires_grad=True)
@@ -102,7 +107,7 @@ def fit(cases: Sequence[tuple[Example, Sequence[tuple[Slip, Features]]]], compet
         weights = scaled / scale
         evidence = torch.zeros_like(right).index_add(0, rows.long(), weights[columns.long()] * values)
         logits = evidence - torch.ones_like(right).index_add(0, own, evidence[other].clamp(max=50).exp()).log()
-        misfit = torch.nn.functional.binary_cross_entropy_with_logits(logits, right, importance, reduction="sum")
+        misfit = torch.nn.functional.binary_cross_entropy_with_logits(logits, right, importances, reduction="sum")
         (result := misfit + _RIDGE * weights.square().sum()).backward()
         return result.detach()
 
