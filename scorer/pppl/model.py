@@ -12,7 +12,7 @@ from pppl.batching import Plan, score_in_batches
 from pppl.distribution import Vocabulary
 from pppl.engines.base import Reading
 from pppl.engines.by_precision import Engines, Precisions
-from pppl.errors import PpplError, TextError
+from pppl.errors import TextError
 from pppl.familiar_marks import is_unfamiliar
 from pppl.files import digest
 from pppl.fluency.scale import FluencyScale, combined
@@ -129,8 +129,8 @@ class Model:
 
     def plan(self, query: Query, options: Options) -> Plan:
         """For a text that has passed `check_text`. Raises `TextError` if it still cannot be scored."""
-        if query.distributions and not self.family.distributions:
-            raise PpplError(f"{self.name} cannot say which tokens it expects: {self.family.description}.")
+        if query.distributions:
+            self.family.require_distributions(self.name)
         signature, options = self.signature(options), _with_own_context(options, query)
         rewrite = (
             EditedText

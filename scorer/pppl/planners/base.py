@@ -31,6 +31,10 @@ class Family:
     context_is_source: bool = False
     """It reads a context apart, as the source of a translation, rather than before the text."""
 
+    def require_distributions(self, model: str) -> None:
+        if not self.distributions:
+            raise PpplError(f"{model} cannot say which tokens it expects: {self.description}.")
+
     def check(self, options: Options, model: str) -> None:
         for name in self.refused_options:
             if getattr(options, name) != getattr(Options, name):

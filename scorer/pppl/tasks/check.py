@@ -60,6 +60,7 @@ class Checking(Task[str | Query | Prose, Checked]):
     weights: Mapping[Language, Weights] = field(default_factory=fitted_weights, repr=False)
 
     def __post_init__(self) -> None:
+        self.scorer.family.require_distributions(self.scorer.name)
         if self.scorer.options.masking != "token" or self.scorer.options.segmented:
             refused = Option("masking"), " and ", Option("segmented")
             raise PpplError("check chooses its own masking and words. Leave out ", *refused, ".")
