@@ -72,8 +72,13 @@ def check(
         _check_mendable(sources, reading, target, in_place, checking.diff)
     ignore = tuple(entry for path in checking.ignore or () for entry in read_ignore_list(path))
     task = Checking((open_scorer(model, running.loading(load)).using(options),), ignore)
-    write = _write_copy if copies else _write_diff if checking.diff else _write_report
-    job = Job(task, read_prose(reading), partial(write, reading, checking, target), vars(reading))
+    if copies:
+        write = partial(_write_copy, reading)
+    elif checking.diff:
+        write = partial(_write_diff, reading, target)
+    else:
+        write = partial(_write_report, checking.fix)
+    job = Job(task, read_prose(reading), write, vars(reading))
     outcome = run_job(job, sources, target, running, load)
 
     (first, *_) = totals = outcome.totals
@@ -130,27 +135,21 @@ def _totals(findings: Findings) -> Record:
     return {"found": findings.found, "sure": findings.sure, "changes": list(map(list, findings.changes))}
 
 
-def _write_report(
-    reading: InputOptions, checking: CheckOptions, out: Target, results: Results, stream: IO[bytes]
-) -> Record:
-    findings = Findings(results, mends=checking.fix)
-    records = _marked(findings) if checking.fix else findings
+def _write_report(fix: bool, results: Results, stream: IO[bytes]) -> Record:
+    findings = Findings(results, mends=fix)
+    records = _marked(findings) if fix else findings
     write_findings(records, results.format, stream, results.name, results.place_columns)
     return _totals(findings)
 
 
-def _write_copy(
-    reading: InputOptions, checking: CheckOptions, out: Target, results: Results, stream: IO[bytes]
-) -> Record:
+def _write_copy(reading: InputOptions, results: Results, stream: IO[bytes]) -> Record:
     findings = Findings(results, mends=True)
     records = [record for record in _marked(findings) if record["findings"] or "error" in record]
     Fixing(results.sources[0], reading).write(findings.changes, stream)
     return _totals(findings) | {"records": records}
 
 
-def _write_diff(
-    reading: InputOptions, checking: CheckOptions, out: Target, results: Results, stream: IO[bytes]
-) -> Record:
+def _write_diff(reading: InputOptions, out: Target, results: Results, stream: IO[bytes]) -> Record:
     findings = Findings(results, mends=True)
     for _ in findings:
         pass

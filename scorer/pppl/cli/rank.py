@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from pppl.cli.feedback import counted, report_failures, say
-from pppl.cli.shared import MODEL_HELP, run_job, sources_of
+from pppl.cli.shared import Models, run_job, sources_of
 from pppl.errors import PpplError
 from pppl.files import check_output, is_stream
 from pppl.jobs.cluster import RunOptions
@@ -23,7 +23,7 @@ from pppl.nbest.job import NbestSource, ranking_job
 from pppl.nbest.options import NbestOptions
 from pppl.nbest.reading import side_files
 from pppl.nbest.weights_file import load_weights, save_weights
-from pppl.nbest.writing import RankFormat
+from pppl.nbest.writing import RankFormat, relative_cut
 from pppl.options import LoadOptions, Options, option
 from pppl.tasks.rank import Ranking
 from pppl.tasks.reranking.error_rates import ErrorRates
@@ -43,7 +43,7 @@ class RankOutput(Output):
 
 def rank(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=_FILES_HELP)],
-    models: Annotated[list[str] | None, typer.Option("--model", "-m", help=f"{MODEL_HELP} Repeatable.")] = None,
+    models: Models = None,
     fit: Annotated[Path | None, typer.Option(help="Learn the weights from these groups first.")] = None,
     weights: Annotated[Path | None, typer.Option(help="Use weights that were saved.")] = None,
     saved: Annotated[Path | None, typer.Option("--save-weights", help="Save the weights that --fit learns.")] = None,
@@ -116,5 +116,5 @@ def _report(rates: ErrorRates, expects_references: bool) -> None:
         say(f"{line}, over {counted(rates.groups, 'group')} with a reference.")
     elif expects_references and not rates.groups:
         say("No group's id is in the file of references.", "yellow")
-    if interval := found["wer_cut_interval"]:
-        say("Relative cut: {:.1%} (95% interval {:.1%} to {:.1%}).".format(found["wer_cut"], *interval))
+    if cut := relative_cut(found):
+        say(cut)

@@ -148,13 +148,13 @@ class Progress:
         if self._rows and (elapsed := time.monotonic() - self._started) > _SETTLED_SECONDS:
             self._forecast(left * elapsed / done)
 
-    def _run(self, runner: Runner | None, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+    def _run(self, runner: Runner, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
         if not self._tried:
             self._tried, left = True, self._work()[2]
             if left >= _FEWEST_ROWS_OF_A_LONG_JOB:
                 self._forecast(_trial(engine, passes, left))
             self._started = time.monotonic()  # Fetching and loading the model says nothing of its speed.
-        return runner(engine, passes) if runner else engine.run(passes)
+        return runner(engine, passes)
 
     def try_on(self, workers: Workers, job: Job, at_once: int, share: float = 1) -> None:
         """Has a worker on another machine time the model. Only `share` of the work that is left will be done."""

@@ -29,6 +29,13 @@ def write_groups(
     Result(Document("groups", records, totals), lambda: flat, lambda: sheets).write(format, stream, title)
 
 
+def relative_cut(rates: Record) -> str:
+    """A sentence, or nothing if there is no interval."""
+    if not (interval := rates["wer_cut_interval"]):
+        return ""
+    return "Relative cut: {:.1%} (95% interval {:.1%} to {:.1%}).".format(rates["wer_cut"], *interval)
+
+
 def _page(records: Iterable[Record], totals: Callable[[], Record]) -> Iterator[Sheet]:
     """The totals, and then the first groups. On a terminal the command prints the totals itself."""
     remaining = iter(records)
@@ -36,13 +43,7 @@ def _page(records: Iterable[Record], totals: Callable[[], Record]) -> Iterator[S
     others, found = sum(1 for _ in remaining), totals()
     if found["wer_before"] is not None:
         rates = [f"{found[name]:.2%}" for name in ("wer_before", "wer_after", "wer_best")]
-        interval = found["wer_cut_interval"]
-        cut = (
-            "Relative cut: {:.1%} (95% interval {:.1%} to {:.1%}).".format(found["wer_cut"], *interval)
-            if interval
-            else ""
-        )
-        yield Sheet(["before", "after", "at best"], [rates], "Word error rate", cut)
+        yield Sheet(["before", "after", "at best"], [rates], "Word error rate", relative_cut(found))
     yield Sheet(["term", "weight"], [[name, f"{weight:.4g}"] for name, weight in found["weights"].listed()], "Weights")
     yield from shown
     if others:

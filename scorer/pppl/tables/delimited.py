@@ -106,6 +106,10 @@ def _named_rows(rows: Iterable[Cells], columns: Sequence[str], length: int) -> I
         yield bad_row(line, raw, problem) if problem else Row(line, dict(zip(columns, cells, strict=False)), raw)
 
 
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
 def as_text_cell(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
@@ -132,7 +136,7 @@ def _write(table: OutputTable, stream: IO[bytes], delimiter: str, ending: str) -
         # Conditions such as +animate can run nothing, and the user's analysis goes by their names.
         if is_report and not (table.appended and _SIGNED_LABEL.fullmatch(text)):
             text = as_text_cell(text)
-        return '"' + text.replace('"', '""') + '"' if needs_quotes(text) else text
+        return quoted(text) if needs_quotes(text) else text
 
     names, rows = table.flattened()
     for row in chain([names] if names and (is_report or table.source.has_header) else [], rows):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from pppl.tables.delimited import quoted
 from pppl.tables.json_lines import DECODER
 from pppl.tables.table import Layout, Row
 from pppl.tables.texts import Column, own_key
@@ -39,10 +40,6 @@ def _replaced(value: Any, column: Column, new: str) -> Any:
     return copy
 
 
-def _quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"'
-
-
 def _in_delimited(raw: str, cells: list[str], index: int, new: str, layout: Layout) -> str:
     """Follows the cells that were read through the row, to find how each was written."""
     end = -1
@@ -50,13 +47,13 @@ def _in_delimited(raw: str, cells: list[str], index: int, new: str, layout: Layo
         start = end + 1
         if not cell.startswith(" "):  # In a typed table, spaces after a separator are no part of the cell.
             start = len(raw) - len(raw[start:].lstrip(" "))
-        is_quoted = raw.startswith(_quoted(cell), start) and raw[start + len(_quoted(cell)) :][:1] in (
+        is_quoted = raw.startswith(quoted(cell), start) and raw[start + len(quoted(cell)) :][:1] in (
             *("", "\r", "\n", layout.dialect),
         )
-        end = start + len(_quoted(cell) if is_quoted else cell)
+        end = start + len(quoted(cell) if is_quoted else cell)
     special = f"\r\n{layout.dialect}" + '"' * (layout.format == "csv")
     needs_quotes = any(mark in new and mark not in cells[index] for mark in special)
-    return raw[:start] + (_quoted(new) if is_quoted or needs_quotes else new) + raw[end:]
+    return raw[:start] + (quoted(new) if is_quoted or needs_quotes else new) + raw[end:]
 
 
 def _json_span(raw: str, column: Column) -> tuple[int, int]:

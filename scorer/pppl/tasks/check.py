@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from importlib import import_module
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, cast
 
 import regex
@@ -17,6 +17,7 @@ from pppl.planners.passages import check_many, check_text
 from pppl.query import Query
 from pppl.score import writable
 from pppl.scorer import Scorer
+from pppl.tables.table import in_batches
 from pppl.tasks.base import Task
 from pppl.tasks.typos.findings import SURE, Checked, Finding, Suggestion
 from pppl.tasks.typos.proofreading import Proof, proofread
@@ -76,11 +77,10 @@ class Checking(Task[str | Query | Prose, Checked]):
         return _ROWS_FOR_EACH_SCREENED * self.scorer.using(**passes).work(_text_of(item))
 
     def run(self, items: Iterable[str | Query | Prose]) -> Iterator[Checked]:
-        remaining = iter(items)
-        while some := list(islice(remaining, _TEXTS_AT_ONCE)):
+        for some in in_batches(items, _TEXTS_AT_ONCE):
             results = [Checked(_text_of(item)) for item in some]
             parts = chain.from_iterable(map(self._parts, some, results))
-            while batch := list(islice(parts, _SEGMENTS_AT_ONCE)):
+            for batch in in_batches(parts, _SEGMENTS_AT_ONCE):
                 self._proofread([(segment, proof) for _, segment, proof in batch])
                 for result, segment, proof in batch:
                     result.error = result.error or proof.error

@@ -6,6 +6,8 @@ import numpy as np
 
 from pppl.types import Floats
 
+Z_95 = 1.959964
+
 
 def ranks(values: Sequence[float]) -> Floats:
     """From 1 for the lowest. Equal values share the mean of their ranks."""
@@ -23,7 +25,7 @@ def spearman(first: Sequence[float], second: Sequence[float]) -> float | None:
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     """The 95% confidence interval of a share."""
-    z = 1.959964
+    z = Z_95
     if not trials:
         return 0.0, 1.0
     centre = (successes + z**2 / 2) / (trials + z**2)

@@ -29,8 +29,9 @@ from pppl.tasks.by_word import (
     total,
     work_by_token_and_word,
 )
+from pppl.text.characters import UNSPACED
 from pppl.text.language import is_chinese
-from pppl.text.user_words import UNSPACED, DividedText
+from pppl.text.user_words import DividedText
 from pppl.types import Record
 
 _NATS_IN_A_BIT = math.log(2)

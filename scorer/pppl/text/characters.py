@@ -4,6 +4,7 @@ import regex
 
 HAN = regex.compile(r"\p{Han}")
 CJK = r"\p{Han}\u3000-\u303f\uff00-\uffef"
+UNSPACED = regex.compile(f"[{CJK}]")
 PUNCTUATION = regex.compile(r"[\p{P}\p{S}]")
 VISIBLE = regex.compile(r"[^\s\p{Cc}\p{M}\p{Default_Ignorable_Code_Point}]")
 SURROGATE = regex.compile(r"[\ud800-\udfff]")

@@ -6,13 +6,12 @@ from typing import NamedTuple, Self
 
 import regex
 
-from pppl.text.characters import CJK, PUNCTUATION, VISIBLE
+from pppl.text.characters import PUNCTUATION, UNSPACED, VISIBLE
 from pppl.text.joining import needs_space
 from pppl.text.language import is_chinese
 from pppl.text.tokens import segment_chinese
 from pppl.types import Span
 
-UNSPACED = regex.compile(f"[{CJK}]")
 _BETWEEN_SPACES = regex.compile(r"\S+")
 _NO_WORD_ALONE = regex.compile(rf"{PUNCTUATION.pattern}+|['’](?:s|d|m|re|ve|ll)|n['’]t", regex.IGNORECASE)
 

@@ -12,7 +12,7 @@ from typing import Literal
 import regex
 
 from pppl.distribution import Vocabulary
-from pppl.text.characters import CJK, HAN
+from pppl.text.characters import HAN, UNSPACED
 from pppl.text.joining import joined
 from pppl.text.tokens import Tokens, segment_chinese
 
@@ -29,7 +29,6 @@ _WORD = regex.compile(rf"\p{{Han}}+|{_LETTERS}(?:(?:['’]|(?<=\d)[.,](?=\d)){_L
 _ASCII_WORD = re.compile(r"\w+(?:(?:'|(?<=\d)[.,](?=\d))\w+)*|[!-~]", re.ASCII)  # `re` is the faster.
 _USERS_WORD = regex.compile(r"[^\s\p{P}\p{S}](?:\S*[^\s\p{P}\p{S}])?|\S")
 _CHARACTER = regex.compile(rf"\s+|{_MARK}")
-_UNSPACED = regex.compile(f"[{CJK}]")
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Splitter:
 
 def _is_real_space(left: str, right: str) -> bool:
     """In segmented text, a space beside Chinese only marks a word."""
-    return bool(left and right) and not _UNSPACED.search(left[-1] + right[0])
+    return bool(left and right) and not UNSPACED.search(left[-1] + right[0])
 
 
 class WholeTokenizer:

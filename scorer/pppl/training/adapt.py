@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor
 
 from pppl.engines.base import Pass
 from pppl.engines.packing import padded
+from pppl.engines.stock.loading import save_pretrained
 from pppl.errors import Option, PpplError
 from pppl.families.control_tokens import mask_id
 from pppl.options import LoadOptions, Options
@@ -32,7 +32,7 @@ class Adaptation(BertTask):
         super().__init__(model, texts, load)
         if (options.layers or 0) > (most := self.checkpoint.config["num_hidden_layers"]):
             raise PpplError(f"{self.base.name} has only {most} layers. Lower ", Option("layers"), ".")
-        self._layers = options.layers
+        self._layers, self._mask_id = options.layers, mask_id(self.checkpoint, self.tokenizer)
         self._masks = Options(masking="word", segmented=options.segmented, window=self.window)
         self.identity = {"family": "adapt", "base": self.base.signature(self._masks), **AdaptOptions.within(options)}
 
@@ -54,7 +54,7 @@ class Adaptation(BertTask):
     def _logits(self, passes: Sequence[Pass]) -> Tensor:
         ids, present = padded([one.ids for one in passes]), padded([np.ones_like(one.ids) for one in passes])
         for row, one in zip(ids, passes, strict=True):
-            row[list(one.hide)] = mask_id(self.checkpoint, self.tokenizer)
+            row[list(one.hide)] = self._mask_id
         states = self.model.base_model(*(torch.from_numpy(part).to(self.device) for part in (ids, present)))[0]
         logits: Tensor = self._head(torch.cat([row[list(one.read)] for row, one in zip(states, passes, strict=True)]))
         return logits
@@ -78,6 +78,4 @@ class Adaptation(BertTask):
         return {"perplexity": perplexity(-loss, self._validation_words)}
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder)
-        case = {"do_lower_case": True} if self.tokenizer.lowercase else {}
-        transformers.AutoTokenizer.from_pretrained(self.checkpoint.folder, **case).save_pretrained(folder)
+        save_pretrained(self.model, self.checkpoint.folder, self.tokenizer.lowercase, folder)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -60,3 +61,10 @@ def load_pretrained(source: Source, family: str, device: torch.device, dtype: to
         in_body = [name for name in missing if name.startswith(f"{model.base_model_prefix}.")]
         raise PpplError(f"Its weights lack {in_body[0]}." if in_body else NO_HEAD)
     return model.to(device).eval().requires_grad_(False)
+
+
+def save_pretrained(model: Any, original: Path, lowercase: bool, folder: Path) -> None:
+    """Writes the model with the tokenizer of the `original` folder, told to lowercase if ours does."""
+    model.save_pretrained(folder)
+    case = {"do_lower_case": True} if lowercase else {}
+    transformers.AutoTokenizer.from_pretrained(original, **case).save_pretrained(folder)

@@ -6,9 +6,9 @@ import numpy as np
 
 from pppl.tasks.error_rate import words
 from pppl.tasks.reranking.groups import Candidate
+from pppl.tasks.statistics import Z_95
 from pppl.types import Record
 
-_Z_95 = 1.959964
 _FEWEST_FOR_AN_INTERVAL = 20  # It rests on a normal approximation.
 
 
@@ -37,7 +37,7 @@ class ErrorRates:
         if cut is not None and groups >= _FEWEST_FOR_AN_INTERVAL:
             # The usual standard error of a ratio, with each group as one independent observation.
             residual = np.array([0, 0, after / before, -1, 0])
-            margin = _Z_95 * math.sqrt(max(0, residual @ self.sums @ residual) * groups / (groups - 1)) / before
+            margin = Z_95 * math.sqrt(max(0, residual @ self.sums @ residual) * groups / (groups - 1)) / before
             interval = [cut - margin, min(1.0, cut + margin)]
         names = "wer_before", "wer_after", "wer_best", "wer_cut", "wer_cut_interval"
         return dict(zip(names, [*rates, cut, interval], strict=True))

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers.activations import NewGELUActivation
@@ -16,7 +15,7 @@ from transformers.activations import NewGELUActivation
 from pppl.engines import catalog, hardware
 from pppl.engines.base import Pass
 from pppl.engines.packing import split_evenly
-from pppl.engines.stock.loading import load_pretrained, quiet_transformers
+from pppl.engines.stock.loading import load_pretrained, quiet_transformers, save_pretrained
 from pppl.errors import Option, PpplError, loading
 from pppl.families.pretrained import open_pretrained
 from pppl.loading import find_checkpoint
@@ -94,9 +93,7 @@ class StartingModel:
 
     @quiet_transformers()
     def save(self, model: Any, folder: Path) -> None:
-        model.save_pretrained(folder)
-        case = {"do_lower_case": True} if self.tokenizer.lowercase else {}
-        transformers.AutoTokenizer.from_pretrained(self.checkpoint.folder, **case).save_pretrained(folder)
+        save_pretrained(model, self.checkpoint.folder, self.tokenizer.lowercase, folder)
 
 
 def hold_out_prompts(
