@@ -89,6 +89,7 @@ def _compressed(stream: IO[bytes], path: Path) -> Any:
     module = import_module(_COMPRESSIONS[suffix].module)
     # With no name and no time in its header, the same content gives the same gzip file.
     packed = module.GzipFile("", "wb", 1, stream, 0) if suffix == ".gz" else module.open(stream, "wb")
+    packed.write(b"")  # zstd begins its frame at the first write, and a file with no frame cannot be read.
     return io.BufferedWriter(packed, 1 << 16)
 
 

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import pppl
+from pppl.files import writing
 from tests.jobs.helpers import interrupted, outputs, records, write_rows
 
 
@@ -100,3 +101,20 @@ def test_no_shard_replaces_an_input_or_another_shard(ngram, corpus, tmp_path):
 
 def test_an_output_folder_inside_the_input_is_no_input(ngram, corpus):
     assert [pppl.score_file(ngram, corpus, f"{corpus}/scores/").rows for _ in range(2)] == [60, 60]
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz", ".zst", ".bz2", ".xz"])
+def test_a_shard_with_no_rows_in_or_out_gives_an_empty_file_that_can_be_read(ngram, tmp_path, suffix):
+    for name, content in {"empty": "", "good": '"the cat"\n', "junk": '"zzz qqq"\n'}.items():
+        with writing(tmp_path / f"in/{name}.jsonl{suffix}") as stream:
+            stream.write(content.encode())
+    assert pppl.filter_file(ngram, tmp_path / "in", f"{tmp_path}/out/", best=50)["kept"] == 1
+    assert pppl.score_file(ngram, tmp_path / "out", f"{tmp_path}/scores/").rows == 1
+
+
+def test_a_file_that_is_no_shard_is_refused_before_any_shard_is_scored(ngram, corpus, tmp_path):
+    (corpus / "manifest.json").write_text(json.dumps({"shards": 3}, indent=2))
+    with pytest.raises(pppl.PpplError, match=r"manifest.json is not JSON Lines.*start its name with _"):
+        pppl.score_file(interrupted(ngram, 0), corpus, f"{tmp_path}/out/")
+    (corpus / "manifest.json").rename(corpus / "_manifest.json")
+    assert pppl.score_file(ngram, corpus, f"{tmp_path}/out/").rows == 60

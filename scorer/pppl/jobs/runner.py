@@ -64,8 +64,8 @@ class Runner:
 
     def run_shards(self, job: Job, shards: Sequence[Shard]) -> Outcome:
         check_shards(shards)
-        with job.read(shards[0].source):  # A wrong column or encoding fails now, before any model is loaded.
-            pass
+        for shard in shards:
+            _check_readable(job, shard.source)
         folder, total = shards[0].folder, Outcome()
         progress = self._progress(job, [shard.source for shard in shards])
         workspace = Workspace(folder, folder / STATE / "unfinished")
@@ -121,6 +121,16 @@ def _opened(job: Job, sources: Sequence[Source]) -> Iterator[Input]:
         if (first := next(opened.entries, None)) is None:
             raise PpplError(f"The input has no {job.items}.")
         yield opened._replace(entries=chain([first], opened.entries))
+
+
+def _check_readable(job: Job, source: Source) -> None:
+    """A wrong column, or a file that is no shard, fails now and not hours into the job."""
+    try:
+        with job.read(source):
+            pass
+    except PpplError as error:
+        advice = " If it is not one of the inputs, start its name with _ to leave it out." * bool(source.inner_path)
+        raise PpplError(*error.parts, advice, line=error.line) from None
 
 
 def _run_shard(job: Job, restart: bool, progress: Progress | None, shard: Shard) -> Outcome:

@@ -47,9 +47,10 @@ def rows_of(lines: Iterable[Line]) -> Iterator[Row]:
 def read(lines: Lines, options: TableOptions, wanted: Wanted) -> Table:
     sample = list(rows_of(lines.peek(SAMPLE_ROWS)))
     if len(sample) > 1 and all(row.error for row in sample):
+        is_array = sample[0].raw.lstrip().startswith("[")
+        advice = (" For one array of objects, pass ", Option("input_format", "json"), ".") if is_array else ()
         raise PpplError(
-            f"{lines.name} is not JSON Lines, which has one whole object on each line. {sample[0].error} ",
-            *("For one array of objects, pass ", Option("input_format", "json"), "."),
+            f"{lines.name} is not JSON Lines, which has one whole object on each line. {sample[0].error}", *advice
         )
     return Table(lines.name, Layout("jsonl", None, True, lines.byte_order_mark, lines.codec), rows_of(lines))
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pppl.errors import PpplError
+from pppl.errors import Option, PpplError
 from pppl.families.reward import RewardModel
 from pppl.model import Model
 from pppl.tasks.reranking.groups import PLAIN_SCORE
@@ -76,8 +76,13 @@ class Weights:
         if not suits:
             expected = " and ".join(model.name for model in self.models) or self.fitted_with
             found = " and ".join(judge.name for judge in used)
-            instead = "whose files have changed since" if found == expected else f"not {found}"
-            raise PpplError(f"The weights were fitted with {expected}, {instead}. Fit new ones.")
+            opening = f"The weights were fitted with {expected}"
+            if found == expected:
+                raise PpplError(f"{opening}, whose files have changed since. Fit new ones.")
+            raise PpplError(
+                f"{opening}, not {found}. Give the same ",
+                *(Option("model"), " and ", Option("masking"), " as then, or fit new ones."),
+            )
         return [fitted[judge.identity] if judge and fitted else share for judge in judges]
 
 
