@@ -39,5 +39,5 @@ def test_an_unfinished_job_carries_on_and_a_finished_shard_is_skipped(tmp_path, 
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
     shutil.copytree(STORED.with_name("format2") / "job", "out.jsonl.unfinished")
     shutil.copytree(STORED.with_name("format2") / "shards", "shards")
-    summaries = [pppl.score_file(pppl.load("ngram"), "job.txt", out, detail=False) for out in ("out.jsonl", "shards")]
+    summaries = [pppl.score_file(pppl.load("ngram"), "job.txt", out, tokens=False) for out in ("out.jsonl", "shards")]
     assert [(summary.resumed, summary.rows) for summary in summaries] == [(2, 3), (3, 3)]

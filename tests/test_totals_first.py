@@ -32,7 +32,7 @@ def test_the_short_way_gives_the_records_of_the_usual_way(scorer, texts):
 
 def test_tokens_are_made_only_when_read_and_then_act_as_a_list(scorer):
     score, usual = scorer.score_many(["the cat sat", pppl.Query("the cat sat")])
-    score.to_dict(detail=False)
+    score.to_dict(tokens=False)
     assert (type(score.tokens), "score" in vars(score.tokens), type(usual.tokens)) == (DeferredTokens, False, list)
     assert (score, pickle.loads(pickle.dumps(score)), score.tokens[1:]) == (usual, usual, usual.tokens[1:])
 

@@ -25,10 +25,10 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _choices(annotation: Any) -> list[Any]:
+def choices_of(annotation: Any) -> list[Any]:
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
-    return [choice for part in get_args(annotation) for choice in _choices(part)]
+    return [choice for part in get_args(annotation) for choice in choices_of(part)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class OptionSet:
             name, value = declared.name, getattr(self, declared.name)
             if value is None and declared.default is None:
                 continue
-            if (choices := _choices(declared.type)) and value not in choices:
+            if (choices := choices_of(declared.type)) and value not in choices:
                 raise PpplError(Option(name), f" must be one of {', '.join(choices)}, not {value!r}.")
             for kind, (accepted, wanted) in _SCALARS.items():
                 if declared.type in (kind, kind | None) and not isinstance(value, accepted):

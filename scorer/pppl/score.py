@@ -36,6 +36,11 @@ def perplexity(logprob: float, count: int) -> float:
         return sys.float_info.max  # Still a number, which a report can hold and sort.
 
 
+def bits_per_character(logprob: float, text: str) -> float:
+    """Comparable between models with different tokens, as perplexity is not."""
+    return -logprob / math.log(2) / max(1, len(text.strip()))
+
+
 def writable(text: str) -> str:
     """Lone surrogates could not be written to any report."""
     return text.encode(errors="replace").decode()
@@ -173,8 +178,7 @@ class Score:
 
     @property
     def bits_per_character(self) -> float:
-        """Comparable between models with different tokens, as perplexity is not."""
-        return -self.logprob / math.log(2) / max(1, len(self.text.strip()))
+        return bits_per_character(self.logprob, self.text)
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
@@ -182,10 +186,10 @@ class Score:
 
         return heat_map(self.to_dict())
 
-    def to_dict(self, detail: bool = True) -> Record:
-        """The record of docs/score.md. Without `detail` it leaves out the tokens and words."""
+    def to_dict(self, tokens: bool = True) -> Record:
+        """The record of docs/score.md. Without `tokens` it leaves out the tokens and words."""
         record: Record = {"text": self.text}
-        if detail:
+        if tokens:
             record["tokens"] = [_part_record("token", token) for token in self.tokens]
         record["logprob"] = finite(self.logprob)
         record["ppl"] = finite(self.ppl)
@@ -199,7 +203,7 @@ class Score:
         if self.repeats:
             record["unrepeated_ppl"] = finite(self.unrepeated_ppl)
         if self.words is not None:
-            if detail:
+            if tokens:
                 record["words"] = [_part_record("word", word) for word in self.words]
             record["word_ppl"] = finite(self.word_ppl)
         if self.sentences is not None:

@@ -65,7 +65,7 @@ def formats(data: Path, folder: Path) -> None:
     for name in "tsv", "csv", "jsonl", "jsonl.gz", "jsonl.zst", "json", "parquet":
         source = write_table(folder / f"in.{name}", islice(cycle(sentences(data, "en")), count))
         jobs: list[Callable[[], object]] = [
-            partial(pppl.score_file, scorer, source, folder / f"out.{name}", detail=each) for each in (False, True)
+            partial(pppl.score_file, scorer, source, folder / f"out.{name}", tokens=each) for each in (False, True)
         ]
         jobs.append(partial(pppl.filter_file, scorer, source, folder / f"out.{name}", best=50))
         results.append([name, *(f"{count / seconds(job):,.0f}" for job in jobs)])

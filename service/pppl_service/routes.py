@@ -34,7 +34,7 @@ async def score(body: schemas.ScoreRequest, request: Request, service: Serving) 
         request,
         Scoring((service.scorer_for(body),)),
         body.queries,
-        lambda scores: {"results": [score.to_dict(detail=body.tokens) for score in scores]},
+        lambda scores: {"results": [score.to_dict(tokens=body.tokens) for score in scores]},
     )
 
 

@@ -251,9 +251,13 @@ class AlignedWord(BaseModel):
     logprobs: list[float | None]
 
 
+class ComparedRecord(Record):
+    bits_per_character: float | None = Field(description="Unlike ppl, it compares between models.")
+
+
 class Comparison(BaseModel):
     text: str
-    scores: list[Record]
+    scores: list[ComparedRecord]
     words: list[AlignedWord]
     error: str | None = None
 

@@ -25,7 +25,7 @@ class Settings(OptionSet):
     cors_origin: list[str] | None = option(None, "A site whose pages may call the service. Repeatable.")
     max_body: int = option(1_000_000, "Most bytes in a scoring request.", ge=1)
     max_texts: int = option(1000, "Most texts in one request.", ge=1)
-    max_work: int = option(800_000, "Most work in one request: n tokens take about n² rows.", ge=1)
+    max_work: int = option(800_000, "Most work in one request: n tokens take about n times n rows.", ge=1)
     queue_seconds: float = option(20.0, "Most work that the queue holds, in seconds at the measured speed.", ge=0)
     max_queue: int | None = option(None, "Most work that the queue holds, in rows, as a second bound.", ge=0)
     drain_seconds: int = option(300, "How long running requests may take after SIGTERM.", ge=0)

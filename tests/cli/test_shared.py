@@ -1,10 +1,15 @@
 """What all commands promise about their input and output."""
 
+import re
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
+import typer
+
+from pppl.cli.main import app
 
 
 @pytest.mark.parametrize("name", ["score", "check", "compare", "rank", "pairs"])
@@ -52,3 +57,29 @@ def test_the_version_is_shown_and_scoring_comes_first_in_the_help(command):
     assert command("--version").out == f"pppl {version('pppl')}\n"
     shown = command("--help").out
     assert shown.index(" score ") < shown.index(" check ") < shown.index(" serve ")
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "cp1252"])
+def test_every_help_page_can_be_piped_in_a_code_page_of_windows(command, encoding):
+    root = typer.main.get_command(app)
+    for words in [*([name] for name in root.commands), *(["train", name] for name in root.commands["train"].commands)]:
+        shown = re.sub("[─│╭╮╰╯]", "", command(*words, "--help").out)  # rich draws the frames in ASCII there.
+        assert shown.encode(encoding, "replace").decode(encoding) == shown
+
+
+def test_help_names_a_flags_value_and_its_choices_in_words(command):
+    shown = " ".join(command("score", "--help").out.replace("│", "").split())
+    assert "--window N " in shown and "Choices: token, word, whole-word." in shown and "list[str]" not in shown
+
+
+def test_an_output_that_cannot_be_replaced_is_named_and_the_work_is_kept(command, bert_flags, tmp_path, monkeypatch):
+    def refuse(draft, target):
+        if target.name == "out.csv":
+            raise PermissionError(13, "Access is denied", str(draft), None, str(target))
+        return draft.rename(target)
+
+    words = "score", "-t", "the cat", "-o", tmp_path / "out.csv", *bert_flags
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "replace", refuse)
+        assert "out.csv: Access is denied" in command(*words).err
+    assert "1 row came from the unfinished job" in command(*words).err

@@ -56,7 +56,7 @@ def test_real_kills_and_a_full_disk_lose_and_double_nothing(ngram, ngram_folder,
     assert "File too large" in job.communicate()[1]
     assert job.returncode == 2
     assert "came from the unfinished job" in start(*words).communicate()[1]
-    pppl.score_file(ngram, source, tmp_path / "unbroken.jsonl", detail=False)
+    pppl.score_file(ngram, source, tmp_path / "unbroken.jsonl", tokens=False)
     assert output.read_bytes() == (tmp_path / "unbroken.jsonl").read_bytes()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.tsv", "out.jsonl", "unbroken.jsonl"]
 
@@ -128,7 +128,7 @@ def test_a_private_output_stays_private(bert, source, unfinished):
 
 
 def test_gzip_output_is_gzip(bert, source, tmp_path):
-    pppl.score_file(bert, source, tmp_path / "out.json.gz", detail=False)
+    pppl.score_file(bert, source, tmp_path / "out.json.gz", tokens=False)
     first, *others = json.loads(gzip.decompress((tmp_path / "out.json.gz").read_bytes()))
     assert (len(others), "tokens" in first, first["fields"]) == (199, False, {"id": "0"})
 
@@ -143,10 +143,10 @@ def test_an_input_that_is_edited_during_a_run_and_restored_gets_none_of_the_edit
         return engine.run(passes)
 
     with pytest.raises(pppl.PpplError, match="changed while"):
-        pppl.score_file(ngram.through(editing), source, output, detail=False)
+        pppl.score_file(ngram.through(editing), source, output, tokens=False)
     source.write_text(original)
-    assert 0 < pppl.score_file(ngram, source, output, detail=False).resumed < 10_000
-    pppl.score_file(ngram, source, tmp_path / "unbroken.jsonl", detail=False)
+    assert 0 < pppl.score_file(ngram, source, output, tokens=False).resumed < 10_000
+    pppl.score_file(ngram, source, tmp_path / "unbroken.jsonl", tokens=False)
     assert output.read_bytes() == (tmp_path / "unbroken.jsonl").read_bytes()
 
 

@@ -1,6 +1,5 @@
 """`pppl compare`"""
 
-import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,7 +20,8 @@ from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.reports.shading import notes
 from pppl.reports.sheets import Result, Share, Sheet
-from pppl.reports.summary import ppl_of
+from pppl.reports.summary import logprob_of, ppl_of
+from pppl.score import bits_per_character
 from pppl.tables.options import InputOptions
 from pppl.tables.table import OutputTable
 from pppl.tasks.by_word import short_names
@@ -109,7 +109,7 @@ class _View:
         extra = ["given away", "pieces, each with the others in view"] if self._one_model else ratio_names
         totals = "; ".join(
             f"{name}: {'pseudo-' * pseudo}perplexity {ppl_of(score):,.2f}, "
-            f"{math.log2(ppl_of(score)) * score['length'] / max(1, len(text.strip())):.2f} bits a character"
+            f"{bits_per_character(logprob_of(score), text):.2f} bits a character"
             + "".join(f", {note}" for note in notes(score))
             for name, pseudo, score in zip(self._names, self._pseudo, scores, strict=True)
         )

@@ -2,14 +2,19 @@
 
 import inspect
 from collections.abc import Callable
+from copy import copy
 from dataclasses import Field, fields
 from functools import wraps
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, get_args
 
 import typer
+from typer.models import OptionInfo
 
 from pppl.errors import Option
-from pppl.options import OptionSet, flag
+from pppl.options import OptionSet, choices_of, flag
+
+_PLACEHOLDERS: dict[Any, str] = {bool: " ", int: "N", float: "NUMBER", Path: "PATH"}
 
 
 def as_flag(option: Option) -> str:
@@ -21,12 +26,11 @@ def as_flag(option: Option) -> str:
 
 
 def _parameter(declared: Field[Any], panel: str, environment: str | None) -> inspect.Parameter:
-    details = declared.metadata
+    details, choices = declared.metadata, choices_of(declared.type)
     option = typer.Option(
         *details.get("flags", [flag(declared.name)]),
-        help=details["description"],
+        help=details["description"] + (f" Choices: {', '.join(choices)}." if choices else ""),
         rich_help_panel=panel,
-        metavar=" " if declared.type in (bool, bool | None) else None,
         show_default=declared.default not in (None, False, "", ()),
         envvar=environment and f"{environment}{declared.name.upper()}",
     )
@@ -34,6 +38,16 @@ def _parameter(declared: Field[Any], panel: str, environment: str | None) -> ins
     return inspect.Parameter(
         declared.name, inspect.Parameter.KEYWORD_ONLY, default=declared.default, annotation=annotation
     )
+
+
+def _with_placeholder(parameter: inspect.Parameter) -> inspect.Parameter:
+    """In the help, typer would show a flag's Python type, or a list of choices that breaks in mid-word."""
+    kind, declared = get_args(parameter.annotation)
+    if isinstance(declared, OptionInfo):
+        declared = copy(declared)
+        by_type = (shown for each, shown in _PLACEHOLDERS.items() if kind in (each, each | None, list[each] | None))
+        declared.metavar = next(by_type, "CHOICE" if choices_of(kind) else "TEXT")
+    return parameter.replace(annotation=Annotated[kind, declared])
 
 
 def with_flags(command: Callable[..., int | None], environment: str | None = None) -> Callable[..., None]:
@@ -50,6 +64,7 @@ def with_flags(command: Callable[..., int | None], environment: str | None = Non
             parameters += [_parameter(declared, panel, environment) for declared in fields(kind)]
         else:
             parameters.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
+    parameters = list(map(_with_placeholder, parameters))
 
     @wraps(command)
     def expanded(**given: Any) -> None:

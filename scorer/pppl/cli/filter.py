@@ -37,6 +37,6 @@ def filter(
             counts = filtering.by_model(open_scorer(model, running.loading(load)).using(options), sources, runner)
     dropped = "".join(f"; {count:,} {verdict}" for verdict, count in counts.items() if verdict != KEPT)
     say(f"Kept {counts[KEPT]:,} of {counted(counts.total(), 'row')}{dropped}.")
-    if counts[FAILED]:
+    if counts[FAILED] and not rule.rejected:
         say("--rejected FILE gives the reason for each row that failed.", "dim")
     return int(counts[FAILED] > 0)

@@ -16,7 +16,9 @@ from pppl.score import Score
 from pppl.text.joining import joined
 from pppl.text.tokens import Frame
 
-REWARD = Family(description="it is a reward model", refused_options=("masking", "passes", "sentences", "window"))
+REWARD = Family(
+    description="it is a reward model", refused_options=("masking", "passes", "sentences", "window"), rewards=True
+)
 
 
 class RewardQuery(Query):

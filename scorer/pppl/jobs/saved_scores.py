@@ -31,7 +31,7 @@ def _checksum(text: str) -> int:
 
 def without_text(score: Score) -> Record:
     """What `filter` saves may stay among its outputs, where the texts that it dropped do not belong."""
-    record = score.to_dict(detail=False)
+    record = score.to_dict(tokens=False)
     record["checksum"] = _checksum(record.pop("text"))
     return record
 

@@ -24,18 +24,18 @@ from pppl.tasks.scoring import Scoring
 FilePath = str | os.PathLike[str]
 
 
-def scoring_job(scorer: Scorer, reading: InputOptions, detail: bool) -> Job:
-    write, settings = partial(_write_scores, detail), {**vars(reading), "detail": detail}
-    return Job(Scoring((scorer,)), read_texts(reading), write, settings, methodcaller("to_dict", detail))
+def scoring_job(scorer: Scorer, reading: InputOptions, tokens: bool) -> Job:
+    write, settings = partial(_write_scores, tokens), {**vars(reading), "detail": tokens}
+    return Job(Scoring((scorer,)), read_texts(reading), write, settings, methodcaller("to_dict", tokens))
 
 
-def _write_scores(detail: bool, results: Results, stream: IO[bytes]) -> None:
+def _write_scores(tokens: bool, results: Results, stream: IO[bytes]) -> None:
     layout, texts = results.layout, {column[0] for column in results.input.text_columns if len(column) == 1}
     if results.format in ("json", "jsonl", "table", "html"):
         others = None if layout.columns is None else [name for name in layout.columns if name not in texts]
         records = (located(record, entry) for entry, record in results)
         return write_report(results.format, records, stream, others, f"pppl score: {results.name}")
-    own = SCORE_COLUMNS | (DETAIL_COLUMNS if detail and results.format == "parquet" else {})
+    own = SCORE_COLUMNS | (DETAIL_COLUMNS if tokens and results.format == "parquet" else {})
 
     def rows() -> Iterable[tuple[list[Any], Entry]]:
         for place, entry, record in results.placed():
@@ -57,11 +57,11 @@ def score_file(
     output: FilePath,
     *,
     format: Format | None = None,
-    detail: bool = True,
+    tokens: bool = True,
     restart: bool = False,
     **options: Any,
 ) -> Summary:
     """What `pppl score SOURCE -o OUTPUT` does. `options` are the fields of `Options` and `InputOptions`."""
     reading = InputOptions.take(options)
-    job, target = scoring_job(scorer.using(**options), reading, detail), Output(output=os.fspath(output), format=format)
+    job, target = scoring_job(scorer.using(**options), reading, tokens), Output(output=os.fspath(output), format=format)
     return Runner(restart).run(job, sources_of(source, output), target).summary

@@ -30,6 +30,8 @@ class Family:
     """It can predict a repeat from its original."""
     context_is_source: bool = False
     """It reads a context apart, as the source of a translation, rather than before the text."""
+    rewards: bool = False
+    """It gives a text one learnt number, in the place of probabilities."""
 
     def require_distributions(self, model: str) -> None:
         if not self.distributions:

@@ -13,6 +13,7 @@ from pppl.reports import Columns, shading
 from pppl.reports.histogram import Histogram
 from pppl.reports.ids import id_column
 from pppl.reports.summary import Summary, is_repetitive, ppl_of
+from pppl.score import ACCEPTABLE
 from pppl.types import Record
 
 _EXTREMES = 25
@@ -23,6 +24,7 @@ _LONGEST_ID = 80
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pppl.reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
+TEMPLATES.globals["acceptable"] = ACCEPTABLE
 TEMPLATES.filters.update(
     stretches=shading.stretches,
     least_likely=shading.least_likely,

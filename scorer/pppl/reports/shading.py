@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pppl.reports.summary import is_repetitive
+from pppl.reports.summary import is_repetitive, logprob_of
 from pppl.score import REPEATS_ITSELF
 from pppl.types import Record
 
@@ -30,7 +30,7 @@ def stretches(record: Record) -> Iterator[Stretch]:
     merged: list[tuple[int, int, float, bool]] = []
     for token in record.get("tokens", ()):
         start, end, unknown = token["start"], token["end"], token.get("unknown", False)
-        logprob = -math.inf if token["logprob"] is None else token["logprob"]
+        logprob = logprob_of(token)
         if merged and start < merged[-1][1]:
             start, _, before, was_unknown = merged.pop()
             logprob, unknown = logprob + before, unknown or was_unknown

@@ -16,6 +16,11 @@ def ppl_of(record: Record) -> float:
     return float(record["ppl"] or math.inf)
 
 
+def logprob_of(record: Record) -> float:
+    """Of a text or a token, where null means that it is impossible."""
+    return -math.inf if record["logprob"] is None else float(record["logprob"])
+
+
 def is_repetitive(record: Record) -> bool:
     return bool(record["repetition"] >= REPETITIVE)
 

@@ -15,6 +15,7 @@ from pppl.types import Record
 # Each shade is darker than the last, so the order survives colour blindness.
 _STYLES = ("", "black on #fff3b0", "black on #fec44f", "black on #f0802b", "bold #ffffff on #a8300a")
 _LEGEND = ("over 37%", "5-37%", "0.2-5%", "0.01-0.2%", "less")
+_HEADINGS = {"fluency": "fluency", "word_ppl": "per word"}
 _CONTROL = regex.compile(r"[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\p{Cs}]")
 
 
@@ -46,10 +47,10 @@ def write_table(records: Iterable[Record], stream: IO[bytes]) -> None:
     count, shown = 0, list[str]()
     for count, record in enumerate(records, 1):
         # A failed row does not show which figures there will be.
-        figures: list[str] = [name for name in ("fluency", "word_ppl") if name in record or name in shown]
+        figures: list[str] = [name for name in _HEADINGS if name in record or name in shown]
         if count == 1 or figures != shown:
-            headings = "".join(f" {name.replace('_', ' '):>10}" for name in figures)
-            console.print(f"{'line':>5} {'ppl':>10}{headings} {'tokens':>6}  text", style="bold")
+            headings = "".join(f" {_HEADINGS[name]:>10}" for name in figures)
+            console.print(f"{'line':>5} {'perplexity':>10}{headings} {'tokens':>6}  text", style="bold")
             shown = figures
         failed = "error" in record
         cells = [f"{record.get('line', count):>5}", f"{'error' if failed else rounded(record['ppl']):>10}"]

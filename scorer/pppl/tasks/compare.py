@@ -38,7 +38,7 @@ class Comparison:
         return next((score.error for score in self.scores if score.error), None)
 
     def to_dict(self) -> Record:
-        scores = [score.to_dict() for score in self.scores]
+        scores = [score.to_dict() | {"bits_per_character": finite(score.bits_per_character)} for score in self.scores]
         words = [word._asdict() | {"logprobs": list(map(finite, word.logprobs))} for word in self.words]
         return {"text": self.text, "scores": scores, "words": words} | ({"error": self.error} if self.error else {})
 

@@ -47,12 +47,13 @@ class Ranking(Task[Group, Ranked]):
 
     def _ranked(self, items: Iterable[Group]) -> Iterator[Ranked]:
         groups, *copies = tee(items, 1 + len(self.scorers))
+        may_be_silent = not any(scorer.family.rewards for scorer in self.scorers)
         for group, *scores in zip(groups, *map(_scores, self.scorers, copies), strict=True):
             judges = {
                 scorer.name: _judge(scorer, [score.text for score in own] if any(each.model for each in own) else None)
                 for scorer, own in zip(self.scorers, scores, strict=True)
             }
-            yield Ranked(group, _scored(group, scores), judges).by(self.weights)
+            yield Ranked(group, _scored(group, scores, may_be_silent), judges).by(self.weights)
 
 
 def rank(
@@ -81,10 +82,9 @@ def _scores(scorer: Scorer, groups: Iterable[Group]) -> Iterator[list[Score]]:
     return score_groups(scorer, (queries_for(scorer, group) for group in groups))
 
 
-def _scored(group: Group, by_model: Sequence[Sequence[Score]]) -> list[Scored]:
+def _scored(group: Group, by_model: Sequence[Sequence[Score]], may_be_silent: bool) -> list[Scored]:
     """Silence has no probability under a model of text. It ties with the likeliest rival, so the priors decide."""
     rows = zip(group.candidates, spoken_texts(group), group.word_errors, *by_model, strict=True)
-    may_be_silent = not any(isinstance(score, Reward) for scores in by_model for score in scores)
     scored = [
         Scored(
             candidate,

@@ -1,6 +1,6 @@
 """Chinese, English or neither."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import regex
@@ -48,6 +48,7 @@ def _identifier() -> Any:
     return LangDetector(LangDetectConfig(max_input_length=_SAMPLE_CHARACTERS))
 
 
+@lru_cache(4096)  # A text is asked about when it is counted, routed and rated, all within one batch of this size.
 def _is_surely_not_english(words: str) -> bool:
     # The `lite` model comes with the package, so nothing is downloaded. Capitals mislead it.
     ranking = _identifier().detect(words.lower(), model="lite", k=10)

@@ -26,7 +26,7 @@ export function heatMap(record, parts = record.tokens ?? []) {
   for (const part of whole) {
     const source = characters.slice(part.start, part.end).join(""), name = source || part.token || part.word;
     const shade = CONSTANTS.shades.filter((surprise) => -part.logprob >= surprise).length, isLeast = part === least && shade > 0;
-    const remarks = [`probability ${percent(Math.exp(part.logprob))}`, isLeast && "the least likely here", part.unknown && "not in the vocabulary"];
+    const remarks = [`probability ${percent(Math.exp(part.logprob))}`, isLeast && "the least likely here", part.unknown && "unknown to the model"];
     const classes = ["token", `shade${shade}`, isLeast && "least", part.unknown && "unknown", part.start === characters.length && "end"];
     const token = element(
       "span",
@@ -50,7 +50,7 @@ export function notesOf({ error, repetition, flaw, unknown }) {
   const notes = [
     repetition >= CONSTANTS.repetitive && `${Math.round(100 * repetition)}% repetition, which lowers its perplexity`,
     flaw !== "repetitive" && flaw,
-    unknown && `${unknown} not in the vocabulary`,
+    unknown && `${unknown} unknown`,
   ];
   return element("div", { class: "note" }, error ?? notes.filter(Boolean).join("; "));
 }

@@ -2,7 +2,7 @@
 
 import { textActivity } from "./activity.js";
 import { inParts } from "./api.js";
-import { $, drawList, element } from "./dom.js";
+import { $, CONSTANTS, drawList, element } from "./dom.js";
 import { heatMap, notesOf } from "./heat-map.js";
 import { state, update, watch } from "./state.js";
 import { percent, rounded } from "./wording.js";
@@ -33,17 +33,16 @@ function scoreCard(record) {
   const figures = element(
     "div",
     { class: "figures", title: signature },
-    fluency !== undefined && figure(fluency, "fluency", fluency < 0.5 ? "low" : ""),
+    fluency !== undefined && figure(fluency, "fluency", fluency < CONSTANTS.acceptable ? "low" : ""),
     figure(ppl, "perplexity"),
   );
   return element("div", { class: "card result" }, element("div", {}, heatMap(record), notesOf(record)), figures);
 }
 
 // The figures and labels are those of `pppl compare`.
-function compareCard({ text, scores: [byToken, byWord], words }) {
+function compareCard({ scores: [byToken, byWord], words }) {
   const side = (title, record, parts) => {
-    const bits = -record.logprob / Math.LN2 / Math.max(1, [...text.trim()].length);
-    const totals = ["pseudo-perplexity ", element("strong", {}, rounded(record.ppl)), `, ${bits.toFixed(2)} bits a character`];
+    const totals = ["pseudo-perplexity ", element("strong", {}, rounded(record.ppl)), `, ${rounded(record.bits_per_character)} bits a character`];
     return element("div", { class: "side" }, element("h3", { class: "faint" }, title), heatMap(record, parts), element("div", {}, totals), notesOf(record));
   };
   const headings = ["word", "ln P token", "ln P word", "given away", "pieces, each with the others in view"];

@@ -34,6 +34,11 @@ def test_rank_orders_new_groups_by_what_was_learnt(command, reward_of, groups_fi
             assert (each["reward"], "logprob" in each) == (pytest.approx(stock, abs=1e-3), False)
 
 
+def test_it_reads_candidates_as_written_with_or_without_the_flag(command, reward_of, groups_file):
+    words = groups_file(count=2), "-m", reward_of("gpt2")
+    assert ranked(command, *words, "--as-written") == ranked(command, *words) != []
+
+
 def test_a_long_context_is_cut_but_a_candidate_is_judged_whole_or_comes_last(command, reward_of, groups_file):
     group = {"context": "the mat " * 100, "candidates": ["cat " * 100, "", "the mat", "cat cat"]}
     (found,) = ranked(command, groups_file([group]), "-m", reward_of("gpt2"))

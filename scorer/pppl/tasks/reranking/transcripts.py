@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import regex
 
-from pppl.families.reward import RewardModel, RewardQuery
+from pppl.families.reward import RewardQuery
 from pppl.model import Model
 from pppl.query import Query
 from pppl.scorer import Scorer
@@ -44,9 +44,7 @@ def spoken_texts(group: Group) -> list[str]:
 
 def queries_for(scorer: Scorer, group: Group) -> list[Query]:
     """What the scorer's model reads of each candidate."""
-    if scorer.options.as_written:
-        return [Query(candidate.text, context=group.context) for candidate in group.candidates]
-    if isinstance(scorer.model, RewardModel):  # It has learnt from candidates as they are written.
+    if scorer.options.as_written or scorer.family.rewards:  # A reward model has learnt from candidates as written.
         return [RewardQuery(candidate.text, context=group.context) for candidate in group.candidates]
     recase: Recase
     tokenizer = scorer.model.tokenizer if isinstance(scorer.model, Model) else None

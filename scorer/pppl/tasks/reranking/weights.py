@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pppl.errors import Option, PpplError
-from pppl.families.reward import RewardModel
 from pppl.model import Model
 from pppl.tasks.reranking.groups import PLAIN_SCORE
 
@@ -22,7 +21,7 @@ class Judge(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, masking: str) -> "Judge":
-        measure = "reward" if isinstance(model, RewardModel) else "logprob"
+        measure = "reward" if model.family.rewards else "logprob"
         return cls(f"{model.name}, {masking} masking", f"{model.fingerprint}/{masking}", measure)
 
 
