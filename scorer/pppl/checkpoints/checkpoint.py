@@ -9,7 +9,7 @@ import tokenizers
 import torch
 from safetensors import safe_open
 
-from pppl.checkpoints import hub
+from pppl.checkpoints import layout
 from pppl.engines.source import StoredTensors
 from pppl.errors import PpplError
 from pppl.files import digest
@@ -56,7 +56,7 @@ class Checkpoint:
 
     def _folder_state(self) -> list[tuple[int, int]]:
         """The sizes and times of the weights. A commit's files never change."""
-        paths = [self.folder / name for name in hub.matching(self._names, "*.safetensors", "pytorch_model*.bin")]
+        paths = [self.folder / name for name in layout.matching(self._names, "*.safetensors", "pytorch_model*.bin")]
         return [] if self.commit else [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
 
     def _json(self, name: str) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class Checkpoint:
         return json.loads((self.folder / name).read_bytes()) if name in self._names else {}
 
     def _weight_files(self) -> list[Path]:
-        names = hub.weight_files(self._names, self.folder.joinpath)
+        names = layout.weight_files(self._names, self.folder.joinpath)
         if not names:
             raise PpplError("It has no model.safetensors or pytorch_model.bin.")
         for name in names:
@@ -74,7 +74,7 @@ class Checkpoint:
 
     def files(self) -> list[Path]:
         """Those that decide the scores."""
-        names = hub.matching(self._names, *hub.SETTINGS, *hub.TOKENIZERS)
+        names = layout.matching(self._names, *layout.SETTINGS, *layout.TOKENIZERS)
         return [self.folder / name for name in names] + self._weight_files()
 
     @cached_property
@@ -121,7 +121,7 @@ class Checkpoint:
     def _backend(self) -> tokenizers.Tokenizer:
         if "tokenizer.json" in self._names:
             return tokenizers.Tokenizer.from_file(str(self.folder / "tokenizer.json"))
-        if not hub.matching(self._names, *hub.TOKENIZERS):
+        if not layout.matching(self._names, *layout.TOKENIZERS):
             raise PpplError("It has no tokenizer files. Save the tokenizer into the same folder.")
         from transformers import AutoTokenizer  # Takes seconds, so only where there is converting to do.
 

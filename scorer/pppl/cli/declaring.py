@@ -45,8 +45,10 @@ def _with_placeholder(parameter: inspect.Parameter) -> inspect.Parameter:
     kind, declared = get_args(parameter.annotation)
     if isinstance(declared, OptionInfo):
         declared = copy(declared)
-        by_type = (shown for each, shown in _PLACEHOLDERS.items() if kind in (each, each | None, list[each] | None))
-        declared.metavar = next(by_type, "CHOICE" if choices_of(kind) else "TEXT")
+        single = kind
+        while get_args(single):  # Of `list[Path] | None`, this leaves `Path`.
+            single = get_args(single)[0]
+        declared.metavar = "CHOICE" if choices_of(kind) else _PLACEHOLDERS.get(single, "TEXT")
     return parameter.replace(annotation=Annotated[kind, declared])
 
 
