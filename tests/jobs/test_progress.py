@@ -1,5 +1,7 @@
+import sys
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 
@@ -70,3 +72,12 @@ def test_the_forecast_for_a_cluster_counts_its_workers(bert, tmp_path, monkeypat
         with pytest.raises(KeyboardInterrupt):
             Runner(False, Elsewhere(many), heard).run(job, [source], Output(output=str(tmp_path / "out.json")))
     assert heard.forecasts[0].seconds == pytest.approx(3 * heard.forecasts[1].seconds)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_job_leaves_its_input_closed_though_the_survey_had_not_ended(command, ngram_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(progress._Survey, "go_on", lambda survey, seconds: next(survey._steps))
+    monkeypatch.setattr(progress, "_SURVEY_SHARE_OF_TIME", 0)
+    (source := tmp_path / "in.txt").write_text(f"{'the cat ' * 100}\n" * 1000)
+    assert command("score", source, "--no-tokens", "-m", ngram_folder, "-o", tmp_path / "out.tsv").status == 0
+    assert source not in {link.resolve() for link in Path("/proc/self/fd").iterdir()}

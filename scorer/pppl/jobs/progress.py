@@ -3,7 +3,7 @@
 import math
 import time
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -65,7 +65,7 @@ class _Survey:
         self._task = task
         self._steps = self._read(read, sources)
 
-    def _read(self, read: Reader, sources: Sequence[Source]) -> Iterator[None]:
+    def _read(self, read: Reader, sources: Sequence[Source]) -> Generator[None]:
         with suppress(PpplError), pooled(read, sources, compare_layouts=False) as opened:
             yield from self._add_up(opened)
         # The job reports a damaged input itself, when it gets there.
@@ -95,6 +95,9 @@ class _Survey:
             if time.monotonic() > deadline:
                 break
 
+    def close(self) -> None:
+        self._steps.close()
+
     def work_of_first(self, count: int) -> float:
         seen = len(self.sums) - 1
         return self.sums[count] if count <= seen else self.sums[-1] * count / max(1, seen)
@@ -112,6 +115,11 @@ class Progress:
         self._rows = self._survey_seconds = 0.0
         self._started = time.monotonic()
         self._tried = self._warned = False
+
+    def close(self) -> None:
+        """The survey may be halfway through a file, which Windows would not let anyone replace."""
+        if self._survey:
+            self._survey.close()
 
     def watching(self, scorer: Scorer) -> Scorer:
         return scorer.through(partial(self._run, scorer.runner)).watched(self._computed)

@@ -1,7 +1,7 @@
 """Runs a job from its sources to its output, carrying on from wherever an earlier run stopped."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, tee
@@ -48,7 +48,7 @@ class Runner:
             sources = [stack.enter_context(source.copied(whole)) for source in sources]
             stamps = [source.stamp() for source in sources]
             opened = stack.enter_context(_opened(job, sources))
-            run = _Run(job, self.workers, self._progress(job, sources))
+            run = _Run(job, self.workers, stack.enter_context(self._progress(job, sources)))
             if target.file:
                 workspace = Workspace(target.file)
                 with workspace.held(RECORDS):
@@ -67,9 +67,8 @@ class Runner:
         for shard in shards:
             _check_readable(job, shard.source)
         folder, total = shards[0].folder, Outcome()
-        progress = self._progress(job, [shard.source for shard in shards])
         workspace = Workspace(folder, folder / STATE / "unfinished")
-        with workspace.held(_FINISHED_SHARDS):
+        with workspace.held(_FINISHED_SHARDS), self._progress(job, [shard.source for shard in shards]) as progress:
             job = self._begin(job, workspace, {})
             if progress and self.workers.are_remote and (due := [each for each in shards if not each.output.exists()]):
                 progress.try_on(self.workers, job, min(len(due), self.workers.count()), len(due) / len(shards))
@@ -93,10 +92,10 @@ class Runner:
             self.listener.resumed(outcome.summary.resumed, outcome.skipped)
         return outcome
 
-    def _progress(self, job: Job, sources: Sequence[Source]) -> Progress | None:
+    def _progress(self, job: Job, sources: Sequence[Source]) -> AbstractContextManager[Progress | None]:
         if not self.listener or sources[0].is_typed:
-            return None
-        return Progress(job.task, job.read, sources, self.listener)
+            return nullcontext()
+        return closing(Progress(job.task, job.read, sources, self.listener))
 
     def _resolved(self, job: Job) -> Record:
         return next(self.workers.map([job.resolved]))
