@@ -94,7 +94,11 @@ def _has(feature: str) -> bool:
     """Whether oneDNN is on and may use this feature of the CPU. `ATEN_CPU_CAPABILITY=avx2` rules out AVX-512."""
     onednn = torch.backends.mkldnn
     allowed = not feature.startswith("avx512") or torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return bool(onednn.is_available() and onednn.enabled and allowed and torch.cpu.get_capabilities().get(feature))
+    if not (onednn.is_available() and onednn.enabled and allowed):
+        return False
+    if not hasattr(torch.cpu, "get_capabilities"):  # torch 2.9 and 2.10 have a private function for each feature.
+        return bool(getattr(torch.cpu, f"_is_{feature.replace('avx512_vnni', 'vnni')}_supported")())
+    return bool(torch.cpu.get_capabilities().get(feature))
 
 
 def has_onednn(device: torch.device) -> bool:
