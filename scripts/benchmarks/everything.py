@@ -1,30 +1,44 @@
 """Each feature through the library, the command and HTTP, and the share of its time that is the model's own.
 
-It runs with `fast`, where everything else weighs most, on text that no speed setting was chosen on. Writes
-results/everything.md.
+It runs with `fast`, where everything else weighs most, on text that no speed setting was chosen on. It takes about five
+minutes on two cores, and writes results/everything.md.
 """
 
 import json
 import subprocess
 import tempfile
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pppl
 from pppl.engines.base import Engine, Pass, Reading
 from pppl.scorer import Scorer
+from pppl.tables.table import in_batches
 from scripts.evaluations.rank import groups
-from scripts.evaluations.typo_sets import learners_chinese
-from scripts.measuring import PPPL, RESULTS, arguments, call, machine, markdown, run_measured, seconds, serving
+from scripts.measuring import PPPL, RESULTS, arguments, call, machine, markdown, seconds, sentences, serving
+
+GPT2 = "openai-community/gpt2"
+_TEXTS_IN_A_REQUEST = 500
 
 
 class Feature(NamedTuple):
     name: str
-    library: Callable[[Scorer], object]
-    words: list[str | Path]
-    body: dict[str, Any] | None
+    """The command and the route have this name."""
+    library: Callable[[Scorer], object] | None
+    arguments: Sequence[str | Path]
+    requests: Sequence[dict[str, Any]] = ()
+
+
+class Case(NamedTuple):
+    label: str
+    model: str
+    size: str
+    texts: list[str]
+    features: Sequence[str]
+    fast: bool = True
 
 
 class Stopwatch:
@@ -38,77 +52,130 @@ class Stopwatch:
         return readings
 
 
-def inputs(data: Path) -> dict[str, list[str]]:
+def cases(data: Path, ngram: Path, student: Path | None, scale: float) -> Iterator[Case]:
+    def first(count: int, items: list[str]) -> list[str]:
+        return items[: max(2, round(count * scale))]
+
     english = [f"{str(group.reference).capitalize()}." for group in groups(data, "eval")]
-    chinese = [right for _, right in learners_chinese(data, "report")[-100:]]
-    mixed = [text for pair in zip(english, chinese, strict=False) for text in pair]
-    words = " ".join(english).split()
-    many = {f"{count} sentences": mixed[:count] for count in (10, 100)}
-    long = {f"{count:,} words": [" ".join(words[:count]) + "."] for count in (100, 1000)}
-    return {"1 sentence": english[:1], **many, **long}
+    mixed = [text for pair in zip(english, sentences(data, "zh", "report"), strict=False) for text in pair]
+    many, words = first(24, mixed), first(400, " ".join(english).split())
+    one, long = ("1 sentence", english[:1]), (f"one text of {len(words)} words", [" ".join(words) + "."])
+    usual = ["score", "words", "compare", "filter", "check", "check a document", "rank", "pairs"]
+    yield Case("BERT", "auto", *one, [*usual, "suggest"])
+    yield Case("BERT", "auto", f"{len(many)} sentences", many, usual)
+    yield Case("BERT", "auto", *long, ["score", "words", "check", "check a document", "suggest"])
+
+    some = first(100, english)
+    yield Case("GPT-2", GPT2, *one, ["score", "words"])
+    yield Case("GPT-2", GPT2, f"{len(some)} sentences", some, ["score", "words", "rank"])
+    yield Case("GPT-2", GPT2, *long, ["words"])
+    yield from (Case("GPT-2", GPT2, *prompt, ["generate"], fast=False) for prompt in (one, long))
+
+    corpus = list(dict.fromkeys((data / "corpus.en.txt").read_text("utf-8").splitlines()))
+    bulk = [("trigram", ngram, first(8000, corpus), ["score", "filter", "rank", "pairs"])]
+    bulk += [("student", student, first(600, corpus), ["score", "filter"])] if student else []
+    for label, folder, texts, names in bulk:
+        yield Case(label, str(folder), *one, ["score"], fast=False)
+        yield Case(label, str(folder), f"{len(texts):,} sentences", texts, names, fast=False)
 
 
-def features(texts: list[str], folder: Path) -> Iterator[Feature]:
+def features(texts: list[str], folder: Path) -> dict[str, Feature]:
     pairs, blank = [(text, text[1:]) for text in texts], f"___ {texts[0]}"
     candidates = [{"candidates": list(pair)} for pair in pairs]
-    files = {"in.txt": texts, "pairs.tsv": map("\t".join, pairs), "groups.jsonl": map(json.dumps, candidates)}
+    files = {
+        "in.jsonl": [json.dumps({"text": text}) for text in texts],
+        "in.md": ["# Notes\n", *(textwrap.fill(text) + "\n" for text in texts)],
+        "pairs.jsonl": [json.dumps({"good": good, "bad": bad}) for good, bad in pairs],
+        "groups.jsonl": list(map(json.dumps, candidates)),
+    }
     for name, lines in files.items():
         (folder / name).write_text("\n".join(lines), "utf-8")
-    source, kept, body = folder / "in.txt", folder / "kept.txt", {"texts": texts}
-    yield Feature("score", lambda s: list(s.score_many(texts, fast=True)), [source], body)
-    yield Feature("compare", lambda s: list(pppl.compare([s], texts, fast=True)), [source], body)
-    yield Feature("check", lambda s: list(pppl.check(s, texts, fast=True)), [source], body)
-    yield Feature(
-        "filter",
-        lambda s: pppl.filter_file(s, source, kept, best=50, fast=True),
-        [source, "-o", kept, "--best=50"],
-        None,
-    )
-    yield Feature(
-        "rank", lambda s: list(pppl.rank(s, candidates, fast=True)), [folder / "groups.jsonl"], {"groups": candidates}
-    )
-    yield Feature("pairs", lambda s: pppl.pairs(s, pairs, fast=True), [folder / "pairs.tsv"], None)
-    if len(texts) == 1:
-        yield Feature("suggest", lambda s: pppl.suggest(s, blank, fast=True), ["-t", blank], {"text": blank})
+    source, kept = folder / "in.jsonl", folder / "kept.jsonl"
+    bodies = [{"texts": some} for some in in_batches(texts, _TEXTS_IN_A_REQUEST)]
+    lists = [{"groups": some} for some in in_batches(candidates, _TEXTS_IN_A_REQUEST // 2)]
+    return {
+        "score": Feature("score", lambda s: [each.to_dict() for each in s.score_many(texts)], [source], bodies),
+        "words": Feature("words", lambda s: pppl.words(s, texts), [source], bodies),
+        "compare": Feature("compare", lambda s: list(pppl.compare([s], texts)), [source], bodies),
+        "filter": Feature(
+            "filter", lambda s: pppl.filter_file(s, source, kept, best=50), [source, "-o", kept, "--best=50"]
+        ),
+        "check": Feature("check", lambda s: list(pppl.check(s, texts)), [source], bodies),
+        "check a document": Feature("check", None, [folder / "in.md", "--diff"]),
+        "rank": Feature("rank", lambda s: list(pppl.rank(s, candidates)), [folder / "groups.jsonl"], lists),
+        "pairs": Feature("pairs", lambda s: pppl.pairs(s, pairs), [folder / "pairs.jsonl"]),
+        "suggest": Feature("suggest", lambda s: pppl.suggest(s, blank), ["-t", blank], [{"text": blank}]),
+        "generate": Feature(
+            "generate",
+            lambda s: pppl.generate(s, texts[0], temperature=0, max_tokens=20),
+            ["-t", texts[0], "--temperature=0", "--max-tokens=20"],
+        ),
+    }
 
 
-def measure(feature: Feature, scorer: Any, address: str) -> list[str]:
+def time_library(feature: Feature, scorer: Scorer) -> list[str]:
+    if not (library := feature.library):
+        return ["", ""]
     stopwatch = Stopwatch()
-    library = seconds(lambda: feature.library(scorer.through(stopwatch)))
-    command = seconds(
-        lambda: subprocess.run([*PPPL, feature.name, *feature.words, "--fast"], capture_output=True, check=True)
-    )
+    elapsed = seconds(lambda: library(scorer.through(stopwatch)))
+    return [f"{elapsed:.2f}", f"{stopwatch.elapsed / elapsed:.0%}" if stopwatch.elapsed else ""]
 
+
+def time_command(feature: Feature, case: Case) -> str:
+    def run() -> None:
+        words = [*PPPL, feature.name, *feature.arguments, "-m", case.model, *["--fast"] * case.fast]
+        ran = subprocess.run(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        assert ran.returncode in (0, 1), ran.stderr  # 1 says that a text could not be scored.
+
+    return f"{seconds(run):.1f}"
+
+
+def time_http(feature: Feature, case: Case, address: str) -> str:
     def post() -> None:
-        assert call(f"{address}/v1/{feature.name}", {**(feature.body or {}), "fast": True})[0] == 200
+        for body in feature.requests:
+            status, answer = call(f"{address}/v1/{feature.name}", {**body, "model": case.model, "fast": case.fast})
+            assert status == 200, answer
 
-    http = f"{seconds(post):.2f}" if feature.body else ""
-    return [f"{library:.2f}", f"{stopwatch.elapsed / library:.0%}", f"{command:.1f}", http]
+    return f"{seconds(post):.2f}" if feature.requests else ""
+
+
+def measure(listed: Sequence[Case], folder: Path) -> Iterator[list[str]]:
+    load, warmed = cache(pppl.load), set()
+    with serving([*PPPL, "serve", *(f"--model={case.model}" for case in listed), "--port"]) as address:
+        for case in listed:
+            scorer = load(case.model, fast=case.fast)
+            for name in case.features:
+                if (case.model, name) not in warmed:
+                    warmed.add((case.model, name))
+                    feature = features(["We recieved “it” today.", "我们因该热身。"], folder)[name]
+                    time_library(feature, scorer)
+                    time_http(feature, case, address)
+                feature = features(case.texts, folder)[name]
+                times = *time_library(feature, scorer), time_command(feature, case), time_http(feature, case, address)
+                print(*(row := [name, case.label, case.size, *times]), sep=" | ", flush=True)
+                yield row
 
 
 def main() -> None:
-    sizes, scorer = inputs(arguments(__doc__).parse_args().data), pppl.load()
-    rows = []
-    with tempfile.TemporaryDirectory() as folder, serving([*PPPL, "serve", "--port"]) as address:
-        for feature in features(["Warm up.", "我们因该热身。"], Path(folder)):
-            if feature.name in ("compare", "check"):
-                measure(feature, scorer, address)
-        for size, texts in sizes.items():
-            for each in features(texts, Path(folder)):
-                rows.append([each.name, size, *measure(each, scorer, address)])
-                print(*rows[-1], flush=True)
-    gpt2 = pppl.load("openai-community/gpt2")
-    for tokens in 20, 200:
-        library = seconds(partial(pppl.generate, gpt2, "Once", temperature=0, max_tokens=tokens))
-        words = ["generate", "-t", "Once", "--temperature=0", f"--max-tokens={tokens}"]
-        rows.append(
-            ["generate", f"{tokens} tokens", f"{library:.2f}", "", f"{run_measured([*PPPL, *words])[0]:.1f}", ""]
-        )
-    header = ["feature", "input", "library (s)", "in the engine", "command (s)", "HTTP (s)"]
-    (RESULTS / "everything.md").write_text(
-        f"# Each feature through each interface\n\n{machine()}. One run each, with `fast`.\n"
-        "The library and the service have their models loaded; the command starts from nothing.\n"
-        "Sentences alternate between English and Chinese.\n\n" + markdown(header, sorted(rows, key=lambda row: row[0])),
+    parser = arguments(__doc__)
+    parser.add_argument("--student", type=Path, help="an English model from `pppl train distill`")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the large inputs")
+    parser.add_argument("--models", nargs="+", help="only these of BERT, GPT-2, trigram and student")
+    parser.add_argument("--output", type=Path, default=RESULTS / "everything.md")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        ngram = Path(folder, "trigram")
+        subprocess.run([*PPPL, "train", "ngram", given.data / "sentences.en.txt", "--order=3", "-o", ngram], check=True)
+        listed = cases(given.data, ngram, given.student, given.scale)
+        rows = list(measure([case for case in listed if case.label in (given.models or [case.label])], Path(folder)))
+    header = ["feature", "model", "input", "library (s)", "in the engine", "command (s)", "HTTP (s)"]
+    given.output.write_text(
+        f"# Each feature through each interface\n\n{machine()}. One run each.\n"
+        "BERT and GPT-2 score with `fast`. The library and the service have their models loaded, and the\n"
+        "command starts from nothing. An empty cell is a feature that the interface lacks. BERT's sentences\n"
+        "alternate between English and Chinese, and the others' are English. `rank` and `pairs` score two\n"
+        "versions of each text, and `generate` adds 20 tokens to it.\n\n"
+        + markdown(header, sorted(rows, key=lambda row: row[0])),
         "utf-8",
     )
 
