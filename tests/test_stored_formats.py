@@ -8,6 +8,7 @@ import pytest
 
 import pppl
 from pppl.nbest.weights_file import load_weights
+from tests.jobs.helpers import interrupted
 
 STORED = Path(__file__).parent / "data/format1"
 
@@ -41,3 +42,18 @@ def test_an_unfinished_job_carries_on_and_a_finished_shard_is_skipped(tmp_path, 
     shutil.copytree(STORED.with_name("format2") / "shards", "shards")
     summaries = [pppl.score_file(pppl.load("ngram"), "job.txt", out, tokens=False) for out in ("out.jsonl", "shards")]
     assert [(summary.resumed, summary.rows) for summary in summaries] == [(2, 3), (3, 3)]
+
+
+def test_filters_saved_scores_serve_another_rule(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
+    shutil.copytree(STORED.with_name("format2") / "kept", "kept")
+    pppl.filter_file(interrupted(pppl.load("ngram"), 0), "job.txt", "kept", best=30)
+    assert Path("kept/job.txt").read_text("utf-8") == "el gato\n"
+
+
+def test_unfinished_training_carries_on(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
+    Path("training").rename("chars.unfinished")
+    flags = "--validation job.txt --steps 6 --batch 16 --embedding 2 --hidden 4 --context 2".split()
+    status, _, err = command("train", "char", "job.txt", "-o", "chars", *flags)
+    assert (status, "Resuming at step 3" in err, "after: 17.15" in err) == (0, True, True)

@@ -118,3 +118,19 @@ def test_a_file_that_is_no_shard_is_refused_before_any_shard_is_scored(ngram, co
         pppl.score_file(interrupted(ngram, 0), corpus, f"{tmp_path}/out/")
     (corpus / "manifest.json").rename(corpus / "_manifest.json")
     assert pppl.score_file(ngram, corpus, f"{tmp_path}/out/").rows == 60
+
+
+def test_a_named_format_takes_a_folders_files_whatever_their_extension(ngram, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in "part.000", "part.001":
+        (tmp_path / "in" / name).write_text("the cat\n")
+    assert pppl.score_file(ngram, tmp_path / "in", tmp_path / "out.tsv", input_format="txt").rows == 2
+    assert pppl.filter_file(ngram, tmp_path / "in", tmp_path / "kept.txt", best=100, input_format="txt")["kept"] == 2
+
+
+def test_a_folder_of_shards_trains_the_same_model_as_one_file(command, corpus, tmp_path):
+    (corpus / "README.md").write_text("zzz\n")
+    pd.concat(pd.read_csv(path, sep="\t") for path in sorted(corpus.glob("*.tsv"))).to_csv(tmp_path / "all.csv")
+    for source, name in (corpus, "shards"), (tmp_path / "all.csv", "whole"):
+        assert command("train", "ngram", source, "-o", tmp_path / f"{name}.arpa").status == 0
+    assert (tmp_path / "shards.arpa").read_bytes() == (tmp_path / "whole.arpa").read_bytes()

@@ -45,8 +45,7 @@ def sources_of(
         return [Source(texts=texts)]
     if not files and sys.stdin.isatty():
         raise PpplError("Give a file, ", Option("text", "TEXT"), ", or - to type texts.")
-    takes_all = reading and reading.input_format
-    sources, others = find_sources(files or [STDIN], out.path, (lambda path: True) if takes_all else is_input)
+    sources, others = find_sources(files or [STDIN], out.path, reading, is_input)
     if others:
         say(f"Leaving out {counted(len(others), 'file')} of unknown format, such as {others[0]}.", "yellow")
     out.check(*(source.path for source in sources))

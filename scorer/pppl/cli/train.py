@@ -16,7 +16,7 @@ from pppl.training.options import AdaptOptions, CharOptions, Destination, Embedd
 if TYPE_CHECKING:
     from pppl.training.loop import Example, Outcome, TrainingTask
 
-CorpusFile = Annotated[Path, typer.Argument(metavar="CORPUS", help="Any file that `pppl score` reads.")]
+CorpusFile = Annotated[Path, typer.Argument(metavar="CORPUS", help="Any file or folder that `pppl score` reads.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, which `-m` then opens.")]
 NgramOutput = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, or a file .arpa or .arpa.gz.")]
 AnyBase = Annotated[str, typer.Option("--model", "-m", help="A BERT- or GPT-style model; auto picks zh or en.")]

@@ -192,7 +192,8 @@ def filter_file(
     `options` are the fields of `FilterOptions`, `InputOptions` and `Options`.
     """
     filtering = Filtering(FilterOptions.take(options), InputOptions.take(options), Target(output=os.fspath(output)))
+    sources = sources_of(source, output, filtering.reading)
     if isinstance(scores, Scorer):
-        return filtering.by_model(scores.using(**options), sources_of(source, output), Runner(restart))
+        return filtering.by_model(scores.using(**options), sources, Runner(restart))
     Options.of(options)  # Raises for a misspelt option.
-    return filtering.by_report(Path(scores), sources_of(source, output), Runner(restart))
+    return filtering.by_report(Path(scores), sources, Runner(restart))

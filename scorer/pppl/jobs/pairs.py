@@ -29,8 +29,10 @@ class PairOptions(TableOptions):
     good: str | None = option(
         None, "Name or number (from 1) of the column with the good sentence.", flags=["--good", "--column"]
     )
-    bad: str | None = option(None, "Likewise, with the bad sentence.")
-    group_by: str | None = option(None, "By default `linguistics_term` or `phenomenon`.")
+    bad: str | None = option(None, "Name or number (from 1) of the column with the bad sentence.")
+    group_by: str | None = option(
+        None, "The column with each pair's group; by default `linguistics_term` or `phenomenon`."
+    )
 
 
 @contextmanager

@@ -46,9 +46,9 @@ def _write_scores(tokens: bool, results: Results, stream: IO[bytes]) -> None:
     return writer_of(results.format)(results.with_other_cells(results.place_columns | own, rows()), stream)
 
 
-def sources_of(given: FilePath | Iterable[FilePath], output: FilePath) -> list[Source]:
+def sources_of(given: FilePath | Iterable[FilePath], output: FilePath, reading: InputOptions) -> list[Source]:
     paths = [given] if isinstance(given, str | os.PathLike) else given
-    return find_sources([Path(path) for path in paths], Path(output))[0]
+    return find_sources([Path(path) for path in paths], Path(output), reading)[0]
 
 
 def score_file(
@@ -64,4 +64,4 @@ def score_file(
     """What `pppl score SOURCE -o OUTPUT` does. `options` are the fields of `Options` and `InputOptions`."""
     reading = InputOptions.take(options)
     job, target = scoring_job(scorer.using(**options), reading, tokens), Output(output=os.fspath(output), format=format)
-    return Runner(restart).run(job, sources_of(source, output), target).summary
+    return Runner(restart).run(job, sources_of(source, output, reading), target).summary

@@ -13,6 +13,7 @@ from pppl.jobs.output import Output, Target
 from pppl.jobs.workspace import Workspace
 from pppl.reports import Format
 from pppl.tables.formats import FORMATS, ONLY_READ, named_format
+from pppl.tables.options import FormatOptions
 from pppl.tables.source import Source
 from pppl.types import Record
 
@@ -27,7 +28,10 @@ def is_table(path: Path) -> bool:
 
 
 def find_sources(
-    paths: Sequence[Path], output: Path | None, is_input: Callable[[Path], bool] = is_table
+    paths: Sequence[Path],
+    output: Path | None,
+    reading: FormatOptions | None = None,
+    is_input: Callable[[Path], bool] = is_table,
 ) -> tuple[list[Source], list[Path]]:
     """The files, with each folder's in the order of their names, and those in folders that are no inputs."""
     sources, others = [], []
@@ -36,8 +40,9 @@ def find_sources(
             sources.append(Source(path))
             continue
         files = list(_files_in(path, output.resolve() if output else None))
-        others += [file for file in files if not is_input(file)]
-        if not (found := [Source(file, inner_path=file.relative_to(path)) for file in files if is_input(file)]):
+        taken = dict.fromkeys(files if reading and reading.input_format else filter(is_input, files))
+        others += [file for file in files if file not in taken]
+        if not (found := [Source(file, inner_path=file.relative_to(path)) for file in taken]):
             raise PpplError(f"{path} has no files of a known format. Name theirs with ", Option("input_format"), ".")
         sources += found
     return sources, others

@@ -71,7 +71,7 @@ class Workspace:
             raise self.conflict("is damaged") from None
 
     def begin(self, asked: Mapping[str, Any], chosen: Mapping[str, Any], restart: bool) -> dict[str, Any]:
-        """Raises if the unfinished work was `asked` otherwise. Returns what it had `chosen`, to choose the same."""
+        """Raises if the unfinished work had other options. Returns its precisions, so that this run picks the same."""
         if restart or not (stored := self.stored()):
             self.finish()
             with replacing(self._manifest) as file:

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from pppl.errors import PpplError
+from pppl.jobs.entries import pooled, read_texts
+from pppl.jobs.shards import find_sources
 from pppl.tables.options import InputOptions
-from pppl.tables.source import Source
-from pppl.tables.texts import Texts, wanted_texts
 from pppl.text.characters import VISIBLE
 from pppl.text.whole_tokens import CONTROL, END, START, UNKNOWN, Splitter
 from pppl.types import Ints
@@ -23,7 +23,7 @@ _MOST_TO_MEMORIZE = 100
 
 @dataclass
 class Corpus:
-    """The texts of a file. Rows that cannot be read are left out, and counted."""
+    """The texts of a file, or of a folder of shards. Rows that cannot be read are left out, and counted."""
 
     path: Path
     reading: InputOptions
@@ -39,11 +39,12 @@ class Corpus:
 
     def with_contexts(self) -> Iterator[tuple[str, str]]:
         self.skipped, found = 0, False
-        with Source(self.path).open(self.reading, wanted_texts(self.reading)) as table:
-            for row in Texts(table, self.reading):
-                if row.error:
+        sources, _ = find_sources([self.path], None, self.reading)
+        with pooled(read_texts(self.reading), sources) as opened:
+            for entry in opened.entries:
+                if (row := entry.origin).error:
                     self.skipped += 1
-                    self.first_error = self.first_error or str(row.error)
+                    self.first_error = self.first_error or f"{entry.file}: " * bool(entry.file) + str(row.error)
                 elif VISIBLE.search(row.text):
                     found = True
                     yield row.context.strip(), row.text.strip()

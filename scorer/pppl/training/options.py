@@ -97,9 +97,11 @@ class DistillOptions(OptionSet):
 class Schedule(OptionSet):
     """How long and how fast it learns."""
 
-    steps: int | None = option(None, "Updates; each kind of model has its own default.", ge=1)
-    batch: int | None = option(None, "Tokens in an update; likewise.", ge=1, le=1 << 20)
-    learning_rate: float | None = option(None, "Adam's peak learning rate; likewise.", ge=1e-9, le=10)
+    steps: int | None = option(None, "How many updates. The default depends on the kind of model.", ge=1)
+    batch: int | None = option(None, "Tokens in an update. The default depends on the kind of model.", ge=1, le=1 << 20)
+    learning_rate: float | None = option(
+        None, "Adam's peak learning rate. The default depends on the kind of model.", ge=1e-9, le=10
+    )
     seed: int = option(0, "The same seed gives the same model.", ge=0, le=2**31)
     validation: Path | None = option(None, "Text to validate on, instead of a part of the corpus.")
     validation_share: float = option(0.1, "How much of the corpus is held out.", ge=0.001, le=0.5)
