@@ -1,6 +1,7 @@
 """What the benchmarks and evaluations share: data, timing and printing."""
 
 import argparse
+import gc
 import json
 import random
 import socket
@@ -43,6 +44,7 @@ def machine() -> str:
 
 
 def seconds(work: Callable[[], object]) -> float:
+    gc.collect()  # Collecting what loading a model left takes a fifth of a second, and would fall on any contender.
     start = time.perf_counter()
     work()
     return time.perf_counter() - start

@@ -1,12 +1,18 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import torch
+import torch.nn.functional as F
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
 import pppl
+from pppl.engines import hardware
 from pppl.engines.base import Pass
-from pppl.engines.stock.prefixes import plant
+from pppl.engines.stock import sparse_attention
+from pppl.engines.stock.prefixes import plant, split_into_trees
 from tests import tiny
 from tests.engines.test_architectures import CAUSAL, save
 
@@ -21,13 +27,45 @@ def passes_of(context, endings):
 @given(st.lists(st.integers(1, 3), max_size=10), ENDINGS)
 def test_the_node_that_predicts_a_token_sees_just_the_tokens_before_it(context, endings):
     passes = passes_of(context, endings)
-    forest = plant(passes, 200)
+    tree = plant(passes, 400)
     wanted = [one.ids[:position].tolist() for one in passes for position in one.read]
-    for before, row in zip(wanted, forest.read_rows, strict=True):
-        line, node = divmod(row, forest.ids.shape[1])
-        seen = forest.sees[line, node]
-        assert forest.ids[line, seen].tolist() == before
-        assert forest.positions[line, seen].tolist() == list(range(len(before)))
+    for before, node in zip(wanted, tree.read_rows, strict=True):
+        assert tree.ids[tree.sees[node]].tolist() == before
+        assert tree.positions[tree.sees[node]].tolist() == list(range(len(before)))
+
+
+@given(st.lists(st.integers(1, 3), max_size=10), ENDINGS, st.integers(1, 40))
+def test_each_pass_is_in_one_tree_and_no_tree_is_too_large(context, endings, usual):
+    passes = passes_of(context, endings)
+    batches = list(split_into_trees(passes, usual, 40))
+    assert sorted(id(one) for batch in batches for one in batch) == sorted(map(id, passes))
+    assert all(len(plant(batch, 40).ids) <= 40 for batch in batches)
+
+
+@given(st.integers(1, 100), st.integers(0, 40), st.floats(0, 1))
+def test_sparse_attention_equals_dense_attention(queries, cached, density):
+    torch.manual_seed(0)
+    sees = (np.random.default_rng(0).random((queries, cached + queries)) < density**3) | np.eye(
+        queries, cached + queries, cached, bool
+    )
+    query, (key, value) = torch.randn(1, 4, queries, 8), torch.randn(2, 1, 2, cached + queries, 8)
+    mask, layer = sparse_attention.SparseMask(sees, hardware.CPU), SimpleNamespace(num_key_value_groups=2)
+    found, _ = sparse_attention._attend(layer, query, key, value, mask.whole, mask)
+    expected = F.scaled_dot_product_attention(query, key, value, torch.from_numpy(sees), enable_gqa=True)
+    torch.testing.assert_close(found, expected.transpose(1, 2))
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "llama"])
+def test_a_tree_attends_only_to_nearby_keys(tmp_path, monkeypatch, kind):
+    settings = CAUSAL.get(kind, {}) | {"max_position_embeddings": 1024}
+    *_, scorer = save(tmp_path, transformers.AutoModelForCausalLM, kind, settings)
+    scorer.score("a cat")
+    keys, stock = [], sparse_attention.sdpa_attention_forward
+    monkeypatch.setattr(
+        sparse_attention, "sdpa_attention_forward", lambda *a, **k: keys.append(a[2].shape[2]) or stock(*a, **k)
+    )
+    list(scorer.score_many(f"{one} {other} sat on the mat" for one in tiny.WORDS[:9] for other in tiny.WORDS[:9]))
+    assert max(keys) <= 48
 
 
 @given(st.lists(st.integers(1, 3), max_size=10), ENDINGS)

@@ -15,12 +15,14 @@ from pppl.engines.neural import States
 from pppl.engines.packing import padded, rows_before_reads, shape, split_evenly
 from pppl.engines.source import Blueprint
 from pppl.engines.stock.engine import StockEngine, agree, attempt
-from pppl.engines.stock.prefixes import Forest, group_by_prefix, plant
+from pppl.engines.stock.prefixes import Tree, plant, split_into_trees
+from pppl.engines.stock.sparse_attention import SparseMask, use_sparse_attention
 from pppl.errors import PpplError
 from pppl.types import Floats
 
-_WIDEST_LINE = 4096
-# Under a mask of ours, a model ignores these limits on how far back it sees, or applies them to the line.
+_LARGEST_TREE = 4096
+_USUAL_DENSE_TREE = 128  # Without sparse attention, a tree costs the square of its size.
+# Under a mask of ours, a model ignores these limits on how far back it sees, or applies them to the whole tree.
 _SPANS = ("sliding_window", "sliding_window_size", "window_size", "attention_chunk_size", "max_position_embeddings")
 _MOST_LOOKAHEAD = 1e-3
 # Caching a context costs another run of the model, so a prefix tree is better for all but long ones.
@@ -34,8 +36,9 @@ class StockCausal(StockEngine):
 
     def __init__(self, blueprint: Blueprint) -> None:
         self._first_position = blueprint.first_position
-        self._widest = 0
-        """The widest line of prefix trees that the model computes rightly. 0 if it cannot take them."""
+        self._most_nodes = 0
+        """The size of the largest prefix tree that the model computes rightly. 0 if it cannot take one."""
+        self._sparse = False
         self._shortest_cached: int | None = None
         """The length from which a context is cached. None if the model cannot go on from a cache."""
         self._last_context: tuple[Context, Any] = (), None
@@ -44,7 +47,7 @@ class StockCausal(StockEngine):
 
     def inspect(self, samples: Sequence[Pass]) -> None:
         """Scores three short texts that begin alike: apart, as a tree, and from a cache."""
-        self._widest, self._shortest_cached = 0, None
+        self._most_nodes, self._shortest_cached = 0, None
         beginning, ending = np.split(samples[0].ids[:8], [3])
         texts = [np.concatenate([beginning, ending[:1], np.roll(ending[1:], shift)]) for shift in range(3)]
         forks = [Pass(ids, range(len(beginning), len(ids)), distributions=True) for ids in texts]
@@ -53,16 +56,17 @@ class StockCausal(StockEngine):
         if not np.allclose(one, other, rtol=0, atol=_MOST_LOOKAHEAD, equal_nan=True):
             raise PpplError("It does not read from left to right: its predictions depend on the tokens that follow.")
 
-        def works(widest: int, shortest_cached: int | None) -> bool:
-            self._widest, self._shortest_cached = widest, shortest_cached
+        def works(most_nodes: int, shortest_cached: int | None) -> bool:
+            self._most_nodes, self._shortest_cached = most_nodes, shortest_cached
             return agree(attempt(lambda: self.scores(forks)), np.concatenate([each.logprobs for each in apart]))
 
+        self._sparse = use_sparse_attention(self._model)
         # Trees fail where layers are recurrent or convolutional, or the model works out positions for itself.
-        widest = _WIDEST_LINE if works(_WIDEST_LINE, None) else 0
-        caches = works(widest, 1) and works(0, 1)
+        most_nodes = _LARGEST_TREE if works(_LARGEST_TREE, None) else 0
+        caches = works(most_nodes, 1) and works(0, 1)
         spans = [getattr(self._model.config.get_text_config(), name, None) or 0 for name in _SPANS]
-        self._widest = min([widest, *(span for span in spans if span > 0)])
-        self._shortest_cached = (_WORTH_CACHING_BESIDE_TREES if widest else _WORTH_CACHING) if caches else None
+        self._most_nodes = min([most_nodes, *(span for span in spans if span > 0)])
+        self._shortest_cached = (_WORTH_CACHING_BESIDE_TREES if most_nodes else _WORTH_CACHING) if caches else None
         self._last_context = (), None
 
     def _context(self, one: Pass) -> Context:
@@ -79,44 +83,47 @@ class StockCausal(StockEngine):
         for one in sorted(passes, key=shape):
             by_context[self._context(one)].append(one)
         for some in by_context.values():
-            if self._shared_context(some):  # Each line takes a copy of the cache, so its rows count too.
-                yield from split_evenly(some, 4 * self.batch_rows)
+            if context := self._shared_context(some):
+                yield from self._split(some, len(context))
             else:
                 others += some
-        fitting = [one for one in others if len(one.ids) <= self._widest]
-        groups = sorted(group_by_prefix(fitting, self._widest), key=lambda group: group.rows)
-        for batch in split_evenly(groups, self.batch_rows):
-            yield [fitting[index] for group in batch for index in group.members]
-        # Neighbours in a sorted batch are padded to one length, so more and smaller batches pad less.
-        unfitting = sorted((one for one in others if len(one.ids) > self._widest), key=shape)
-        yield from split_evenly(unfitting, self.batch_rows // 2)
+        yield from self._split(others, 0)
+
+    def _split(self, passes: Sequence[Pass], cached: int) -> Iterable[Sequence[Pass]]:
+        """The tree's root is then the cached context, which counts toward its size."""
+        usual = min(self.batch_rows if self._sparse else _USUAL_DENSE_TREE, self._most_nodes)
+        fitting = [one for one in passes if one.rows <= self._most_nodes]
+        yield from split_into_trees(fitting, usual + cached, self._most_nodes) if fitting else ()
+        # Neighbours in a sorted batch are padded to one length, so more and smaller batches pad less. The rows of a
+        # cached context are only copied.
+        unfitting = sorted((one for one in passes if one.rows > self._most_nodes), key=shape)
+        yield from split_evenly(unfitting, 4 * self.batch_rows if cached else self.batch_rows // 2)
 
     def states(self, passes: Sequence[Pass]) -> Tensor | States:
         if context := self._shared_context(passes):
             passes = [Pass(one.ids[len(context) :], [at - len(context) for at in one.read]) for one in passes]
+        if len(passes) > 1 and (tree := plant(passes, self._most_nodes - len(context))):
+            return self._tree_states(tree, context)
         # No position sees a later one, so padding on the right needs no mask, and the last token no row.
-        ids, room = padded([one.ids[:-1] for one in passes]), self._widest - len(context)
-        if len(passes) > 1 and ids.shape[1] < room:
-            forest = plant(passes, room, len(context))
-            if forest.ids.shape[1] <= room and (forest.ids.size < ids.size or len(forest.ids) < len(ids)):
-                return self._tree_states(forest, context)
+        ids = padded([one.ids[:-1] for one in passes])
         seen = torch.ones(len(ids), len(context) + ids.shape[1], dtype=torch.int64, device=self.device)
         rows = self._forward(self.tensor(ids), context, attention_mask=seen)
         return rows[self.tensor(rows_before_reads(passes, ids.shape[1]))]
 
-    def _tree_states(self, forest: Forest, context: Context) -> States:
-        unseen = torch.from_numpy(np.pad(~forest.sees, ((0, 0), (0, 0), (len(context), 0)))).to(self.device)
+    def _tree_states(self, tree: Tree, context: Context) -> States:
+        mask = SparseMask(np.pad(tree.sees, ((0, 0), (len(context), 0)), constant_values=True), self.device)
         rows = self._forward(
-            self.tensor(forest.ids),
+            self.tensor(tree.ids[None]),
             context,
-            position_ids=self.tensor(forest.positions + len(context) + self._first_position),
-            attention_mask=unseen[:, None].float() * torch.finfo(torch.float32).min,
+            position_ids=self.tensor(tree.positions[None] + len(context) + self._first_position),
+            attention_mask=mask.whole,
+            **{"sparse_mask": mask} if self._sparse else {},
         )
-        distinct, row_of_read = np.unique(forest.read_rows, return_inverse=True)
+        distinct, row_of_read = np.unique(tree.read_rows, return_inverse=True)
         return States(rows[self.tensor(distinct)], row_of_read)
 
     def _forward(self, ids: Tensor, context: Context, **inputs: Any) -> Tensor:
-        """The rows of all lines, end to end. Each line goes on from `context`."""
+        """The rows of all sequences, end to end. Each goes on from `context`."""
         if context:
             cached, cache = self._last_context
             if cached != context:

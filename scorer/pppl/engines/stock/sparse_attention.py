@@ -1,0 +1,82 @@
+"""Attention under a mask that hides most keys, as a prefix tree's does, at the cost of only the keys that are seen."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+from torch import Tensor
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+_NAME = "pppl_sparse"
+_QUERIES_IN_A_BLOCK = 32
+_KEY_COUNT_STEP = 16  # Blocks whose keys round up to one count attend in one call.
+
+
+class _Blocks(NamedTuple):
+    """Each has a row for each block."""
+
+    queries: Tensor
+    keys: Tensor
+    masks: Tensor
+
+
+class SparseMask:
+    """A mask for one sequence, whole and in blocks of neighbouring queries with the keys that they see."""
+
+    def __init__(self, sees: NDArray[np.bool_], device: torch.device) -> None:
+        def additive(seen: NDArray[np.bool_]) -> Tensor:
+            return torch.from_numpy(~seen).to(device)[:, None].float().mul_(torch.finfo(torch.float32).min)
+
+        by_count = defaultdict(list)
+        for first in range(0, len(sees), _QUERIES_IN_A_BLOCK):
+            queries = np.arange(first, first + _QUERIES_IN_A_BLOCK).clip(max=len(sees) - 1)
+            rows = sees[queries]
+            keys = np.flatnonzero(rows.any(0))
+            spare = -len(keys) % _KEY_COUNT_STEP
+            seen = np.zeros((len(queries), len(keys) + spare), bool)
+            seen[:, : len(keys)] = rows[:, keys]
+            by_count[len(keys) + spare].append((queries, np.append(keys, [0] * spare).astype(np.int64), seen))
+        self.whole = additive(sees[None])
+        self.blocks = [
+            _Blocks(torch.from_numpy(queries).to(device), torch.from_numpy(keys).to(device), additive(seen))
+            for queries, keys, seen in (map(np.stack, zip(*some, strict=True)) for some in by_count.values())
+        ]
+
+
+def use_sparse_attention(model: Any) -> bool:
+    """Returns whether the model now takes a `SparseMask` as `sparse_mask`, beside its `whole` as `attention_mask`."""
+    if model.is_backend_compatible() and model.config._attn_implementation == "sdpa":
+        transformers.AttentionInterface.register(_NAME, _attend)
+        transformers.AttentionMaskInterface.register(_NAME, sdpa_mask)
+        model.set_attn_implementation(_NAME)
+    return bool(model.config._attn_implementation == _NAME)
+
+
+def _attend(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    sparse_mask: SparseMask | None = None,
+    **settings: Any,
+) -> tuple[Tensor, None]:
+    # A model may change the mask on the way, or add a bias for each pair of positions.
+    if not sparse_mask or attention_mask is not sparse_mask.whole or settings.get("position_bias") is not None:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, **settings)
+    attended = query.new_empty(query.shape[2], query.shape[1], value.shape[3])
+    for queries, keys, masks in sparse_mask.blocks:
+        gathered = _gathered(query, queries), _gathered(key, keys), _gathered(value, keys)
+        rows, _ = sdpa_attention_forward(module, *gathered, masks, **settings)
+        attended.index_copy_(0, queries.flatten(), rows.flatten(0, 1))
+    return attended[None], None
+
+
+def _gathered(by_head: Tensor, positions: Tensor) -> Tensor:
+    """From one sequence's heads by positions, to blocks by heads by positions."""
+    rows = by_head[0].transpose(0, 1).index_select(0, positions.flatten())
+    return rows.view(*positions.shape, *rows.shape[1:]).transpose(1, 2)
