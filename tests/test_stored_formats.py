@@ -20,7 +20,7 @@ def test_model_folders_score_the_same(kind, logprob):
 
 def test_a_student_scores_the_same():
     student = pppl.load(STORED / "distilled", precision="fp32")
-    assert student.score("the cat sat on the cat").logprob == pytest.approx(-7.1706, abs=1e-3)
+    assert student.score("the cat sat on the cat").logprob == pytest.approx(-7.5083, abs=1e-3)
 
 
 def test_a_job_begun_under_earlier_rules_finishes_with_none_of_its_old_scores(tmp_path, monkeypatch):

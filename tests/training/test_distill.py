@@ -4,6 +4,7 @@ import pickle
 import random
 import shutil
 from collections import Counter
+from types import SimpleNamespace
 
 import httpx2
 import numpy as np
@@ -14,7 +15,8 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 import pppl
-from pppl.engines.small.one_pass import ESTIMATOR, RIVALS, Estimator, Features
+from pppl.engines.small.one_pass import ESTIMATOR, Estimator
+from pppl.engines.small.two_streams import RIVALS, Features
 from pppl.options import LoadOptions
 from pppl.tasks.statistics import spearman
 from pppl.training import loop
@@ -62,10 +64,27 @@ def test_a_student_orders_new_texts_as_its_teacher_does(student, bert):
     assert spearman(estimated, taught) > 0.9
 
 
+def plain_guesses(model, ids, mask_id, settings):
+    """The guesses' states after each layer, with one row's attention worked out at a time."""
+    table, inner = model.get_input_embeddings().weight, range(1, len(ids) - 1)
+    faded = (1 - settings["fade"]) * table[ids] + settings["fade"] * table[mask_id]
+    text, guess = (model.base_model.embeddings(inputs_embeds=rows[None])[0] for rows in (table[ids], faded))
+
+    def after(layer, own, position, guessed):
+        rows = [guess[at] if at in guessed and at in inner else text[at] for at in range(len(ids))]
+        assert torch.equal(rows[position], own[position])
+        return layer(torch.stack(rows)[None])[0, position]
+
+    for depth, layer in enumerate(model.base_model.encoder.layer):
+        new_text = [after(layer, text, at, (at - 1, at + 1)) for at in range(len(ids))]
+        new_guess = [after(layer, guess, at, (at,)) if at in inner else guess[at] for at in range(len(ids))]
+        text, guess = torch.stack(new_text) if depth < settings["text_layers"] else text, torch.stack(new_guess)
+        yield guess
+
+
 @pytest.mark.parametrize("kind", ["bert", "roberta"])
 @torch.no_grad()
-def test_the_engine_matches_a_plain_faded_pass(folder_of, tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(task, "_critical_fade", lambda *_: 0.5)  # A random model recovers no token at any fade.
+def test_the_engine_matches_two_plain_streams(folder_of, tmp_path, kind):
     with torch.enable_grad():
         folder = distil(folder_of(kind), tmp_path / "m", tokens=200, steps=20)
     settings, stored = (
@@ -79,34 +98,38 @@ def test_the_engine_matches_a_plain_faded_pass(folder_of, tmp_path, monkeypatch,
     texts = ["the cat sat on the cat", "a dog ran", "the cats"]
     for text, score in zip(texts, pppl.load(folder, precision="fp32").score_many(texts), strict=True):
         ids, table = torch.tensor(tokenizer(text).input_ids), model.get_input_embeddings().weight
-        inputs = table[ids]
-        inputs[1:-1] = (1 - settings["fade"]) * inputs[1:-1] + settings["fade"] * table[tokenizer.mask_token_id]
+        guesses = list(plain_guesses(model, ids, tokenizer.mask_token_id, settings))
         decoder, tops = model.get_output_embeddings(), []
-        with decoder.register_forward_pre_hook(lambda _, given: tops.append(given[0][0])):  # noqa: B023
-            outputs = model(inputs_embeds=inputs[None], output_hidden_states=True)
+        with decoder.register_forward_pre_hook(lambda _, given: tops.append(given[0])):  # noqa: B023
+            all_logits = (model.cls if kind == "bert" else model.lm_head)(guesses[-1])
         cues = []
-        for token, logits in zip(ids, outputs.logits[0], strict=True):
+        for token, logits in zip(ids, all_logits, strict=True):
             own, mean = logits[token], logits[stored[RIVALS]].mean()
             others = logits[[rival for rival in stored[RIVALS] if rival != token]]
             total = others.logsumexp(0)
             cues.append([own - total, own - mean, total - mean, others.max() - total, decoder.bias[token]])
+        cues[0] = cues[-1] = [0] * 5
         tokens, pairs = ids.tolist(), list(itertools.pairwise(ids.tolist()))
         rows = [
             [*cues[i], *cues[i - 1], *cues[i + 1], tokens.count(tokens[i]) > 1]
             + [pairs.count(pair) > 1 for pair in pairs[i - 1 : i + 1]]
             for i in range(1, len(ids) - 1)
         ]
-        states = torch.cat([table[ids], outputs.hidden_states[2][0], tops[0]], 1)[1:-1]
+        states = torch.cat([table[ids], guesses[1], tops[0]], 1)[1:-1]
         expected = estimator(Features(states, torch.tensor(rows)))
         assert tiny.logprobs(score) == pytest.approx(expected.tolist(), abs=1e-3)
 
 
-def test_the_critical_fade_is_where_half_of_the_tokens_are_lost():
-    class Encoder:
-        def __call__(self, passes):
-            return Features(None, torch.tensor([[0.205], [0.405], [0.905]]) - self.fade)
+def test_the_fade_is_the_one_whose_guesses_follow_the_labels(folder_of, monkeypatch):
+    distillation = Distillation(str(folder_of("bert")), [], DistillOptions(), 0, LoadOptions(check_head=False))
+    logprobs, noise = -torch.arange(20.0), torch.randn(20, generator=torch.manual_seed(0))
 
-    assert task._critical_fade(Encoder(), []) == 0.41
+    def examples(encoder, passes):
+        cues = (logprobs + 50 * abs(encoder.fade - 0.65) * noise)[:, None]
+        return [task._Example(Features(cues, cues), logprobs)]
+
+    monkeypatch.setattr(distillation, "_examples", examples)
+    assert distillation._best_fade(SimpleNamespace(), []) == 0.65
 
 
 def test_a_student_reads_each_window_once_and_scores_every_token(student, bert):

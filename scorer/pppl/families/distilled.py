@@ -10,7 +10,8 @@ from pppl.checkpoints.trained import Trained
 from pppl.engines import catalog, hardware
 from pppl.engines.base import Pass
 from pppl.engines.by_precision import Engines, Precisions
-from pppl.engines.small.one_pass import ESTIMATOR, Estimator, FadedEncoder, OnePassEngine
+from pppl.engines.small.one_pass import ESTIMATOR, Estimator, OnePassEngine
+from pppl.engines.small.two_streams import TwoStreamEncoder
 from pppl.errors import loading
 from pppl.families.pretrained import sample_ids
 from pppl.fluency.scale import scale_for
@@ -28,7 +29,7 @@ def open_student(trained: Trained, tokenizer: SubwordTokenizer, load: LoadOption
         arrays, estimator = trained.arrays(), Estimator(settings)
         estimator.load_state_dict({name: torch.from_numpy(arrays[ESTIMATOR + name]) for name in estimator.state_dict()})
         with hardware.explaining_out_of_memory(device), hardware.exact_arithmetic(device):
-            return OnePassEngine(faded_encoder(arrays, settings, tokenizer, device, precision), estimator, device)
+            return OnePassEngine(student_encoder(arrays, settings, tokenizer, device, precision), estimator, device)
 
     return Model(
         trained.name,
@@ -48,14 +49,14 @@ def student_precisions(device: torch.device) -> Precisions:
     return offered._replace(default=offered.fastest)
 
 
-def faded_encoder(
+def student_encoder(
     arrays: Mapping[str, np.ndarray],
     settings: Mapping[str, Any],
     tokenizer: SubwordTokenizer,
     device: torch.device,
     precision: Precision,
-) -> FadedEncoder:
+) -> TwoStreamEncoder:
     frame = tokenizer.frame
     texts = sample_ids(tokenizer, settings["window"] - frame.length)
     samples = [Pass(frame.around(ids), range(len(frame.before), len(frame.before) + len(ids))) for ids in texts]
-    return FadedEncoder(arrays, settings, samples, device, precision)
+    return TwoStreamEncoder(arrays, settings, samples, device, precision)

@@ -1,6 +1,7 @@
 """BERT and RoBERTa, computing only what the rows being read depend on."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 import torch
@@ -54,11 +55,12 @@ def _split(rows: Tensor, sizes: list[int]) -> Sequence[Tensor]:
     return rows[: sum(sizes)].split_with_sizes(sizes)
 
 
-def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:
     if query.dtype != torch.bfloat16:
-        return F.scaled_dot_product_attention(query, key, value, scale=1.0)
+        return F.scaled_dot_product_attention(query, key, value, mask, scale=1.0)
     # In bf16 two plain multiplies take half the time of the CPU's fused kernel.
-    return (query @ key.contiguous().mT).softmax(-1) @ value
+    scores = query @ key.contiguous().mT
+    return (scores if mask is None else scores.add_(mask)).softmax(-1) @ value
 
 
 class Layer(nn.Module):
@@ -67,17 +69,23 @@ class Layer(nn.Module):
         self._heads = config["num_attention_heads"]
         matrices, biases = zip(*_projections(weights, layer, self._heads), strict=True)
         self.project = make_linear(torch.cat(matrices), torch.cat(biases), precision)
-        self._feed_forward = FeedForward(weights, layer, config, precision)
+        self.feed_forward = FeedForward(weights, layer, config, precision)
 
-    def forward(self, rows: Tensor, projected: Tensor, blocks: Sequence[Block]) -> Tensor:
-        attended = projected.new_empty(rows.shape)
+    def attend(self, projected: Tensor, blocks: Sequence[Block], masks: Sequence[Tensor] = ()) -> Tensor:
+        """`masks` has a matrix for each block, which is added to its attention scores."""
+        attended = projected.new_empty(len(projected), projected.shape[1] // 3)
         sizes = [block.copies * block.length for block in blocks]
         attended[sum(sizes) :] = 0
-        for block, inputs, outputs in zip(blocks, _split(projected, sizes), _split(attended, sizes), strict=True):
-            parts = inputs.view(block.copies, block.length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
+        for block, inputs, outputs, mask in zip_longest(
+            blocks, _split(projected, sizes), _split(attended, sizes), masks
+        ):
+            query, key, value = inputs.view(block.copies, block.length, 3, self._heads, -1).permute(2, 0, 3, 1, 4)
             by_head = outputs.view(block.copies, block.length, self._heads, -1).transpose(1, 2)
-            by_head.copy_(_attend(*parts))
-        states: Tensor = self._feed_forward(rows, attended)
+            by_head.copy_(_attend(query, key, value, mask))
+        return attended
+
+    def forward(self, rows: Tensor, projected: Tensor, blocks: Sequence[Block]) -> Tensor:
+        states: Tensor = self.feed_forward(rows, self.attend(projected, blocks))
         return states
 
 

@@ -1,6 +1,5 @@
 """Fitting a student's estimator to its teacher's labels. The encoder is frozen, so it reads each text only once."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,10 +16,11 @@ from pppl.checkpoints.trained import write_trained
 from pppl.engines import catalog, hardware
 from pppl.engines.base import Pass
 from pppl.engines.packing import shape, split_evenly
-from pppl.engines.small.one_pass import ESTIMATOR, RIVALS, Estimator, FadedEncoder, Features
+from pppl.engines.small.one_pass import ESTIMATOR, Estimator
+from pppl.engines.small.two_streams import RIVALS, Features, TwoStreamEncoder
 from pppl.errors import Option
 from pppl.families import control_tokens
-from pppl.families.distilled import faded_encoder
+from pppl.families.distilled import student_encoder
 from pppl.jobs.journal import Journal
 from pppl.options import LoadOptions, Options
 from pppl.planners.masked import MaskedPlanner
@@ -35,8 +35,8 @@ from pppl.training.options import DistillOptions
 
 _LABELLING_PASSES = 8  # Their error is a small part of a student's, so more labels are worth more than exact ones.
 _HELD_OUT_TOKENS = 12_000
-_SHARE_OF_CRITICAL_FADE = 0.6  # Less leaves a model too sure of each token, and more blurs the context.
-_FADE_SEARCH_ROWS = 512
+_FADES = (0.55, 0.45, 0.65, 0.75)  # Too little leaves a guess sure of its token, and too much blurs the context.
+_FADE_SEARCH_ROWS = 3000
 _RIVALS = 4096
 _HIDDEN = 128
 _EPOCHS = 5
@@ -50,17 +50,6 @@ class _Example(NamedTuple):
 
     features: Features
     logprobs: Tensor
-
-
-@torch.no_grad()
-def _critical_fade(encoder: FadedEncoder, passes: Sequence[Pass]) -> float:
-    """The fade at which the model recovers only half of the tokens. It differs from one model to the next."""
-
-    def loses_half(percent: int) -> bool:
-        encoder.fade = percent / 100
-        return bool(encoder(passes).cues[:, 0].median() < 0)
-
-    return bisect_left(range(100), True, key=loses_half) / 100
 
 
 class Distillation(BertTask):
@@ -103,6 +92,9 @@ class Distillation(BertTask):
             [one for each in labelled for one in reader.plan(whole(each.text)).passes]
             for labelled in (self._labelled, self.held_out)
         )
+        passes = training_passes + held_out_passes
+        logprobs = torch.tensor([logprob for each in self._labelled + self.held_out for logprob in each.logprobs])
+        self._labels = dict(zip(map(id, passes), logprobs.split([len(one.read) for one in passes]), strict=True))
         self._settings: dict[str, Any] = {
             "teacher": self.base.name,
             "teacher_revision": self.base.revision,
@@ -110,21 +102,20 @@ class Distillation(BertTask):
             "rewritten_marks": sorted(marks),
             "lowercase": self.tokenizer.lowercase,
             "window": planner.longest,
-            "fade": 0.0,
+            "fade": _FADES[0],
+            "text_layers": self.checkpoint.config["num_hidden_layers"] * 3 // 4,
             "hidden": _HIDDEN,
             "mask_id": control_tokens.mask_id(self.checkpoint, self.tokenizer),
-            "frame_ids": [*frame.before, *frame.after],
             "first_position": catalog.architecture(self.checkpoint).first_position,
             "bert": self.checkpoint.config,
         }
         self._arrays = self._teacher_arrays() | {RIVALS: self._rivals(training_passes)}
         precision = self.teacher.options.precision or "fp32"
-        build = partial(faded_encoder, self._arrays, self._settings, self.tokenizer, self.device, precision)
-        critical = _critical_fade(build(), next(split_evenly(training_passes, _FADE_SEARCH_ROWS)))
-        self._settings["fade"] = round(_SHARE_OF_CRITICAL_FADE * critical, 2)
+        build = partial(student_encoder, self._arrays, self._settings, self.tokenizer, self.device, precision)
+        self._settings["fade"] = self._best_fade(build(), next(split_evenly(training_passes, _FADE_SEARCH_ROWS)))
         encoder = build()  # int8 is calibrated at the fade that it will run with.
-        self._training = self._examples(encoder, training_passes, self._labelled)
-        self._validation = self._examples(encoder, held_out_passes, self.held_out)
+        self._training = self._examples(encoder, training_passes)
+        self._validation = self._examples(encoder, held_out_passes)
         self.steps = max(_FEWEST_STEPS, _EPOCHS * sum(len(each.logprobs) for each in self._training) // self.batch)
         self.model = self._untrained_estimator()
 
@@ -139,19 +130,27 @@ class Distillation(BertTask):
         counts = np.bincount(np.concatenate([one.ids for one in passes]), minlength=size)
         return np.sort(np.argsort(-counts, kind="stable")[:_RIVALS])
 
+    def _best_fade(self, encoder: TwoStreamEncoder, passes: Sequence[Pass]) -> float:
+        """The one at which the guesses, untrained, follow the labels best. It differs from one model to the next."""
+
+        def agreement(fade: float) -> float:
+            encoder.fade = fade
+            features, logprobs = self._joined(self._examples(encoder, passes))
+            return float(torch.stack([F.logsigmoid(features.cues[:, 0]), logprobs]).corrcoef()[0, 1].nan_to_num())
+
+        return max(_FADES, key=agreement)
+
     @torch.no_grad()
-    def _examples(self, encoder: FadedEncoder, passes: Sequence[Pass], labelled: Sequence[Labelled]) -> list[_Example]:
-        logprobs = torch.tensor([logprob for each in labelled for logprob in each.logprobs])
-        labels = dict(zip(map(id, passes), logprobs.split([len(one.read) for one in passes]), strict=True))
+    def _examples(self, encoder: TwoStreamEncoder, passes: Sequence[Pass]) -> list[_Example]:
         examples: list[_Example] = []
-        for batch in split_evenly(sorted(passes, key=shape), hardware.batch_rows(self.device)):
+        for batch in split_evenly(sorted(passes, key=shape), hardware.batch_rows(self.device) // 2):
             (states, cues), sizes = encoder(batch), [len(one.read) for one in batch]
             features = map(Features, states.to("cpu", torch.float16).split(sizes), cues.cpu().split(sizes))
-            examples += map(_Example, features, [labels[id(one)] for one in batch])
+            examples += map(_Example, features, [self._labels[id(one)] for one in batch])
         return examples
 
     def _untrained_estimator(self) -> Estimator:
-        """It starts as the sigmoid of the first cue, which alone explains about half of a token's variance."""
+        """It starts as the sigmoid of the first cue, which alone explains most of a token's variance."""
         model = Estimator(self._settings).to(self.device)
         (states, cues), _ = self._joined(self._training[:: len(self._training) // 500 + 1])
         model.states_mean.copy_(states.mean(0))
