@@ -21,7 +21,7 @@ from pppl.errors import PpplError
 from pppl.types import Floats
 
 _LARGEST_TREE = 4096
-_USUAL_DENSE_TREE = 128  # Without sparse attention, a tree costs the square of its size.
+_DENSE_TREES_IN_A_BATCH = 8  # Without sparse attention, a tree costs the square of its size.
 # Under a mask of ours, a model ignores these limits on how far back it sees, or applies them to the whole tree.
 _SPANS = ("sliding_window", "sliding_window_size", "window_size", "attention_chunk_size", "max_position_embeddings")
 _MOST_LOOKAHEAD = 1e-3
@@ -91,7 +91,7 @@ class StockCausal(StockEngine):
 
     def _split(self, passes: Sequence[Pass], cached: int) -> Iterable[Sequence[Pass]]:
         """The tree's root is then the cached context, which counts toward its size."""
-        usual = min(self.batch_rows if self._sparse else _USUAL_DENSE_TREE, self._most_nodes)
+        usual = min(self.batch_rows // (1 if self._sparse else _DENSE_TREES_IN_A_BATCH), self._most_nodes)
         fitting = [one for one in passes if one.rows <= self._most_nodes]
         yield from split_into_trees(fitting, usual + cached, self._most_nodes) if fitting else ()
         # Neighbours in a sorted batch are padded to one length, so more and smaller batches pad less. The rows of a
