@@ -9,7 +9,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -103,9 +102,23 @@ def taken(output: Path) -> str:
     return digest.hexdigest()
 
 
+def short_texts(data: Path) -> list[str]:
+    return [text for text in sentences(data, "en") if 2 < len(text.split()) < 6][:200]
+
+
+def check_memory(data: Path, folder: Path) -> None:
+    """`check` reads even a repeated text again, so it gets fewer rows, and a model that has learnt them by heart."""
+    texts, model = short_texts(data), folder / "model"
+    subprocess.run([*PPPL, "train", "ngram", write_table(folder / "in.tsv", texts), "-o", model], check=True)
+    for count in 5_000, 50_000:
+        table = write_table(folder / "in.tsv", islice(cycle(texts), count))
+        _, peak = run_measured([*PPPL, "check", table, "-m", model, "-o", folder / "checked.jsonl"])
+        print(f"check, {count:,} rows: {peak * 1000:.0f} MB", flush=True)
+
+
 def memory(data: Path, folder: Path) -> None:
     """A repeated text is scored once, so the models have little to do."""
-    texts = [text for text in sentences(data, "en") if 2 < len(text.split()) < 6][:200]
+    texts = short_texts(data)
     peaks: dict[str, list[str]] = {}
     for count in 100_000, 1_000_000:
         for name, words in commands(data, folder, texts, count).items():
@@ -139,9 +152,9 @@ def kills(data: Path, folder: Path) -> None:
     texts = (data / "corpus.en.txt").read_text("utf-8").splitlines()
     few = write_table(folder / "few.tsv", [text for text in sentences(data, "en") if len(text) < 16][:80])
     listed = {"check": ["check", few, "-m", "en", "-o", folder / "checked.jsonl"]} | commands(data, folder, texts, 4000)
-    with ThreadPoolExecutor(2) as pool:
-        results = zip(listed, pool.map(killed_runs, listed.values()), strict=True)
-        print(markdown([f"{KILLS} kills of", "jobs that ended with an unbroken run's bytes"], results))
+    listed["words"][1] = write_table(folder / "some.tsv", texts[:150])  # An n-gram model's entropies are slow.
+    for name, words in listed.items():
+        print(f"{KILLS} kills of {name}. Jobs that ended with an unbroken run's bytes:", killed_runs(words), flush=True)
 
 
 def ray(data: Path, folder: Path) -> None:
@@ -160,7 +173,7 @@ def ray(data: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (overhead, formats, memory, kills, ray)}
+    parts = {part.__name__: part for part in (overhead, formats, memory, check_memory, kills, ray)}
     parser = arguments(__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     given = parser.parse_args()
