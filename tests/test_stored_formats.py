@@ -57,3 +57,13 @@ def test_unfinished_training_carries_on(command, tmp_path, monkeypatch):
     flags = "--validation job.txt --steps 6 --batch 16 --embedding 2 --hidden 4 --context 2".split()
     status, _, err = command("train", "char", "job.txt", "-o", "chars", *flags)
     assert (status, "Resuming at step 3" in err, "after: 17.15" in err) == (0, True, True)
+
+
+@pytest.mark.parametrize("kind", ["adapt --layers 1", "embedding --hidden 4"])
+def test_unfinished_training_on_bert_carries_on_unless_an_option_differs(command, tmp_path, monkeypatch, kind):
+    monkeypatch.chdir(shutil.copytree(STORED / "on-bert", tmp_path / "copy"))
+    Path(kind.split()[0]).rename("out.unfinished")
+    words = f"train {kind} en.txt --validation en.txt -m bert --no-check-head -o out --steps 6 --batch 16".split()
+    assert "begun with another lowercase" in command(*words, "--keep-case").err
+    status, _, err = command(*words)
+    assert (status, "Resuming at step 3" in err) == (0, True)

@@ -16,6 +16,13 @@ FORMAT = 2
 _OWN = ("job.json", "lock", "draft", "replaced", ".DS_Store")
 
 
+def _migrated(asked: dict[str, Any]) -> dict[str, Any]:
+    """Adapting BERT used to name its base by a whole signature, whose form differs between releases."""
+    if asked.get("family") == "adapt" and "|masking:word" in (signature := asked["base"]):
+        return asked | {"base": signature.partition("|")[0], "lowercase": "|case:lower" in signature}
+    return asked
+
+
 class Workspace:
     def __init__(self, output: Path, folder: Path | None = None, wait_seconds: float = 0) -> None:
         self.output = output
@@ -66,7 +73,7 @@ class Workspace:
             stored = orjson.loads(self._manifest.read_bytes())
             if stored["format"] > FORMAT:
                 raise self.conflict("was begun by a newer pppl")
-            return {"asked": dict(stored["asked"]), "chosen": dict(stored["chosen"])}
+            return {"asked": _migrated(dict(stored["asked"])), "chosen": dict(stored["chosen"])}
         except (ValueError, KeyError, TypeError):
             raise self.conflict("is damaged") from None
 

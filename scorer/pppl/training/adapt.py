@@ -34,7 +34,12 @@ class Adaptation(BertTask):
             raise PpplError(f"{self.base.name} has only {most} layers. Lower ", Option("layers"), ".")
         self._layers, self._mask_id = options.layers, mask_id(self.checkpoint, self.tokenizer)
         self._masks = Options(masking="word", segmented=options.segmented, window=self.window)
-        self.identity = {"family": "adapt", "base": self.base.signature(self._masks), **AdaptOptions.within(options)}
+        self.identity = {
+            "family": "adapt",
+            "base": f"{self.base.name}@{self.base.revision}",
+            "lowercase": self.tokenizer.lowercase,
+            **AdaptOptions.within(options),
+        }
 
     def prepare(self, training: list[str], validation: list[str]) -> None:
         self._training = self.passages(training, self._masks)
