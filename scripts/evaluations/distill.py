@@ -20,20 +20,19 @@ from scripts.benchmarks.peer import Minicons
 from scripts.evaluations.fast import errors, perplexities
 from scripts.measuring import PPPL, RESULTS, arguments, machine, markdown, seconds
 
-TOKENS = 50_000
 HELD_OUT = 500
 """The students never see this many lines at the end of each corpus."""
 SETS = {
-    "English, the corpus": ("en", "corpus.en.txt", 200),
-    "English, web text": ("en", "sentences.en.txt", 200),
-    "Chinese, the corpus": ("zh", "corpus.zh.txt", 120),
-    "Chinese, Wikipedia": ("zh", "sentences.zh.txt", 80),
+    "English, the corpus": ("en", "corpus.en.txt", 450),
+    "English, web text": ("en", "sentences.en.txt", 450),
+    "Chinese, the corpus": ("zh", "corpus.zh.txt", 450),
+    "Chinese, Wikipedia": ("zh", "sentences.zh.txt", 240),
 }
 METHODS = ("student", "2", "3", "4")
-PAIRS = 60
-PEER_ROWS = 4000
+PAIRS = 120
+PEER_ROWS = 8000
 """minicons is timed on about this many rows, and its time is scaled by the rows of the whole set."""
-PASSES_ROWS = 5000
+PASSES_ROWS = 10_000
 
 
 class Evaluation:
@@ -58,9 +57,7 @@ class Evaluation:
         if not (student := self.folder / f"student-{language}").exists():
             corpus = self.folder / f"corpus.{language}.txt"
             corpus.write_text("\n".join(self.lines(corpus.name)[:-HELD_OUT]), "utf-8")
-            subprocess.run(
-                [*PPPL, "train", "distill", corpus, "-m", language, "-o", student, "--tokens", str(TOKENS)], check=True
-            )
+            subprocess.run([*PPPL, "train", "distill", corpus, "-m", language, "-o", student], check=True)
         return pppl.load(student)
 
     def kept(self, name: str, measure: Callable[[], Any]) -> Any:
@@ -170,7 +167,7 @@ def main() -> None:
     )
     (RESULTS / "distill.md").write_text(
         "# One-pass students\n\n"
-        f"Each student was trained with `--tokens {TOKENS}` on its corpus, less the last {HELD_OUT} lines. "
+        f"Each student was trained with the default settings on its corpus, less the last {HELD_OUT} lines. "
         "Agreement is with the `ppl` of the teacher under `--fast`, on texts that nothing was trained or chosen on. "
         "minicons (fp32, a text at a time) and `--passes` were timed on a part of each set, and scaled by rows. "
         f"{speeds['machine']}.\n\n{agreement}\n"
