@@ -16,11 +16,12 @@ class Peer(ABC):
     @abstractmethod
     def score(self, texts: Sequence[str], batch_size: int | None = None) -> list[float]: ...
 
-    def tune(self, texts: Sequence[str], sizes: Sequence[int] = (1, 2, 4)) -> None:
-        """Keeps the batch size at which it is fastest."""
+    def tune(self, texts: Sequence[str], sizes: Sequence[int] = (1, 2, 4)) -> float:
+        """Keeps the batch size at which it is fastest, and returns the seconds that it took."""
         self.score(texts[:1])
         times = interleaved({str(size): partial(self.score, texts, size) for size in sizes}, rounds=1)
         self.batch_size = int(min(times, key=times.__getitem__))
+        return min(times.values())
 
 
 class Minicons(Peer):
@@ -52,7 +53,7 @@ class CTranslate2(Peer):
 
     batch_size = 1024
 
-    def __init__(self, model: str, compute_type: str) -> None:
+    def __init__(self, model: str, compute_type: str, batches_at_once: int = 1) -> None:
         import ctranslate2
         import torch
         import transformers
@@ -60,8 +61,8 @@ class CTranslate2(Peer):
         self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(model)
         with tempfile.TemporaryDirectory() as folder:
             ctranslate2.converters.TransformersConverter(model).convert(folder, force=True)
-            threads = torch.get_num_threads()
-            self._generator = ctranslate2.Generator(folder, compute_type=compute_type, intra_threads=threads)
+            threads = {"inter_threads": batches_at_once, "intra_threads": torch.get_num_threads() // batches_at_once}
+            self._generator = ctranslate2.Generator(folder, compute_type=compute_type, **threads)
 
     def score(self, texts: Sequence[str], batch_size: int | None = None) -> list[float]:
         tokens = [[self._tokenizer.bos_token, *self._tokenizer.tokenize(text)] for text in texts]

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import pppl
 from pppl import Query, Scorer
@@ -15,9 +16,9 @@ from scripts.benchmarks.peer import CTranslate2, Minicons
 from scripts.measuring import arguments, interleaved, machine, sentences
 
 GPT2, SMOL = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
-MASKED_SENTENCES = {"en": 40, "zh": 6}
+MASKED_SENTENCES = {"en": 40, "zh": 10}
 GPT2_SENTENCES = 256
-GROUPS, CANDIDATES, CONTEXT_TOKENS = 3, 10, 80
+GROUPS, CANDIDATES, CONTEXT_TOKENS = 6, 10, 80
 Contenders = dict[str, Callable[[], object]]
 
 
@@ -48,8 +49,8 @@ def gpt2(data: Path) -> Contenders:
     contenders = ours(GPT2, texts, exact={}, fast={"fast": True})
     exact = totals(pppl.load(GPT2), texts[:16])
     for compute_type in "float32", "int8":
-        peer = CTranslate2(GPT2, compute_type)
-        peer.tune(texts[:96], (256, 512, 1024))
+        layouts = [CTranslate2(GPT2, compute_type, batches) for batches in {1, torch.get_num_threads()}]
+        peer = min(layouts, key=lambda layout: layout.tune(texts, (128, 256, 512)))
         if compute_type == "float32":
             np.testing.assert_allclose(peer.score(texts[:16]), exact, atol=0.01)
         contenders[f"CTranslate2 {compute_type}"] = partial(peer.score, texts)
