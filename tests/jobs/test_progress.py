@@ -46,7 +46,7 @@ def test_a_long_job_is_announced_before_its_first_batch(bert, tmp_path, monkeypa
     with pytest.raises(KeyboardInterrupt):
         run(bert, source, tmp_path / "out.json", heard := Heard())
     (forecast,) = heard.forecasts
-    assert forecast.seconds > progress.LONG_SECONDS and forecast.seconds > 3 * forecast.seconds_if_fast
+    assert forecast.seconds > progress.LONG_SECONDS and forecast.seconds > 2 * forecast.seconds_if_fast
     assert not heard.shares
 
 

@@ -74,9 +74,11 @@ def test_every_format_resumes_to_the_same_bytes(bert, source, tmp_path, name):
     assert (tmp_path / name).read_bytes() == (tmp_path / f"unbroken-{name}").read_bytes()
 
 
-@pytest.mark.parametrize("options", [{"masking": "word"}, {"column": "id"}, {"detail": False}])
-def test_a_changed_option_is_never_mixed_in(bert, source, unfinished, options):
-    with pytest.raises(pppl.PpplError, match=f"another {next(iter(options))}.*restart=True"):
+@pytest.mark.parametrize(
+    ("options", "name"), [({"masking": "word"}, "masking"), ({"column": "id"}, "column"), ({"tokens": False}, "detail")]
+)
+def test_a_changed_option_is_never_mixed_in(bert, source, unfinished, options, name):
+    with pytest.raises(pppl.PpplError, match=f"another {name}.*restart=True"):
         pppl.score_file(bert, source, unfinished, **options)
     assert journal_size(unfinished)
     assert pppl.score_file(bert, source, unfinished, restart=True, **options).resumed == 0

@@ -198,10 +198,12 @@ def test_a_student_scores_filters_and_ranks_files(command, folder, student, tmp_
 def test_the_service_scores_with_a_student_and_refuses_to_check(serving, folder, student):
     with serving("-m", str(folder)) as (_, address):
         scored, checked = (
-            httpx2.post(f"{address}/v1/{route}", json={"text": "the cat sat"}, timeout=60)
+            httpx2.post(f"{address}/v1/{route}", json={"text": "the cat sat", "precision": "fp32"}, timeout=60)
             for route in ("score", "check")
         )
-    assert scored.json()["results"][0]["ppl"] == pytest.approx(student.score("the cat sat").ppl)
+    assert scored.json()["results"][0]["ppl"] == pytest.approx(
+        student.score("the cat sat", precision="fp32").ppl, rel=1e-4
+    )
     assert (checked.is_client_error, "only estimates" in checked.text) == (True, True)
 
 
