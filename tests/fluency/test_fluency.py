@@ -16,9 +16,10 @@ TALE = (
     "it was the epoch of belief, it was the epoch of incredulity."
 )
 PROSE = ["Prices rose sharply.", "Dogs bark.", "咱俩明儿个去哪儿溜达？", "研究研究。", "好的好的。", TALE]
-PROSE += ["I like McDonald's.", "That cake 🎂 was lovely.", "I don't know. I don't know."]
+PROSE += ["I like McDonald's.", "That cake 🎂 was lovely.", "I don't know. I don't know.", "Thanks!", "谢谢！"]
 NOT_PROSE = [
     ".",
+    "Home",
     "首页 | 关于我们 | 联系我们",
     "2010, 2011, 2012, 2013.",
     "for (int i = 0; i < n; i++) { total += i; }",

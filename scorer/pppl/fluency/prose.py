@@ -14,6 +14,8 @@ _CODE = regex.compile(r"[<>{}\[\]=_|\\/#@*^~+`【】／｜·•]|\p{Ll}{2}[.:(]\
 # What parts the items of a list. In Chinese, a space does.
 _SEPARATOR = regex.compile(r"(?:[,;:|/>·•，、；：／｜\t]|\s-\s|(?<=\p{Han})[\s_-]|\s(?=\p{Han}))+")
 _SAID_TWICE = regex.compile(r"(?<!\S)((?:\S++ ){1,4}?)\1")  # People double a phrase; spam scatters its keywords.
+# A reply may be one word, as a menu item is, but only the reply ends as a sentence does.
+_CLOSED_WORD = regex.compile(r"(?:\p{L}{2}|\p{Han})[.!?。！？…]+\W*$")
 _SHORT_ITEM = 3  # In words.
 
 
@@ -30,7 +32,7 @@ def prose_features(sentence: str, common_share: float) -> dict[str, float]:
     terms = [word for word in said_once if len(word) > 3] + _han_pairs(said_once)
     return {
         "letters": len(_LETTER.findall(sentence)) / max(1, visible),
-        "under two words": max(0, 2 - size),
+        "under two words": 0 if size >= 2 or _CLOSED_WORD.search(sentence) else 2 - size,
         "code marks": math.sqrt(min(1, len(_CODE.findall(sentence)) / max(1, size))),
         "common words": min(common_share, 0.2),
         "longest item": math.log(min(1 + max(items), 9)),
