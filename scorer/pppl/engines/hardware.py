@@ -14,12 +14,6 @@ from pppl.errors import Option, PpplError, first_line
 from pppl.options import DeviceOptions, Precision
 
 CPU = torch.device("cpu")
-# The public torch.cpu.get_capabilities is missing from torch 2.9 and 2.10.
-_FEATURES = {
-    "avx2": torch.cpu._is_avx2_supported,
-    "avx512_bf16": torch.cpu._is_avx512_bf16_supported,
-    "avx512_vnni": torch.cpu._is_vnni_supported,
-}
 _changing_settings = threading.RLock()
 
 
@@ -96,11 +90,18 @@ def explaining_out_of_memory(device: torch.device) -> Iterator[None]:
         raise PpplError(message, Option("window"), " or ", Option("precision", "half"), ".") from None
 
 
+def _cpu_has(feature: str) -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get(feature))
+    # torch 2.9 and 2.10 have only private calls, which later releases are free to drop.
+    return bool(getattr(torch.cpu, f"_is_{feature.replace('avx512_vnni', 'vnni')}_supported")())
+
+
 def _has(feature: str) -> bool:
     """Whether oneDNN is on and may use this feature of the CPU. `ATEN_CPU_CAPABILITY=avx2` rules out AVX-512."""
     onednn = torch.backends.mkldnn
     allowed = not feature.startswith("avx512") or torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return bool(onednn.is_available() and onednn.enabled and allowed and _FEATURES[feature]())
+    return bool(onednn.is_available() and onednn.enabled and allowed and _cpu_has(feature))
 
 
 def has_onednn(device: torch.device) -> bool:
