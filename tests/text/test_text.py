@@ -109,6 +109,7 @@ def test_segmented_text_keeps_the_users_words(tiny_model, kind):
         ("The cat sat. the cat sat.", 0.5),
         ("我们我们", 0.5),
         ("the cat sat on the mat", 0),
+        ("playing...", 0),
     ],
 )
 def test_repetition_is_the_share_that_came_before(bert, text, share):

@@ -26,7 +26,8 @@ def repetition(text: str, tokens: Sequence[TokenScore]) -> float:
     repeated = bytearray(len(text) + 1)
     first_seen: dict[tuple[str, ...], int] = {}
     for index, stretch in enumerate(stretches):
-        if first_seen.setdefault(stretch, index) != index:
+        # A few marks in a row, as in an ellipsis, are no phrase.
+        if first_seen.setdefault(stretch, index) != index and (size == _STRETCH or any(map(str.isalnum, stretch))):
             start, end = spans[index][0], spans[index + size - 1][1]
             repeated[start:end] = b"\1" * (end - start)
     return sum(repeated[token.start] for token in tokens) / len(tokens)
