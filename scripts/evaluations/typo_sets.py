@@ -1,10 +1,11 @@
 """The sentences that `check` is fitted and measured on. Each set has a `tune` part and a `report` part."""
 
 import json
+import math
 import random
 import re
 import string
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
@@ -13,12 +14,17 @@ from typing import Literal, NamedTuple
 
 import rjieba
 from pypinyin import lazy_pinyin
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Hamming
+from wordfreq import get_frequency_dict
 
-from pppl.tasks.typos.lexicon import commonness, is_listed, lemma
+from pppl.fluency.frequencies import log_frequency
+from pppl.tasks.typos.lexicon import commonness, confused_with, is_listed, lemma
+from pppl.tasks.typos.sounds import sound_distance
+from pppl.tasks.typos.unihan import entry, is_traditional, likeness
 from pppl.text.characters import HAN
 from pppl.text.edits import Edit, EditedText
 from pppl.text.language import is_chinese
+from pppl.types import Span
 from scripts.measuring import sentences
 
 Part = Literal["tune", "report"]
@@ -26,10 +32,6 @@ Slipper = Callable[[str, random.Random], str | None]
 """Puts one slip in a sound sentence, if it can."""
 
 _LEARNERS_TUNED = 300
-_HOMOPHONES = (
-    "their/there they're/their to/too than/then your/you're its/it's hear/here know/no right/write weather/whether "
-    "by/buy of/off were/where week/weak meet/meat lose/loose affect/effect accept/except a/an you/your two/to"
-)
 _WORD = re.compile(r"(?<![^\s-])[A-Za-z][a-z']*(?=[,.!?]?(?:\s|$)|-[a-z])")
 
 
@@ -45,15 +47,19 @@ class Example(NamedTuple):
     importance: float = 1.0
     marked: Sequence[Pair] = ()
     """Where only the wrong words are known, and not the right sentence."""
-    document: str = ""
 
     def is_mended_by(self, edit: Edit) -> bool:
         after = EditedText(self.written, [edit]).text
         if is_chinese(self.written):
             left = OSA.distance(self.written, self.right) - OSA.distance(self.written, after)
             return OSA.distance(after, self.right) == left
-        change = self.written[edit.start : edit.end].lower(), edit.replacement.lower()
-        return after == self.right or any(change == (wrong.lower(), right.lower()) for wrong, right in self.marked)
+        # Of a word that was split in two, only the first part is marked.
+        changed = self.written[edit.start : edit.end].lower().partition(" ")[0], edit.replacement.lower()
+        return after == self.right or any(changed == (wrong.lower(), right.lower()) for wrong, right in self.marked)
+
+    def is_faulty_only_in(self, span: Span) -> bool:
+        before, after = self.written[: span[0]], self.written[span[1] :]
+        return self.written != self.right and self.right.startswith(before) and self.right.endswith(after)
 
 
 def _tabbed(path: Path) -> list[Pair]:
@@ -138,23 +144,76 @@ def particle(text: str, chance: random.Random) -> str | None:
     return "".join(words)
 
 
-def homophone_among(texts: Sequence[str]) -> Slipper:
-    """Takes another word of these texts with the same pinyin, as an input method offers it."""
-    counts = Counter(word for text in texts for word in rjieba.cut(text) if len(word) == 2 and HAN.match(word))
-    spellings = {word: " ".join(lazy_pinyin(word)) for word, count in counts.items() if count > 1}
-    by_spelling = defaultdict(list)
-    for word, spelling in spellings.items():
-        by_spelling[spelling].append(word)
+def _is_common(character: str) -> bool:
+    """GB 2312 lists its 3,755 commonest characters first."""
+    return any(b"" < form.encode("gb2312", "ignore") < b"\xd8" for form in character + entry(character).variants)
+
+
+@cache
+def _characters() -> list[str]:
+    return [each for each in map(chr, range(0x4E00, 0xA000)) if _is_common(each) and not is_traditional(each)]
+
+
+def _one_character(chance_of: Callable[[str, str], float]) -> Slipper:
+    """Writes another character for one, the more often the commoner it is."""
+
+    @cache
+    def chances(meant: str) -> list[float]:
+        return [(c != meant) * chance_of(c, meant) * math.exp(0.6 * log_frequency(c, "zh")) for c in _characters()]
+
+    def slipper(text: str, chance: random.Random) -> str | None:
+        unit = chance.choice(_units(text))
+        if not any(chances(unit[0])):
+            return None
+        return text[: unit.start()] + chance.choices(_characters(), chances(unit[0]))[0] + text[unit.end() :]
+
+    return slipper
+
+
+@cache
+def _words_by_pinyin() -> dict[str, dict[str, float]]:
+    found: dict[str, dict[str, float]] = defaultdict(dict)
+    for word, frequency in get_frequency_dict("zh", "small").items():
+        if len(word) == 2 and all(map(HAN.match, word)):
+            found[" ".join(lazy_pinyin(word))][word] = frequency
+    return found
+
+
+def _same_pinyin(changed: int) -> Slipper:
+    """Takes another word with the same pinyin, as an input method offers it. So many of its characters differ."""
 
     def slipper(text: str, chance: random.Random) -> str | None:
         words = rjieba.cut(text)
-        choices = [(at, other) for at, word in enumerate(words) for other in by_spelling[spellings.get(word, "")]]
-        if not (choices := [(at, other) for at, other in choices if other != words[at]]):
+        choices = [
+            (at, other, frequency**0.6)
+            for at, word in enumerate(words)
+            for other, frequency in _words_by_pinyin().get(" ".join(lazy_pinyin(word)), {}).items()
+            if Hamming.distance(word, other) == changed
+        ]
+        if not choices:
             return None
-        at, other = chance.choice(choices)
+        ((at, other, _),) = chance.choices(choices, [weight for *_, weight in choices])
         return "".join([*words[:at], other, *words[at + 1 :]])
 
     return slipper
+
+
+def _traditional_form(text: str, chance: random.Random) -> str | None:
+    unit = chance.choice(_units(text))
+    forms = [form for form in entry(unit[0]).variants if is_traditional(form)]
+    return text[: unit.start()] + chance.choice(forms) + text[unit.end() :] if forms else None
+
+
+CHINESE_CHARACTERS: dict[str, Slipper] = {
+    "same sound": _one_character(lambda written, meant: {0: 1, 0.3: 0.5}.get(sound_distance(written, meant), 0)),
+    "near sound": _one_character(lambda written, meant: (0.3 < (far := sound_distance(written, meant)) < 5) * 4**-far),
+    "similar shape": _one_character(lambda written, meant: likeness(written, meant) ** 3),
+    "any character": _one_character(lambda written, meant: 1),
+    "traditional form": _traditional_form,
+    "word with one other character": _same_pinyin(1),
+    "word with two other characters": _same_pinyin(2),
+    "particle": particle,
+}
 
 
 def _one_word(choices: Callable[[str], Sequence[str]]) -> Slipper:
@@ -197,17 +256,15 @@ def _misspellings() -> dict[str, list[str]]:
 
 
 def listed_typos(text: str) -> list[Pair]:
-    """The words that codespell knows for misspellings. Web text has many that no annotator marked."""
-    return [
-        Pair(word, right)
-        for word in re.findall("[A-Za-z']+", text)
-        for right in _corrections().get(word.lower(), ())[:1]
-    ]
-
-
-def _homophones(word: str) -> list[str]:
-    pairs = [pair.split("/") for pair in _HOMOPHONES.split()]
-    return [other for pair in pairs if word in pair for other in pair if other != word]
+    """The words that codespell knows for misspellings, and contractions with no apostrophe. Web text has many that no
+    annotator marked."""
+    words = re.findall("[A-Za-z']+", text)
+    found = {word: right for word in words for right in _corrections().get(word.lower(), ())[:1]}
+    for word in words:
+        contracted = re.sub(r"(?<=\w)(?=(?:t|m|ve|re|ll|s)$)", "'", word.lower(), count=1)
+        if not is_listed(word.lower()) and "'" in contracted and commonness(contracted) > commonness(word.lower()) + 2:
+            found[word] = contracted
+    return list(map(Pair._make, found.items()))
 
 
 def _forms(word: str) -> list[str]:
@@ -216,12 +273,21 @@ def _forms(word: str) -> list[str]:
     return sorted(form for form in forms if is_listed(form) and lemma(form) == base and word.isalpha())
 
 
+def _without_ending(word: str) -> list[str]:
+    return [lemma(word)] * (word.isalpha() and word.endswith(("s", "ed")) and word.startswith(lemma(word)))
+
+
+def _drawn_out(word: str) -> list[str]:
+    places = [at for at, letter in enumerate(word) if letter in "aeiouy" and len(word) < 7]
+    return [word[:at] + word[at] * more + word[at:] for at in places for more in (2, 3, 4)]
+
+
 def _run_together(text: str, chance: random.Random) -> str | None:
     spaces = [found.start() for found in re.finditer("(?<=[A-Za-z]) (?=[a-z])", text)]
     return text[: (at := chance.choice(spaces))] + text[at + 1 :] if spaces else None
 
 
-def disagreement(text: str, chance: random.Random) -> str | None:
+def _disagreement(text: str, chance: random.Random) -> str | None:
     """A verb in the present that does not agree with the pronoun before it."""
     verb = re.search(r"\b(?:[Hh]e|[Ss]he|[Ii]t) ([a-z]+s)\b|\b(?:[Ww]e|[Tt]hey) ([a-z]+)\b", text)
     if not verb or verb[1] in ("is", "was") or verb[2] in ("will", "can", "might", "must", "just"):
@@ -230,18 +296,29 @@ def disagreement(text: str, chance: random.Random) -> str | None:
     return text[: verb.start(verb.lastindex or 0)] + wrong + text[verb.end() :] if is_listed(wrong) else None
 
 
-no_apostrophe = _one_word(lambda word: [word.replace("'", "")] * ("'" in word and is_listed(word)))
 keystroke = _one_word(_keystrokes)
-homophone = _one_word(_homophones)
-misspelling = _one_word(lambda word: _misspellings().get(word, []))
-other_word = _one_word(lambda word: [wrong for wrong in _keystrokes(word) if commonness(wrong) > 6])
-split = _one_word(lambda word: [f"{word[:at]} {word[at:]}" for at in range(2, len(word) - 1) if is_listed(word[:at])])
 ENGLISH_WORDS: dict[str, Slipper] = {
     "keystroke": keystroke,
-    "known misspelling": misspelling,
-    "homophone": homophone,
-    "keystroke that gives a word": other_word,
+    "known misspelling": _one_word(lambda word: _misspellings().get(word, [])),
+    "common misspelling": _one_word(
+        lambda word: [wrong for wrong in _misspellings().get(word, []) if commonness(wrong)]
+    ),
+    "vowels left out": _one_word(lambda word: [re.sub("(?<=.)[aeiou]", "", word)] * (commonness(word) > 10)),
+    "drawn out": _one_word(_drawn_out),
+    "no apostrophe": _one_word(lambda word: [word.replace("'", "")] * ("'" in word and is_listed(word))),
+    "confusion": _one_word(lambda word: sorted(other for other in confused_with(word) if "'" not in word + other)),
+    "contraction left out": _one_word(lambda word: sorted(confused_with(word)) * ("'" in word)),
+    "contraction put in": _one_word(lambda word: sorted(other for other in confused_with(word) if "'" in other)),
+    "misspelt rare word": _one_word(lambda word: _misspellings().get(word, []) * (commonness(word) < 6)),
+    "keystroke that gives a word": _one_word(
+        lambda word: [w for w in _keystrokes(word) if commonness(w) > 8 and is_listed(w)]
+    ),
+    "doubled small word": _one_word(lambda word: [f"{word} {word}"] * (commonness(word) > 13.5)),
     "wrong form": _one_word(_forms),
+    "ending left out": _one_word(_without_ending),
+    "disagreement": _disagreement,
     "run together": _run_together,
-    "split": split,
+    "split": _one_word(
+        lambda word: [f"{word[:at]} {word[at:]}" for at in range(2, len(word) - 1) if is_listed(word[:at])]
+    ),
 }

@@ -1,189 +1,215 @@
 """Fits the weights of `check` on the tuning parts of the data, and writes pppl/tasks/typos/weights.json."""
 
 import json
-import random
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
-import torch
+import numpy as np
+from scipy import optimize, sparse, special
 
 import pppl
+from pppl.tables.table import in_batches
 from pppl.tasks.check import Checking
 from pppl.tasks.typos.findings import SURE, applied
 from pppl.tasks.typos.proofreading import Proof
-from pppl.tasks.typos.slips import Features, Slip
+from pppl.tasks.typos.slips import Features, Probe
 from pppl.tasks.typos.weighing import Confirmed, Draft, Weigher, are_rivals, corrections
-from pppl.tasks.typos.weights import GroupWeights, Weights
+from pppl.tasks.typos.weights import GroupWeights, Weights, evidence
 from pppl.text.language import Language
-from scripts.evaluations import typo_sets
 from scripts.evaluations.pass_cache import PassCache
-from scripts.evaluations.typo_sets import ARRANGEMENT, ENGLISH_WORDS, Example, Pair
+from scripts.evaluations.typo_examples import RESEARCH_ONLY, examples
+from scripts.evaluations.typo_sets import Example
 from scripts.measuring import arguments
 
 OUTPUT = Path(pppl.__file__).parent / "tasks/typos/weights.json"
-_RIDGE = 0.3
-_SHARED = ("recurs",)  # One weight for all groups, since few slips have this feature.
-_REAL_SOURCES = ("native", "learners", "marked", "sound")
-# Real sentences have enough wrong characters to say how common they are, and synthetic ones would inflate that.
-_SYNTHETIC_CHARACTERS = 0.3
-_THRESHOLDS = (0.4, 0.45, 0.5, 0.55, 0.6)
-_LEAST_CONFIDENCE: dict[Language, float] = {"zh": 0.55, "en": 0.45}  # Chosen from the table that this prints.
+_RIDGE = 0.5
+_FOLDS = 4
+_SHARED, _ALL = ("sentence length",), "all"  # These features have one weight for all groups.
+_THRESHOLDS = (0.45, 0.5, 0.55, 0.6)
+_LEAST_CONFIDENCE: dict[Language, float] = {"zh": 0.5, "en": 0.45}  # Chosen from the table that this prints.
+_LEAST_EVIDENCE: dict[Language, float] = {"zh": -4.0, "en": -3.3}  # Chosen by scripts/benchmarks/check.py.
+_PROBED_FOR = {"gap": "dropped", "swap": "swapped", "pair": "word with two other characters"}
+_SPELLING = ("character", "characters")
+# Only these constants and the least confidence come from the research-only sets. Each of the first seven adds to one
+# feature's weight in some groups, and `evidence` scales them all.
+_ADJUSTED = [
+    ("evidence", (*_SPELLING, "particle", "doubled", "extra", "missing", "order")),
+    ("bias", _SPELLING),
+    ("sound distance", _SPELLING),
+    ("surprise", _SPELLING),
+    ("similar shape", ("character",)),
+    ("similar shape alone", ("character",)),
+    ("commonness", ("character",)),
+]
+# The real sets have so few characters added or dropped that a fitted bias would stop `check` from looking for them.
+_RARER_THAN_SYNTHETIC = dict.fromkeys(("extra", "missing"), -0.4)
 
 
-def _in_documents(examples: list[Example]) -> list[Example]:
-    """Half of the real sentences are read as parts of one long document, and half on their own."""
-    whole = "\n".join(example.written for example in examples)
-    return [example._replace(document=whole if index % 2 else "") for index, example in enumerate(examples)]
+class Row(NamedTuple):
+    """A slip or a probe, and whether it was right."""
+
+    group: str
+    features: Features
+    right: bool
+    importance: float = 1
+    rivals: Sequence[int] = ()
+    """How many rows further on each of those stands that it shares its odds with."""
+    offset: float = 0
+    """Evidence that is not fitted."""
 
 
-def examples(data: Path, language: Language) -> list[Example]:
-    sound = [Example("sound", text, text) for text in typo_sets.sound(data, language, "tune")]
-    marked = typo_sets.marked_english(data)
-    corpus = [
-        text
-        for text in (data / f"corpus.{language}.txt").read_text("utf-8").splitlines()
-        if len(text) <= (36 if language == "zh" else 130) and text not in marked
-    ]
-    random.Random(0).shuffle(corpus)
-    if language == "zh":
-        native = random.Random(0).sample(typo_sets.native_chinese(data, "tune"), 800)[:520]
-        found = _in_documents([Example("native", *pair) for pair in native])
-        found += _in_documents([Example("learners", *pair) for pair in typo_sets.learners_chinese(data, "tune")])
-        found += _in_documents(sound[:60])
-        counts = dict.fromkeys(ARRANGEMENT, 50)
-    else:
-        real = [
-            Example("marked", text, text, 2, typos) for text, typos in typo_sets.marked_english(data, "tune").items()
-        ]
-        found = _in_documents(real + sound[:700])
-        counts = dict.fromkeys(ARRANGEMENT | ENGLISH_WORDS, 60) | {"known misspelling": 200, "homophone": 100}
-    for number, (name, count) in enumerate(counts.items()):
-        slipper = (ARRANGEMENT | ENGLISH_WORDS)[name]
-        pairs = typo_sets.slipped(corpus[number :: len(counts)], slipper, count, seed=1)
-        found += [Example(name, *pair, 2 if name == "dropped" else 1) for pair in pairs]
-    # Few sentences suit these slippers, so each has the whole corpus to choose from.
-    if language == "zh":
-        rarer, count = {"particle": typo_sets.particle, "homophone": typo_sets.homophone_among(corpus)}, 70
-    else:
-        rarer, count = {"disagreement": typo_sets.disagreement, "no apostrophe": typo_sets.no_apostrophe}, 35
-    for name, slipper in rarer.items():
-        found += [Example(name, *pair) for pair in typo_sets.slipped(corpus[::-1], slipper, count, seed=1)]
-    return [case._replace(marked=[*case.marked, *_unmarked_typos(case)]) for case in found]
-
-
-def _unmarked_typos(case: Example) -> list[Pair]:
-    """Counting their corrections as wrong would make every confidence too low."""
-    known = {wrong.lower() for wrong, _ in case.marked}
-    return [typo for typo in typo_sets.listed_typos(case.right) if typo.written.lower() not in known]
-
-
-def fit(cases: Sequence[tuple[Example, Sequence[tuple[Slip, Features]]]], competing: bool) -> GroupWeights:
-    """Logistic regression. Where slips compete, each one's odds are shared with its rivals', as in `corrections`."""
+def fit(rows: Sequence[Row]) -> GroupWeights:
+    """Logistic regression. A slip's odds are shared with its rivals', as in `corrections`."""
     names: dict[tuple[str, str], int] = {}
-    cells, labels, rivals = [], list[tuple[bool, float]](), []
-    for example, slips in cases:
-        first = len(labels)
-        for row, (slip, features) in enumerate(slips, first):
-            for name, value in {"bias": 1, **features}.items():
-                if value:
-                    key = ("" if name in _SHARED else slip.group), name
-                    cells.append((row, names.setdefault(key, len(names)), value))
-            counts_less = competing and example.source not in _REAL_SOURCES and slip.group == "character"
-            importance = example.importance * (_SYNTHETIC_CHARACTERS if counts_less else 1)
-            labels.append((example.is_mended_by(slip.edit), importance))
-            near = [at for at, (other, _) in enumerate(slips, first) if competing and are_rivals(slip.edit, other.edit)]
-            rivals += [(row, at) for at in near if at != row]
-    rows, columns, values = torch.tensor(cells, dtype=torch.float64).T
-    right, importances = torch.tensor(labels, dtype=torch.float64).T
-    own, other = torch.tensor(rivals, dtype=torch.long).reshape(-1, 2).T
-    scale = torch.ones(len(names), dtype=torch.float64).scatter_reduce(0, columns.long(), values.abs(), "mean")
-    scaled = torch.zeros_like(scale, requires_grad=True)
-    optimizer = torch.optim.LBFGS([scaled], max_iter=600, line_search_fn="strong_wolfe")
+    cells = [
+        (value, at, names.setdefault((_ALL if name in _SHARED else row.group, name), len(names)))
+        for at, row in enumerate(rows)
+        for name, value in {"bias": 1, **row.features}.items()
+        if value
+    ]
+    values, *places = zip(*cells, strict=True)
+    table = sparse.csr_array((np.array(values, float), places), (len(rows), len(names)))
+    own, other = np.array([(at, at + step) for at, row in enumerate(rows) for step in row.rivals], int).reshape(-1, 2).T
+    rivals = sparse.csr_array((np.ones(len(own)), (own, other)), (len(rows), len(rows)))
+    right, importance, offset = np.array([(row.right, row.importance, row.offset) for row in rows], float).T
+    ridge = np.array([_RIDGE / (30 if name == "bias" else 1) for _, name in names])
+    # The features are far from independent, so the search runs in coordinates in which they are.
+    basis = np.linalg.inv(np.linalg.cholesky((table.T @ table).toarray() / 20 + np.diag(ridge))).T
 
-    def loss() -> torch.Tensor:
-        optimizer.zero_grad()
-        weights = scaled / scale
-        evidence = torch.zeros_like(right).index_add(0, rows.long(), weights[columns.long()] * values)
-        logits = evidence - torch.ones_like(right).index_add(0, own, evidence[other].clamp(max=50).exp()).log()
-        misfit = torch.nn.functional.binary_cross_entropy_with_logits(logits, right, importances, reduction="sum")
-        (result := misfit + _RIDGE * weights.square().sum()).backward()
-        return result.detach()
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = basis @ point
+        evidence = table @ weights + offset
+        odds = np.exp(evidence.clip(max=50))
+        logits = evidence - np.log(shared := 1 + rivals @ odds)
+        slope = importance * (special.expit(logits) - right)
+        gradient = table.T @ (slope - odds * (rivals.T @ (slope / shared))) + 2 * ridge * weights
+        return importance @ (np.logaddexp(0, logits) - right * logits) + ridge @ weights**2, basis.T @ gradient
 
-    optimizer.step(loss)
-    fitted = sorted(zip(names, (scaled / scale).tolist(), strict=True))
-    return {
-        group: {name: round(weight, 2) for (owner, name), weight in fitted if owner in (group, "")}
-        for group in sorted({group for group, _ in names} - {""})
-    }
+    best = basis @ optimize.minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B").x
+    fitted: dict[str, dict[str, float]] = defaultdict(dict)
+    for (group, name), weight in sorted(zip(names, best.tolist(), strict=True)):
+        fitted[group][name] = round(weight, 3)
+    shared = fitted.pop(_ALL, {})
+    return {group: own | shared for group, own in fitted.items()}
 
 
-def _batches(cases: Sequence[Example]) -> Iterator[list[Draft]]:
-    for first in range(0, len(cases), 8):
-        yield [Draft(case.written, document=case.document or case.written) for case in cases[first : first + 8]]
+def _batches(cases: Sequence[Example]) -> Iterator[tuple[Sequence[Example], list[Draft]]]:
+    for some in in_batches(cases, 8):
+        yield some, [Draft(case.written) for case in some]
 
 
-def gather(weigher: Weigher, cases: Sequence[Example]) -> tuple[Weights, list[list[Confirmed]]]:
-    """The screening weights, and what they send on to be confirmed."""
+def _probe_rows(weigher: Weigher, cases: Sequence[Example]) -> Iterator[Row]:
+    for some, drafts in _batches([case for case in cases if case.source in ("sound", "terms", *_PROBED_FOR.values())]):
+        for case, text in zip(some, weigher.read(drafts), strict=True):
+            for probe in weigher.rules.propose(text) if text else ():
+                if isinstance(probe, Probe) and probe.features:
+                    right = case.source == _PROBED_FOR[probe.group] and case.is_faulty_only_in(probe.span)
+                    yield Row(probe.group, probe.features, right, 0.5 if right else 1)
+
+
+def gather(weigher: Weigher, cases: Sequence[Example], least_evidence: float) -> tuple[Weights, list[list[Confirmed]]]:
+    """The weights of the first two stages, and what they send on to be confirmed."""
+    weights = Weights(fit(list(_probe_rows(weigher, cases))), {}, {}, 0, least_evidence)
     drafts, screened = [], []
-    for batch in _batches(cases):
-        for text in weigher.screen(batch):  # The distributions would fill the memory, and are not needed again.
+    for _, batch in _batches(cases):
+        for text in weigher.screen(
+            batch, weights
+        ):  # The distributions would fill the memory, and are not needed again.
             screened.append(
                 text and replace(text, tokens=[t._replace(distribution=None) for t in text.tokens], unmasked=())
             )
         drafts += batch
-    proposed = [[(slip, slip.features) for slip in draft.slips] for draft in drafts]
-    weights = Weights(fit(list(zip(cases, proposed, strict=True)), competing=False), {}, 0)
+    rows = [
+        Row(slip.group, slip.features, case.is_mended_by(slip.edit), case.importance)
+        for case, draft in zip(cases, drafts, strict=True)
+        if case.source not in RESEARCH_ONLY
+        for slip in draft.slips
+    ]
+    weights = replace(weights, screening=fit(rows))
     return weights, weigher.confirm(drafts, screened, weights)
 
 
-def report(cases: Sequence[Example], confirmed: Sequence[Sequence[Confirmed]], weights: Weights) -> None:
-    """After one round, on the sentences that were fitted."""
-    for threshold in *_THRESHOLDS, SURE:
-        counts: dict[str, Counter[str]] = {case.source: Counter() for case in cases}
-        for case, some in zip(cases, confirmed, strict=True):
-            (proof := Proof(case.written)).accept(corrections(some, weights), threshold)
-            mended = sum(case.is_mended_by(finding.edit) for finding in proof.findings)
+def _competing(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> Iterator[Row]:
+    for case, some in cases:
+        for at, (slip, features, _) in enumerate(some):
+            rivals = [step for step, other in enumerate(some, -at) if step and are_rivals(slip.edit, other.slip.edit)]
+            yield Row(slip.group, features, case.is_mended_by(slip.edit), case.importance, rivals)
+
+
+def _adjusted(weights: GroupWeights, rows: Sequence[Row]) -> GroupWeights:
+    """With the few constants of `_ADJUSTED` fitted on real typos."""
+    weights = {g: {**own, "bias": own["bias"] + _RARER_THAN_SYNTHETIC.get(g, 0)} for g, own in weights.items()}
+
+    def terms(row: Row, offset: float) -> Features:
+        known = {"bias": 1, "evidence": offset, **row.features}
+        return {"bias": 0} | {
+            str(at): known[name] for at, (name, groups) in enumerate(_ADJUSTED) if row.group in groups
+        }
+
+    offsets = (evidence(weights, row.group, row.features) for row in rows)
+    rows = [
+        row._replace(group="", features=terms(row, own), offset=own) for row, own in zip(rows, offsets, strict=True)
+    ]
+    adjusted, constants = {group: dict(own) for group, own in weights.items()}, fit(rows)[""]
+    for at, (name, groups) in enumerate(_ADJUSTED):
+        for group in groups:
+            for each, amount in (weights[group] if name == "evidence" else {name: 1}).items():
+                adjusted[group][each] = round(adjusted[group][each] + amount * constants[str(at)], 3)
+    return adjusted
+
+
+def fit_confirming(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> GroupWeights:
+    weights = fit(list(_competing([each for each in cases if each[0].source not in RESEARCH_ONLY])))
+    real = list(_competing([each for each in cases if each[0].source in RESEARCH_ONLY]))
+    return _adjusted(weights, real) if real else weights
+
+
+def cross_validate(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> None:
+    """Prints the results of one round, with each sentence weighed by confirming weights that were fitted without it."""
+    folds = [fit_confirming([each for at, each in enumerate(cases) if at % _FOLDS != fold]) for fold in range(_FOLDS)]
+    ranked = [corrections(some, Weights({}, {}, folds[at % _FOLDS], 0)) for at, (_, some) in enumerate(cases)]
+    counts: Mapping[str, Mapping[float, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for (case, _), some in zip(cases, ranked, strict=True):
+        for threshold in *_THRESHOLDS, SURE:
+            (proof := Proof(case.written)).accept(some, threshold)
+            right = sum(case.is_mended_by(finding.edit) for finding in proof.findings)
             faults = len(case.marked) or case.written != case.right
-            counts[case.source].update(
+            counts[case.source][threshold].update(
                 faults=faults,
-                mended=mended if case.marked else faults and applied(case.written, proof.findings).text == case.right,
+                mended=right if case.marked else faults and applied(case.written, proof.findings).text == case.right,
                 changed=bool(proof.findings),
                 sound=not faults,
                 alarms=not faults and bool(proof.findings),
+                findings=len(proof.findings),
+                right=right,
             )
-        print(f"  confidence {threshold}")
-        for source, count in counts.items():
-            print(
-                f"    {source:28} mended {count['mended'] / max(1, count['faults']):4.0%}"
-                f"  F1 {2 * count['mended'] / max(1, count['faults'] + count['changed']):.3f}"
-                f"  sound ones changed {count['alarms'] / max(1, count['sound']):.1%}"
-            )
+    print(f"Mended, F1, sound sentences changed and findings that are right, at {(*_THRESHOLDS, SURE)}:")
+    for source, by_threshold in counts.items():
+        cells = (
+            f"{c['mended'] / max(1, c['faults']):4.0%} {2 * c['mended'] / max(1, c['faults'] + c['changed']):.3f} "
+            f"{c['alarms'] / max(1, c['sound']):5.1%} {c['right'] / max(1, c['findings']):4.0%}"
+            for c in by_threshold.values()
+        )
+        print(f"{source:30}", " | ".join(cells))
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("cache", type=Path, help="folder that keeps the model's output between runs")
+    parser.add_argument("--root", type=Path, default=Path("/"), help="where Debian's packages are installed")
     parser.add_argument("--language", choices=list(_LEAST_CONFIDENCE), action="append")
-    parser.add_argument("--precision", default="half")
     given = parser.parse_args()
     for language in given.language or _LEAST_CONFIDENCE:
-        cache = PassCache(given.cache / f"{language}.{given.precision}.db")
-        scorer = pppl.load(language, precision=given.precision).through(cache)
-        cases = examples(given.data, language)
-        weights, confirmed = gather(Checking((scorer,)).weigher(language), cases)
-        confirming = fit(list(zip(cases, confirmed, strict=True)), competing=True)
-        weights = replace(weights, confirming=confirming, least_confidence=_LEAST_CONFIDENCE[language])
-        print(language)
-        report(cases, confirmed, weights)
-        OUTPUT.write_text(
-            json.dumps(
-                json.loads(OUTPUT.read_text("utf-8")) | {language: asdict(weights)}, indent=1, ensure_ascii=False
-            )
-            + "\n",
-            "utf-8",
-        )
+        scorer = pppl.load(language).through(PassCache(given.cache / f"{language}.db"))
+        cases = examples(given.data, given.root, language)
+        weights, confirmed = gather(Checking((scorer,)).weigher(language), cases, _LEAST_EVIDENCE[language])
+        cross_validate(both := list(zip(cases, confirmed, strict=True)))
+        weights = replace(weights, confirming=fit_confirming(both), least_confidence=_LEAST_CONFIDENCE[language])
+        stored = json.loads(OUTPUT.read_text("utf-8")) | {language: asdict(weights)}
+        OUTPUT.write_text(json.dumps(stored, indent=1, ensure_ascii=False) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from scripts.evaluations.pass_cache import PassCache
 from scripts.evaluations.typo_sets import ARRANGEMENT, Example, Pair
 from scripts.measuring import RESULTS, arguments, markdown
 
-_SYNTHETIC = 40
+_SYNTHETIC = 150
 _BANDS = (0.0, 0.7, SURE, 1.0)
 
 
@@ -61,15 +61,15 @@ def sets(data: Path, language: Language) -> dict[str, list[Example]]:
     sound = typo_sets.sound(data, language, "report")
     if language == "zh":
         found = {
-            "native Chinese": of(random.Random(0).sample(typo_sets.native_chinese(data, "report"), 800)[:500]),
-            "learners' Chinese": of(random.Random(0).sample(typo_sets.learners_chinese(data, "report"), 800)[:300]),
-            "Chinese Wikipedia": of([Pair(text, text) for text in sound[:100]]),
+            "native Chinese": of(typo_sets.native_chinese(data, "report")),
+            "learners' Chinese": of(typo_sets.learners_chinese(data, "report")),
+            "Chinese Wikipedia": of([Pair(text, text) for text in sound]),
         }
     else:
         marked = typo_sets.marked_english(data, "report")
         found = {
             "English web text with marked typos": [Example("", text, text, 1, typos) for text, typos in marked.items()],
-            "English web text with none marked": of([Pair(text, text) for text in sound[:500]]),
+            "English web text with none marked": of([Pair(text, text) for text in sound]),
         }
     for name, slipper in ARRANGEMENT.items():
         texts = random.Random(name).sample(sound, len(sound))
@@ -79,8 +79,8 @@ def sets(data: Path, language: Language) -> dict[str, list[Example]]:
 
 
 def measure(data: Path, cache: Path, language: Language) -> list[Measured]:
-    passes, found = PassCache(cache / f"{language}.half.db"), []
-    task = Checking((pppl.load(precision="half").through(passes),))
+    passes, found = PassCache(cache / f"{language}.db"), []
+    task = Checking((pppl.load().through(passes),))
     for name, cases in sets(data, language).items():
         texts, before = [case.written for case in cases], passes.rows
         results = list(zip(cases, task.run(texts), strict=True))

@@ -24,6 +24,14 @@ def checked(scorer, text, **options):
         ("我们一去起", "我们一起去"),
         ("我今天很高心，because I recieved it.", "我今天很高兴，because I received it."),
         ("They left there coats by the door.", "They left their coats by the door."),
+        ("We left our coats over their by the door.", "We left our coats over there by the door."),
+        ("The soup is to hot to eat.", "The soup is too hot to eat."),
+        ("I think your going to like it.", "I think you're going to like it."),
+        ("She is taller then her brother.", "She is taller than her brother."),
+        ("The dog wagged it's tail.", "The dog wagged its tail."),
+        ("I want go home now.", "I want to go home now."),
+        ("We went the to station by bus.", "We went to the station by bus."),
+        ("She put the of book on the table.", "She put the book on the table."),
         ("I recieved your leter yesterday", "I received your letter yesterday"),
         ("Recieve the parcel in Febuary.", "Receive the parcel in February."),
         ("Instalation Guide", "Installation Guide"),
@@ -32,6 +40,7 @@ def checked(scorer, text, **options):
         ("The cat sat on the the mat.", "The cat sat on the mat."),
         ("Yesterday iwas at home.", "Yesterday I was at home."),
         ("We left with out a word.", "We left without a word."),
+        ("Please be care full with the glass.", "Please be careful with the glass."),
         ("She go to school.", "She goes to school."),
         ("It’s late, and I dont know the way.", "It’s late, and I don’t know the way."),
     ],
@@ -81,6 +90,18 @@ def test_ignored_words_are_left_alone_and_the_rest_is_checked(real, text, ignore
 def test_a_name_that_is_spelled_one_way_throughout_is_left_alone(real):
     once, more = "We drove to Londom in May.", " My aunt lives in Londom. She says that Londom is small."
     assert [len(checked(real("auto"), text).findings) for text in (once, once + more)] == [1, 0]
+
+
+@pytest.mark.parametrize(("word", "found"), [("libary", 3), ("lbrary", 0)])
+def test_a_term_that_recurs_is_left_alone_but_not_a_common_misspelling(real, word, found):
+    text = f"We went to the {word} today. The town's {word} has many books. She works at a {word} in Leeds."
+    assert len(checked(real("auto"), text).findings) == found
+
+
+@pytest.mark.parametrize(("text", "meant"), [("我今天很高心。", ["兴"]), ("我們今天很高心。", ["興"])])
+def test_suggestions_are_in_the_texts_own_script(real, text, meant):
+    (finding,) = checked(real("auto"), text).findings
+    assert [suggestion.text for suggestion in finding.suggestions] == meant
 
 
 def test_a_string_is_not_taken_for_a_list_of_letters_to_ignore(bert):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pppl.tasks.typos.findings import applied
 from pppl.tasks.typos.proofreading import Proof
-from pppl.tasks.typos.recurrence import recurrence_features
+from pppl.tasks.typos.recurrence import count_places
 from pppl.tasks.typos.slips import Slip
 from pppl.tasks.typos.weighing import Confirmed, Correction, corrections
 from pppl.tasks.typos.weights import Weights
@@ -37,19 +37,20 @@ def test_the_findings_of_all_rounds_give_the_last_draft(rounds):
 
 
 def test_rivals_share_their_odds_and_distant_slips_do_not():
-    weights = Weights({}, {"any": {"bias": 0, "gain": 1}}, 0.5)
+    weights = Weights({}, {}, {"any": {"bias": 0, "gain": 1}}, 0.5)
     odds = {(0, 1, "a"): 6, (1, 1, "b"): 3, (9, 10, "c"): 3}
-    found = corrections(
-        [Confirmed(slip(*edit), {"gain": math.log(n), "neighbours": 0}) for edit, n in odds.items()], weights
-    )
+    found = corrections([Confirmed(slip(*edit), {"gain": math.log(n)}) for edit, n in odds.items()], weights)
     assert {each.slip.edit.replacement: each.confidence for each in found} == pytest.approx(
         {"a": 0.6, "b": 0.3, "c": 0.75}
     )
 
 
 def test_a_form_recurs_only_as_a_whole_word_in_other_surroundings():
-    def recurs(document):
-        return recurrence_features(["Tolk"], document)["recurs"]
+    assert count_places(["Tolk"], "We met Tolk today. " * 5 + "Tolkien wrote.") == 1
+    assert count_places(["Tolk"], "We met Tolk today. Then Tolk left.") == 2
 
-    assert recurs("We met Tolk today. " * 5 + "Tolkien wrote.") == 0
-    assert recurs("We met Tolk today. Then Tolk left.") == math.log(2)
+
+def test_a_form_that_stands_in_two_places_has_half_the_odds():
+    weights = Weights({}, {}, {"any": {"bias": math.log(4)}}, 0.5)
+    confidences = [corrections([Confirmed(slip(0, 1, "a"), {}, places)], weights)[0].confidence for places in (1, 2)]
+    assert confidences == pytest.approx([4 / 5, 2 / 3])

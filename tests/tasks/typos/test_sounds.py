@@ -1,20 +1,20 @@
 import pytest
 
-from pppl.tasks.typos.sounds import differences
+from pppl.tasks.typos.sounds import sound_alike, sound_distance
+from pppl.tasks.typos.unihan import likeness
 
 
-@pytest.mark.parametrize(
-    ("written", "word", "index", "expected"),
-    [
-        ("坐", "让座", 1, []),
-        ("因", "应该", 0, ["merged final"]),
-        ("市", "师", 0, ["other tone"]),
-        ("持", "迟", 0, []),
-        ("跑", "饱", 0, ["near initial"]),
-        ("航", "银行", 1, []),
-        ("得", "地", 0, []),
-        ("猫", "鱼", 0, ["other tone", "other initial", "other final"]),
-    ],
-)
-def test_how_two_characters_differ_in_sound(written, word, index, expected):
-    assert differences(written, word, index) == expected
+@pytest.mark.parametrize("pair", ["坐座", "持迟", "航行", "得地"])
+def test_characters_that_share_a_common_reading_are_no_distance_apart(pair):
+    assert sound_distance(*pair) == 0
+
+
+def test_a_tone_is_nearer_than_a_merged_final_and_that_than_an_initial():
+    distances = [sound_distance(*pair) for pair in ("坐座", "市师", "因英", "跑饱", "猫鱼")]
+    assert distances == sorted(set(distances))
+    assert (sound_alike("跑", "饱"), sound_alike("猫", "鱼")) == (True, False)
+
+
+@pytest.mark.parametrize(("pair", "alike"), [("己已", True), ("土士", True), ("清晴", True), ("猫山", False)])
+def test_characters_look_alike_in_print_or_by_their_parts(pair, alike):
+    assert bool(likeness(*pair)) == alike

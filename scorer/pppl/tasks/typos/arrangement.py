@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from pppl.score import TokenScore
 from pppl.tasks.typos.slips import (
+    LIKELY_ENOUGH,
     Features,
     Kind,
     Probe,
@@ -15,16 +16,14 @@ from pppl.tasks.typos.slips import (
     Unit,
     likeliest,
     likelihood_features,
-    logprob_of,
+    logprob_in_place,
     surprise,
     total,
 )
 from pppl.text.edits import Edit
 
-# A slip of arrangement makes its place unlikely. These log-probabilities say where one is worth looking for.
-_ODD_UNIT = -3.0
-_ODD_SIDE = -1.0
-_LOWEST_SIDE = -12.0  # Anything lower is a rare word or a typo of its own, and says no more about a gap.
+_LOWEST_SIDE = -16.0  # Anything lower is a rare word or a typo of its own, and says no more about its place.
+_SOUND_PAIR = -2.0  # Two neighbours whose log-probabilities add up to more are not looked at.
 _FILLERS = 4
 
 
@@ -33,9 +32,8 @@ class Arrangement:
     screened: ScreenedText
     space: str
     """What stands between two units."""
-    odd_pair: float
-    """Two neighbours are probed if their log-probabilities add up to less."""
     is_unit: Callable[[str], object]
+    commonness: Callable[[str], float]
     lexical_features: Callable[[Edit], Features]
     """What else the language's rules say of an edit."""
 
@@ -50,21 +48,39 @@ class Arrangement:
             if self.adjoin(second, third) and (first.text.lower(), second.text) == (third.text.lower(), fourth.text):
                 yield self._slip(Edit(second.end, fourth.end, ""), "extra", {"two units": 1}, "doubled")
         for first, second in pairs:
-            if sum(sides := _sides(first, second)) < self.odd_pair and max(sides) < _ODD_SIDE:
-                yield Probe((first.end, first.end), True, partial(self._missing, first, second))
-                if first.text != second.text and len(first.tokens) == len(second.tokens) == 1:
-                    yield Probe((first.start, second.end), False, partial(self._swapped, first, second))
+            if first.logprob + second.logprob < _SOUND_PAIR:
+                oddness = self.oddness(first, second)
+                yield Probe((first.end, first.end), True, partial(self._missing, first, oddness), "gap", oddness)
+                if first.text.lower() != second.text.lower():
+                    yield self._swap_probe(first, second, oddness)
 
     def adjoin(self, first: Unit | None, second: Unit | None) -> bool:
         gap = first and second and self.screened.text[first.end : second.start].replace("\xa0", " ")
         return gap == self.space
+
+    def oddness(self, first: Unit, second: Unit) -> Features:
+        """A rare word is unlikely anywhere, but a common one only where something is wrong."""
+        lower, higher = sorted((first, second), key=lambda unit: unit.logprob)
+        return {
+            "likelier side": surprise(max(higher.logprob, _LOWEST_SIDE)),
+            "other side": max(lower.logprob, _LOWEST_SIDE),
+            "commonness, likelier side": self.commonness(higher.text),
+            "commonness, other side": self.commonness(lower.text),
+            "capitals": first.text[0].isupper() + second.text[0].isupper(),
+            "several tokens": len(first.tokens) + len(second.tokens) > 2,
+            **self._setting(),
+        }
+
+    def _setting(self) -> Features:
+        """A heading has a grammar of its own."""
+        return {"typical likelihood": self.screened.typical_logprob, "fragment": self.screened.is_fragment}
 
     def _slip(self, edit: Edit, kind: Kind, features: Features, group: str = "") -> Slip:
         return Slip(edit, kind, group or kind, {**features, **self.lexical_features(edit)})
 
     def _extra(self, before: Unit | None, unit: Unit, after: Unit | None) -> Iterator[Slip]:
         doubled = bool(before and before.text.lower() == unit.text.lower())
-        if not doubled and (unit.tokens[0].logprob > _ODD_UNIT or unit.text[0].isupper()):
+        if not doubled and (unit.logprob > LIKELY_ENOUGH or unit.text[0].isupper()):
             return
         if before:
             edit = Edit(before.end, unit.end, "")
@@ -72,36 +88,40 @@ class Arrangement:
             edit = Edit(unit.start, after.start, "")
         else:
             return
-        beside = [other.tokens[at] for other, at in ((before, -1), (after, 0)) if other]
+        beside = self.screened.beside((unit.start, unit.end))
         features = {
-            "written": total(unit.tokens[:1]),
-            "written, unmasked": surprise(total(unit.unmasked)),
+            "written": max(unit.logprob, _LOWEST_SIDE),
+            "commonness": self.commonness(unit.text),
             "beside": total(beside),
+            # Where nothing belongs, the model's best guess is a copy of a neighbour.
+            "neighbour fits": max(logprob_in_place(token.token, unit.tokens[0]) for token in beside),
+            "neighbour fits, unmasked": max(logprob_in_place(token.token, unit.unmasked[0]) for token in beside),
             "several tokens": len(unit.tokens) > 1,
-            "at an edge": len(beside) < 2,
+            **self._setting(),
         }
         yield self._slip(edit, "extra", features, "doubled" if doubled else "extra")
 
-    def _missing(self, first: Unit, second: Unit, gap: Sequence[TokenScore]) -> Iterator[Slip]:
+    def _missing(self, first: Unit, oddness: Features, gap: Sequence[TokenScore]) -> Iterator[Slip]:
         for filler, logprob in likeliest(gap[0], _FILLERS):
-            if self.is_unit(filler) and filler not in (first.text.lower(), second.text.lower()):
-                features = {
-                    "likelihood": logprob,
-                    "surprise": surprise(logprob),
-                    "likelier side": max(_sides(first, second)),
-                    "other side": min(_sides(first, second)),
-                    "several tokens beside": len(first.tokens) > 1 or len(second.tokens) > 1,
-                    "beside, unmasked": surprise(total([first.unmasked[-1], second.unmasked[0]])),
-                }
-                yield self._slip(Edit(first.end, first.end, self.space + filler), "missing", features)
+            if self.is_unit(filler):
+                features = {"likelihood": logprob, "surprise": surprise(logprob), "commonness": self.commonness(filler)}
+                yield self._slip(Edit(first.end, first.end, self.space + filler), "missing", {**oddness, **features})
 
-    def _swapped(self, first: Unit, second: Unit, hidden: Sequence[TokenScore]) -> Iterator[Slip]:
-        one, other = logprob_of(second.text, hidden[0]), logprob_of(first.text, hidden[-1])
-        if one is not None and other is not None and one + other > total(hidden):
-            features = likelihood_features(one + other, total(hidden)) | {"beside": sum(_sides(first, second))}
-            yield self._slip(Edit(first.start, second.end, second.text + self.space + first.text), "order", features)
+    def _swap_probe(self, first: Unit, second: Unit, oddness: Features) -> Probe:
+        edit = Edit(first.start, second.end, second.text + self.space + first.text)
+        one, other = first.tokens[0], second.tokens[0]
+        features = {
+            **oddness,
+            **self.lexical_features(edit),
+            "each fits the other's place": logprob_in_place(one.token, other) + logprob_in_place(other.token, one),
+        }
 
+        def propose(hidden: Sequence[TokenScore]) -> Iterator[Slip]:
+            if len(hidden) == len(first.tokens) + len(second.tokens):
+                meant = logprob_in_place(other.token, hidden[0]) + logprob_in_place(
+                    one.token, hidden[len(second.tokens)]
+                )
+                written = total([hidden[0], hidden[len(first.tokens)]])
+                yield Slip(edit, "order", "order", features | likelihood_features(meant, written))
 
-def _sides(first: Unit, second: Unit) -> list[float]:
-    """The log-probabilities of the two tokens that meet between two units."""
-    return [max(token.logprob, _LOWEST_SIDE) for token in (first.tokens[-1], second.tokens[0])]
+        return Probe(edit[:2], False, propose, "swap", features)

@@ -12,7 +12,15 @@ from rapidfuzz.distance import OSA, LCSseq
 from pppl.options import Masking
 from pppl.score import TokenScore
 from pppl.tasks.typos.arrangement import Arrangement
-from pppl.tasks.typos.lexicon import are_regional_twins, commonness, is_attested, is_listed, lemma, spelled_alike
+from pppl.tasks.typos.lexicon import (
+    are_regional_twins,
+    commonness,
+    confused_with,
+    is_attested,
+    is_listed,
+    lemma,
+    spelled_alike,
+)
 from pppl.tasks.typos.slips import (
     LIKELY_ENOUGH,
     Features,
@@ -22,9 +30,8 @@ from pppl.tasks.typos.slips import (
     Unit,
     likeliest,
     likelihood_features,
+    logprob_in_place,
     logprob_of,
-    surprise,
-    total,
 )
 from pppl.text.edits import Edit
 
@@ -37,35 +44,23 @@ _WORD = regex.compile(
     regex.V1,
 )
 _SENTENCE_START = regex.compile(r"(?:^|[.!?:\n])[\s\"'“‘(]*\Z", regex.REVERSE)
-_NAME_FOLLOWS = regex.compile(r" \p{Lu}\p{Ll}")
-_NAME_PRECEDES = regex.compile(r"\w \p{Lu}\p{Ll}+\.? ", regex.REVERSE)
 _SUBJECT = regex.compile(r"(?i)\b(?:(?<singular>he|she|it)|I|you|we|they) ", regex.REVERSE)
 _REPEATED_LETTER = regex.compile(r"(.)\1+")
 _DRAWN_OUT = regex.compile(r"(.)\1\1+")
 _VOWEL = regex.compile("[aeiouy]")
-_AFFIXED = regex.compile(r"(?:un|re|pre|non|de|sub|multi|mis)?(\w{3,}?)(?:e?s|e?d|ing|ly|ers?|ness|less|able|ish)?")
-# These are several tokens, so no distribution holds them.
-_CONTRACTIONS = {
-    "its": "it's",
-    "your": "you're",
-    "their": "they're",
-    "there": "they're",
-    "whose": "who's",
-    "were": "we're",
-    "lets": "let's",
-}
 _CANDIDATES = 50
-_COMMON = 4.0  # The commonness of a word that is met a few times in a million.
-# Below these log-probabilities, a probe looks at two parts of what may be one word, at a long word, and at a pair.
-_ODD_PARTS, _ODD_WORD, _ODD_PAIR = -3.5, -7.0, -10.0
+_CANDIDATE_MARGIN = -2.0  # Screening is rough, so a word is proposed even if it seems this much less likely.
+_COMMON = 6.0  # The commonness of a word that is met a few times in a million.
+_RAREST_LOGPROB = -18.4  # Of a word whose commonness is 0.
+_ODD_PARTS = -3.5  # Below this log-probability, two words are probed as the parts of one.
 
 
 def _plain(word: str) -> str:
     return word.lower().replace("’", "'")
 
 
-def _is_word(word: str) -> bool:
-    return is_listed(word.removesuffix("'s")) and (len(word) > 2 or commonness(word) > _COMMON)
+def _commonness(word: str) -> float:
+    return commonness(_plain(word))
 
 
 def propose(screened: ScreenedText) -> Iterator[Slip | Probe]:
@@ -73,54 +68,116 @@ def propose(screened: ScreenedText) -> Iterator[Slip | Probe]:
     for unit in units:
         if unit.text[1:] not in (unit.text[1:].lower(), unit.text.upper()[1:]):  # camelCase is a name, or code.
             continue
+        is_word = is_listed(written := _plain(unit.text))
+        mend = partial(_other_words if is_word else _respellings, screened, unit)
         if len(unit.tokens) == 1:
-            if unit.logprob < LIKELY_ENOUGH or not _is_word(_plain(unit.text)):
-                yield from _other_words(screened, unit, unit.tokens)
-        elif _may_be_misspelt(unit):
-            yield Probe((unit.start, unit.end), True, partial(_other_words, screened, unit))
-    arrangement = Arrangement(screened, " ", _ODD_PAIR, _is_filler, partial(_lexical_features, screened))
+            yield from mend(unit.tokens) if unit.logprob < LIKELY_ENOUGH or not is_word else ()
+        elif not is_word or confused_with(written) or _commoner_neighbours(written):
+            yield Probe((unit.start, unit.end), True, mend)
+    arrangement = Arrangement(screened, " ", _is_filler, _commonness, lambda _: {})
     yield from arrangement.propose(units)
     for first, second in pairwise(units):
         apart = [_plain(first.text), _plain(second.text)]
-        is_odd = first.logprob + second.logprob < _ODD_PARTS or not all(map(_is_word, apart))
-        if arrangement.adjoin(first, second) and is_odd and second.text.islower() and _is_word("".join(apart)):
-            yield Probe((first.start, second.end), True, partial(_joined, first, second))
+        is_odd = first.logprob + second.logprob < _ODD_PARTS or not all(map(is_listed, apart))
+        if arrangement.adjoin(first, second) and is_odd and second.text.islower():
+            # A doubled letter is often single in a compound: `already`, `careful`.
+            for meant in dict.fromkeys(map("".join, product(*map(_with_single_ending, (first.text, second.text))))):
+                if is_listed(_plain(meant)):
+                    yield Probe((first.start, second.end), True, partial(_joined, first, second, meant))
+
+
+def _with_single_ending(word: str) -> list[str]:
+    return [word, word[:-1]] if word[-2:] == 2 * word[-1] else [word]
 
 
 def _is_filler(word: str) -> bool:
-    return word.islower() and word != "i" and _is_word(word)
+    return word.islower() and is_listed(word)
 
 
-def _may_be_misspelt(unit: Unit) -> bool:
-    written = _plain(unit.text)
-    if written in _CONTRACTIONS.values():
-        return True
-    return not _is_word(written) or ("'" not in written and unit.logprob < _ODD_WORD)
+def _commoner_neighbours(word: str) -> list[str]:
+    near = () if "'" in word else spelled_alike(word, 1)
+    return [other for other in near if commonness(other) > commonness(word) + 2 and is_listed(other)]
 
 
-def _candidates(written: str, place: TokenScore, is_one_token: bool) -> set[str]:
-    found = {meant for pair in _CONTRACTIONS.items() if written in pair for meant in pair}
-    if _is_word(written) and "'" in written:
-        return found
-    for meant, _ in likeliest(place, _CANDIDATES):
-        meant = meant.lower()
-        is_shorthand = not _is_word(written) or len(written) < 3
-        # The spelling list lacks a few words that the model knows well, such as `etc`.
-        if (_is_word(meant) or (not _is_word(written) and len(meant) > 2 and meant.isalpha())) and (
-            OSA.distance(written, meant)
-            <= 1 + (metaphone(written) == metaphone(meant) or sorted(written) == sorted(meant))
-            or lemma(written) == lemma(meant)
-            or (is_shorthand and _is_subsequence(written, meant))
-        ):
-            found.add(meant)
-    if not _is_word(written):
-        found.update(word for word in _shortened(written) if len(word) > 1 and is_listed(word))
-        if written.endswith("s") and commonness(written[:-1]) > 2 * _COMMON:
-            found.add(f"{written[:-1]}'s")
-        found.update(filter(_is_word, spelled_alike(_DRAWN_OUT.sub(r"\1\1", written), 1 + (len(written) > 4))))
-    elif not is_one_token:
-        found.update(filter(_is_word, spelled_alike(written, 1)))
-    return found
+def _is_near(written: str, meant: str) -> bool:
+    edits = OSA.distance(written, meant)
+    return edits == 1 or (edits == 2 and (metaphone(written) == metaphone(meant) or sorted(written) == sorted(meant)))
+
+
+def _other_words(screened: ScreenedText, unit: Unit, blank: Sequence[TokenScore]) -> Iterator[Slip]:
+    """For a word that exists, but may be the wrong one."""
+    written, place, capitals = _plain(unit.text), blank[0], _capitals(screened, unit)
+    if capitals["capital inside"] and not unit.text.isupper():  # It is a name.
+        return
+    candidates = set(confused_with(written))
+    if "'" not in written:
+        likely = (meant.lower() for meant, _ in likeliest(place, _CANDIDATES, unit.logprob))
+        candidates |= {m for m in likely if is_listed(m) and (_is_near(written, m) or lemma(written) == lemma(m))}
+        candidates.update(_commoner_neighbours(written) if len(unit.tokens) > 1 else ())
+    for meant in sorted(candidates - {written}):
+        # A contraction is several tokens, of which the first is in the distribution.
+        logprob = logprob_of(meant.partition("'")[0], place)
+        if are_regional_twins(written, meant) or (logprob is not None and logprob < unit.logprob + _CANDIDATE_MARGIN):
+            continue
+        is_form = lemma(written) == lemma(meant) and "'" not in written + meant
+        features = {
+            **(likelihood_features(logprob, unit.logprob) if logprob is not None else {"meant is several tokens": 1}),
+            "likelihood, unmasked": logprob_in_place(meant.partition("'")[0], unit.unmasked[0]),
+            "commonness, written": commonness(written),
+            "commonness": commonness(meant),
+            "typical likelihood": screened.typical_logprob,
+        }
+        if "'" in written + meant:
+            features["no contraction"] = "'" not in meant
+        elif meant in confused_with(written):
+            features["known confusion"] = 1
+        elif is_form:
+            features |= {
+                "other form": 1,
+                "agrees with its subject": _mends_agreement(screened.text, unit, meant),
+                "ending left out": meant.startswith(written),
+                "final s": written.removesuffix("s").removesuffix("e") == meant.removesuffix("s").removesuffix("e"),
+            }
+        else:
+            features |= _differences(written, meant)
+        edit = Edit(unit.start, unit.end, _in_style(meant, unit.text, screened.text))
+        yield Slip(edit, "form" if is_form else "spelling", "contraction" if "'" in meant else "word", features)
+
+
+def _respellings(screened: ScreenedText, unit: Unit, blank: Sequence[TokenScore]) -> Iterator[Slip]:
+    """For letters that are not in the spelling list, but may be a name or a term."""
+    written, place, state = _plain(unit.text), blank[0], _state(screened, unit)
+    candidates = {word for word in _shortened(written) if is_listed(word)}
+    candidates.update(filter(is_listed, spelled_alike(_DRAWN_OUT.sub(r"\1\1", written), 1 + (len(written) > 4))))
+    if written.endswith("s") and commonness(written[:-1]) > 1.5 * _COMMON:
+        candidates.add(f"{written[:-1]}'s")
+    # The spelling list lacks a few words that the model knows well, such as `etc`.
+    likely = (meant.lower() for meant, _ in likeliest(place, _CANDIDATES) if len(meant) > 2 and meant.isalpha())
+    candidates |= {meant for meant in likely if _is_near(written, meant) or _is_subsequence(written, meant)}
+    candidates -= {written}
+    if state["attested"] and any(are_regional_twins(written, meant) for meant in candidates):
+        return
+    edits = {meant: OSA.distance(written, meant) for meant in sorted(candidates)}
+    # A word of several tokens is in no distribution, so its frequency stands in.
+    likelihoods = {meant: logprob_of(meant, place) or commonness(meant) + _RAREST_LOGPROB for meant in edits}
+    for meant in edits:
+        as_near = [likelihoods[other] for other in edits if edits[other] <= edits[meant]]
+        features = {
+            **state,
+            **_differences(written, meant),
+            "commonness": commonness(meant),
+            "likelihood": likelihoods[meant],
+            "meant is several tokens": logprob_of(meant, place) is None,
+            "words as near": math.log(len(as_near)),
+            "behind the likeliest as near": likelihoods[meant] - max(as_near),
+        }
+        # `dont` is attested, but only as a misspelling.
+        if meant.replace("'", "") == written and commonness(meant) > commonness(written):
+            features |= {"attested": 0, "apostrophe left out": 1}
+        edit = Edit(unit.start, unit.end, _in_style(meant, unit.text, screened.text))
+        yield Slip(edit, "spelling", "non-word", features)
+    if not state["attested"]:
+        yield from _split(unit, state)
 
 
 def _is_past(form: str) -> bool:
@@ -143,67 +200,26 @@ def _shortened(written: str) -> Iterator[str]:
     return map("".join, product(*[[part, part * 2] if index % 2 else [part] for index, part in enumerate(parts)]))
 
 
-def _other_words(screened: ScreenedText, unit: Unit, blank: Sequence[TokenScore]) -> Iterator[Slip]:
-    written, place, is_one_token = _plain(unit.text), blank[0], len(unit.tokens) == 1
-    state = _state(screened, unit)
-    is_word = _is_word(written)
-    if is_word and state["capital inside"] and not unit.text.isupper():  # It is a name.
-        return
-    candidates = _candidates(written, place, is_one_token) - {written}
-    twins = {meant for meant in candidates if are_regional_twins(written, meant)}
-    if twins and not is_word and is_attested(written):
-        return
-    distances = [OSA.distance(written, meant) for meant in candidates]
-    for meant in sorted(candidates - twins if is_word else candidates):
-        cased = _in_style(meant, unit.text, screened.text)
-        logprob = logprob_of(cased, place)
-        features: dict[str, float] = {**state, **_differences(written, meant)}
-        if not is_word:
-            as_near = sum(distance <= OSA.distance(written, meant) for distance in distances)
-            features |= {"words as near": math.log(as_near), "nearest, and long": as_near == 1 and len(written) > 6}
-            features["other ending"] = (
-                state["known stem"] and len(written) > 6 and written[:-4] == meant[: len(written) - 4]
-            )
-        if logprob is None:
-            features |= {"several tokens": 1, "written": unit.logprob}
-        elif is_word and logprob < unit.logprob:
-            continue
-        else:
-            features |= likelihood_features(logprob, unit.logprob)
-        if is_one_token and (unmasked := logprob_of(cased, unit.unmasked[0])) is not None:
-            features |= {"one token for another": 1, "likelihood, unmasked": unmasked}
-        is_form = is_word and lemma(written) == lemma(meant)
-        # Either tense is often right, and one sentence seldom shows which was meant.
-        features |= {"other form": is_form, "other tense": is_form and _is_past(written) != _is_past(meant)}
-        features["agrees with its subject"] = is_form and _mends_agreement(screened.text, unit, meant)
-        group = "word" if is_word else "non-word"
-        if not is_word and meant.replace("'", "") == written:  # `dont` is attested, but only as a misspelling.
-            features |= {"attested": 0, "known stem": 0, "apostrophe left out": 1}
-        yield Slip(Edit(unit.start, unit.end, cased), "form" if is_form else "spelling", group, features)
-    if not is_word and not state["attested"]:
-        yield from _split(unit, state)
-
-
-def _state(screened: ScreenedText, unit: Unit) -> Features:
-    """What speaks for or against the word as it is written."""
-    text, written = screened.text, _plain(unit.text)
+def _capitals(screened: ScreenedText, unit: Unit) -> Features:
+    text = screened.text
+    if not unit.text[0].isupper():
+        return {"capital inside": False}
     words = regex.findall(r"\p{Latin}{4,}", text)
     in_title = screened.is_fragment and len(words) > 1 and all(word[0].isupper() for word in words)
     starts_sentence = in_title or bool(_SENTENCE_START.search(text, 0, unit.start))
-    beside_name = bool(_NAME_FOLLOWS.match(text, unit.end) or _NAME_PRECEDES.match(text, 0, unit.start))
-    stem = affixed[1] if (affixed := _AFFIXED.fullmatch(written)) else written
+    return {"capital at the start": starts_sentence, "capital inside": not starts_sentence}
+
+
+def _state(screened: ScreenedText, unit: Unit) -> Features:
+    """What speaks for or against an unlisted word as it is written."""
+    written = _plain(unit.text)
     return {
-        "capital at the start": unit.text.istitle() and starts_sentence,
-        "capital inside": unit.text[0].isupper() and not starts_sentence,
-        "all capitals": unit.text.isupper(),
-        "beside a capital": unit.text[0].isupper() and not in_title and beside_name,
-        "hyphenated": "-" in text[unit.start - 1 : unit.start] + text[unit.end : unit.end + 1],
-        "attested": not _is_word(written) and is_attested(written),
-        "known stem": not _is_word(written) and stem != written and (is_listed(stem) or is_listed(f"{stem}e")),
-        "one token": len(unit.tokens) == 1,
-        "length": math.log(len(written)),
+        **_capitals(screened, unit),
+        "attested": is_attested(written),
+        "written": max(unit.logprob, -30),
         "commonness, written": commonness(written),
-        "written, unmasked": surprise(total(unit.unmasked)),
+        "on the web": commonness(written) > 0,
+        "typical likelihood": screened.typical_logprob,
     }
 
 
@@ -215,17 +231,13 @@ def _differences(written: str, meant: str) -> Features:
     )
     return {
         "edits": min(edits, 3),
-        "one edit at most": edits <= 1,
+        "length": math.log(len(written)),
         "same sound": metaphone(written) == metaphone(meant),
         "doubled letter": _REPEATED_LETTER.sub(r"\1", written) == _REPEATED_LETTER.sub(r"\1", meant),
-        "drawn out": bool(_DRAWN_OUT.search(written)) and meant in _shortened(written),
         "same consonants": _VOWEL.sub("", written) == _VOWEL.sub("", meant),
         "same letters": sorted(written) == sorted(meant),
         "letters left out": _is_subsequence(written, meant),
         "other first letter": written[0] != meant[0],
-        "apostrophe": ("'" in written) != ("'" in meant),
-        "final s": written.removesuffix("s").removesuffix("e") == meant.removesuffix("s").removesuffix("e"),
-        "commonness": commonness(meant),
     }
 
 
@@ -240,29 +252,24 @@ def _in_style(meant: str, written: str, text: str) -> str:
 def _split(unit: Unit, state: Features) -> Iterator[Slip]:
     for cut in range(1, len(unit.text)):
         parts = unit.text[:cut], unit.text[cut:]
-        rarer, commoner = sorted(commonness(_plain(part)) for part in parts)
-        if rarer > _COMMON and all(len(part) > 1 or part in "aAiI" for part in parts):
+        rarer, commoner = sorted(map(_commonness, parts))
+        if rarer > _COMMON and all(is_listed(_plain(part)) for part in parts):
             meant = " ".join("I" if part == "i" else part for part in parts)
-            features = {name: state[name] for name in ("capital inside", "known stem", "one token", "length")}
-            features |= {"commonness": rarer, "commonness, other": commoner, "written": unit.logprob}
+            features = {**state, "commonness": rarer, "commonness, other": commoner}
             yield Slip(Edit(unit.start, unit.end, meant), "spacing", "split", features)
 
 
-def _joined(first: Unit, second: Unit, blank: Sequence[TokenScore]) -> Iterator[Slip]:
-    meant, written = first.text + second.text, first.logprob + second.logprob
+def _joined(first: Unit, second: Unit, meant: str, blank: Sequence[TokenScore]) -> Iterator[Slip]:
+    written = first.logprob + second.logprob
     logprob = logprob_of(meant, blank[0])
     features = {"several tokens": 1.0} if logprob is None else likelihood_features(logprob, written)
-    features["a part is no word"] = not (_is_word(_plain(first.text)) and _is_word(_plain(second.text)))
+    features["a part is no word"] = not (is_listed(_plain(first.text)) and is_listed(_plain(second.text)))
     yield Slip(Edit(first.start, second.end, meant), "spacing", "joined", features)
 
 
-def _lexical_features(screened: ScreenedText, edit: Edit) -> Features:
-    """A short, common word is left out or added more often than a rare one. A heading has a grammar of its own."""
-    words = _plain(edit.replacement or screened.text[edit.start : edit.end]).split()
-    return {"commonness": min(map(commonness, words)), "fragment": screened.is_fragment}
-
-
 def recurring_forms(text: str, slip: Slip) -> Iterator[str]:
-    """Any real word may recur, so only the others count."""
-    if slip.group in ("non-word", "split"):
-        yield text[slip.edit.start : slip.edit.end]
+    """Any real word may recur, and so may a common misspelling, so those do not count."""
+    written, has = text[slip.edit.start : slip.edit.end], slip.features.get
+    is_habit = has("on the web") and (has("edits") == 1 or has("same sound"))
+    if slip.group in ("non-word", "split") and (written[0].isupper() or not is_habit):
+        yield written

@@ -1,7 +1,10 @@
 """English words: which exist, how common they are, and which are spelled nearly alike."""
 
 import math
+from collections import defaultdict
 from functools import cache, lru_cache
+from importlib.resources import files
+from itertools import permutations
 
 import numpy as np
 import regex
@@ -10,6 +13,7 @@ from jellyfish import metaphone
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 from spellchecker import SpellChecker
+from wordfreq import get_frequency_dict
 
 # What differs between British and American spellings.
 _REGIONAL = regex.compile(
@@ -22,7 +26,8 @@ _REGIONAL = regex.compile(
     """,
     regex.VERBOSE,
 )
-_RAREST = 50  # The count that the list gives to the words that its corpus lacks.
+_RAREST = 1e-8  # The frequency at which wordfreq's list ends.
+_SHORT_WORD_COUNT = 2700  # The spelling list has nearly every pair of letters, but as rarer abbreviations.
 
 
 @cache
@@ -36,8 +41,25 @@ def _words_near_length(length: int) -> list[str]:
 
 
 def is_listed(word: str) -> bool:
-    """In the spelling list, which is American. It also lists nearly every pair of letters, as an abbreviation."""
-    return word in _counts()
+    """In the spelling list, which is American."""
+    if len(word) == 1:
+        return word in "ai"
+    return _counts().get(word.removesuffix("'s"), 0) > (0 if len(word) > 2 else _SHORT_WORD_COUNT)
+
+
+@cache
+def _confusions() -> dict[str, set[str]]:
+    found = defaultdict(set)
+    for line in files(__package__).joinpath("confusions.txt").read_text("utf-8").splitlines():
+        for group in () if line.startswith("#") else line.split():
+            for word, other in permutations(group.split("/"), 2):
+                found[word].add(other)
+    return dict(found)
+
+
+def confused_with(word: str) -> set[str]:
+    """The words that writers are known to mix up with this one."""
+    return _confusions().get(word, set())
 
 
 @lru_cache(maxsize=1 << 16)
@@ -47,8 +69,8 @@ def is_attested(word: str) -> bool:
 
 
 def commonness(word: str) -> float:
-    """From 0 for the rarest words to about 14 for `the`."""
-    return math.log(max(_counts().get(word, 0), _RAREST) / _RAREST)
+    """From 0 to about 15 for `the`, in text from the web, which has its common misspellings too."""
+    return math.log(get_frequency_dict("en", "large").get(word, _RAREST) / _RAREST)
 
 
 @lru_cache(maxsize=1 << 16)

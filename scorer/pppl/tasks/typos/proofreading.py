@@ -10,8 +10,8 @@ from pppl.types import Span
 
 _ROUNDS = 3
 _RUNNER_UP = 0.1  # The least confidence of a second suggestion.
-_SURELY_WRONG = 0.8  # Suggestions for one span that have this much between them are a finding, whichever is right.
-_DOUBTFUL = 0.03  # A slip with this much confidence may become a finding once another is mended.
+_SURELY_WRONG = 0.7  # Suggestions for one span that have this much between them are a finding, whichever is right.
+_DOUBTFUL = 0.05  # A slip with this much confidence may become a finding once another is mended.
 
 
 @dataclass
@@ -63,7 +63,7 @@ def proofread(proofs: Sequence[Proof], weigher: Weigher, weights: Weights) -> No
     waiting = list(proofs)
     for _ in range(_ROUNDS):
         drafts = [proof.draft() for proof in waiting]
-        confirmed = weigher.confirm(drafts, weigher.screen(drafts), weights)
+        confirmed = weigher.confirm(drafts, weigher.screen(drafts, weights), weights)
         read, waiting = waiting, []
         for proof, draft, some in zip(read, drafts, confirmed, strict=True):
             proof.error = draft.error

@@ -1,16 +1,14 @@
 """What the rest of a document says of a slip. A form that recurs is seldom a typo."""
 
-import math
 from collections.abc import Iterable
 from itertools import islice
 
 import regex
 
-from pppl.tasks.typos.slips import Features, Slip
+from pppl.tasks.typos.slips import Slip
 
 _COMPARED = 6  # Characters on each side. A sentence that was copied says nothing new, and counts once.
 _ESTABLISHED, _MOST_COUNTED = 3, 8
-_NAME_FEATURES = ("in a name", "capital inside", "capital at the start")
 
 
 def _count(form: str, document: str) -> int:
@@ -19,10 +17,11 @@ def _count(form: str, document: str) -> int:
     return min(len(around), _MOST_COUNTED)
 
 
-def recurrence_features(forms: Iterable[str], document: str) -> Features:
-    return {"recurs": math.log(max([1, *(_count(form, document) for form in forms)]))}
+def count_places(forms: Iterable[str], document: str) -> int:
+    """In how many different places the commonest of these forms stands."""
+    return max([1, *(_count(form, document) for form in forms)])
 
 
-def is_established_name(slip: Slip, recurrence: Features) -> bool:
-    """Writers repeat their misspellings of words, but a name that they spell one way throughout is spelled so."""
-    return any(map(slip.features.get, _NAME_FEATURES)) and recurrence["recurs"] >= math.log(_ESTABLISHED)
+def is_established(slip: Slip, places: int) -> bool:
+    """A name or a term that is spelled one way throughout is spelled so."""
+    return places >= _ESTABLISHED and (slip.group in ("non-word", "split") or bool(slip.features.get("in a name")))

@@ -5,12 +5,16 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Literal, NamedTuple, Protocol
 
-from pppl.distribution import Distribution, Vocabulary
+import numpy as np
+
+from pppl.distribution import Distribution
 from pppl.options import Masking
 from pppl.score import TokenScore
 from pppl.text.edits import Edit
+from pppl.text.sentences import sentence_spans
 from pppl.types import Span
 
 Kind = Literal["spelling", "form", "extra", "missing", "order", "spacing"]
@@ -18,7 +22,8 @@ Features = Mapping[str, float]
 
 LIKELY_ENOUGH = -1.5  # What has a higher log-probability cannot gain enough to be a finding.
 # Log-probabilities are bounded, so that unknown tokens and models without smoothing do not make everything certain.
-_LOWEST_WRITTEN, _LOWEST_MEANT = -25.0, -16.0
+_LOWEST_WRITTEN, _LOWEST_MEANT, _LOWEST_TYPICAL = -25.0, -16.0, -10.0
+_ORDINARY_LOGPROBS = (-1.5,) * 15
 
 
 class Slip(NamedTuple):
@@ -51,6 +56,9 @@ class Probe(NamedTuple):
     as_blank: bool
     """Whether one token stands in the span's place, or else its own tokens are hidden together."""
     propose: Callable[[Sequence[TokenScore]], Iterable[Slip]]
+    group: str = ""
+    features: Features | None = None
+    """They say whether the pass is worth its cost. A probe with none always runs."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +68,30 @@ class ScreenedText:
     text: str
     tokens: Sequence[TokenScore]
     unmasked: Sequence[TokenScore]
-    vocabulary: Vocabulary
     is_fragment: bool
     """It had no final stop, as a heading has none."""
 
     @cached_property
     def _starts(self) -> list[int]:
         return [token.start for token in self.tokens]
+
+    @cached_property
+    def typical_logprob(self) -> float:
+        """An unlikely token says less in a text that is unlikely throughout. A short text counts as an ordinary one."""
+        return fmean([*_ORDINARY_LOGPROBS, *(max(token.logprob, _LOWEST_TYPICAL) for token in self.tokens)])
+
+    @cached_property
+    def _sentences(self) -> list[Span]:
+        return sentence_spans(self.text)
+
+    def sentence_length(self, at: int) -> int:
+        """In tokens, of the sentence that holds this character."""
+        return len(self.indices(next((span for span in self._sentences if at < span[1]), (0, len(self.text)))))
+
+    def beside(self, span: Span) -> list[TokenScore]:
+        """The token on each side of `span`, where there is one."""
+        own = self.indices(span)
+        return [self.tokens[at] for at in (own.start - 1, own.stop) if 0 <= at < len(self.tokens)]
 
     def indices(self, span: Span) -> range:
         """Of the tokens that start in `span`."""
@@ -104,11 +129,19 @@ def logprob_of(word: str, token: TokenScore) -> float | None:
     return None if index is None else max(float(there.logprobs[index]), _LOWEST_MEANT)
 
 
-def likeliest(token: TokenScore, count: int) -> list[tuple[str, float]]:
+def logprob_in_place(word: str, token: TokenScore) -> float:
+    """As `logprob_of`, but what has no token of its own gets the lowest."""
+    logprob = logprob_of(word.strip(), token)
+    return _LOWEST_MEANT if logprob is None else logprob
+
+
+def likeliest(token: TokenScore, count: int, above: float = _LOWEST_MEANT) -> list[tuple[str, float]]:
     """The whole words that the model expects most in a token's place, with their log-probabilities."""
     there = expected(token)
-    best = ((label.strip(), logprob) for label, logprob in there.top(count) if logprob > _LOWEST_MEANT)
-    return [(word, logprob) for word, logprob in best if word in there.vocabulary.words]
+    ids = np.flatnonzero(there.logprobs > max(above, _LOWEST_MEANT))
+    best = ids[np.argsort(-there.logprobs[ids], kind="stable")[:count]].tolist()
+    labelled = ((there.vocabulary.labels[at].strip(), float(there.logprobs[at])) for at in best)
+    return [(word, logprob) for word, logprob in labelled if word in there.vocabulary.words]
 
 
 def surprise(logprob: float) -> float:
@@ -117,6 +150,4 @@ def surprise(logprob: float) -> float:
 
 
 def likelihood_features(meant: float, written: float) -> dict[str, float]:
-    """Beyond a point more gain says little, so its first part has a weight of its own."""
-    gain = min(meant - written, -_LOWEST_WRITTEN)
-    return {"gain": gain, "first gain": min(gain, 6), "likelihood": meant, "surprise": surprise(meant)}
+    return {"gain": min(meant - written, -_LOWEST_WRITTEN), "likelihood": meant, "surprise": surprise(meant)}

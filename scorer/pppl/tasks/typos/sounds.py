@@ -14,7 +14,6 @@ _NEAR_INITIALS = [
     set(group.split())
     for group in ("b p", "d t", "g k h", "f h", "n l r", "z zh j", "c ch q", "s sh x", "z c s", "zh ch sh r", "j q x")
 ]
-# Only to choose among a character's readings, and to tell near from far. The evidence has weights of its own.
 _DISTANCES = {
     "other tone": 0.3,
     "merged final": 1,
@@ -47,18 +46,12 @@ def _readings(character: str) -> dict[_Syllable, bool]:
     return {_syllable(reading): reading not in common for reading in [*common, *others]}
 
 
-@lru_cache(maxsize=4096)
-def _readings_in(word: str, index: int) -> dict[_Syllable, bool]:
-    spoken = pinyin(word, Style.TONE3)  # A run of other characters is one item.
-    return _readings(word[index]) | ({_syllable(spoken[index][0]): False} if len(spoken) == len(word) else {})
-
-
 def _merged(final: str) -> str:
     return final.removesuffix("g").replace("v", "u")
 
 
 @lru_cache(maxsize=1 << 16)
-def _between(one: _Syllable, other: _Syllable) -> list[str]:
+def _between(one: _Syllable, other: _Syllable) -> float:
     found = ["other tone"] * (one.tone != other.tone)
     if one.initial != other.initial:
         near = any({one.initial, other.initial} <= group for group in _NEAR_INITIALS)
@@ -66,29 +59,18 @@ def _between(one: _Syllable, other: _Syllable) -> list[str]:
     if one.final != other.final:
         edits = OSA.distance(_merged(one.final), _merged(other.final))
         found.append("merged final" if edits == 0 else "near final" if edits == 1 else "other final")
-    return found
-
-
-def _distance(differences: list[str]) -> float:
-    return sum(_DISTANCES[name] for name in differences)
+    return sum(_DISTANCES[name] for name in found)
 
 
 @lru_cache(maxsize=1 << 16)
-def differences(written: str, word: str, index: int = 0) -> list[str]:
-    """Between the nearest readings of `written` and of a character in its word."""
+def sound_distance(written: str, meant: str) -> float:
+    """Between their nearest readings: 0 for the same sound, and about 8 for sounds with nothing in common."""
     return min(
-        (
-            _between(ours, theirs) + ["rare reading"] * (rare or also_rare)
-            for ours, rare in _readings(written).items()
-            for theirs, also_rare in _readings_in(word, index).items()
-        ),
-        key=_distance,
+        _between(ours, theirs) + _DISTANCES["rare reading"] * (rare or also_rare)
+        for ours, rare in _readings(written).items()
+        for theirs, also_rare in _readings(meant).items()
     )
 
 
-def are_slight(found: list[str]) -> bool:
-    return _distance(found) <= _ALIKE
-
-
 def sound_alike(written: str, meant: str) -> bool:
-    return are_slight(differences(written, meant))
+    return sound_distance(written, meant) <= _ALIKE

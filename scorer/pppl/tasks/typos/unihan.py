@@ -1,4 +1,4 @@
-"""What Unicode's Unihan database says of a Chinese character."""
+"""The shapes, variants and readings of Chinese characters, mostly from Unicode's Unihan database."""
 
 from functools import cache
 from importlib.resources import files
@@ -14,8 +14,8 @@ class Entry(NamedTuple):
     variants: str = ""
     readings: str = ""
     """Its common ones, where it has several."""
-    corners: str = ""
-    """A digit for the shape of each of its four corners."""
+    lookalikes: str = ""
+    """The common characters that look most like it in print, nearest first."""
 
 
 @cache
@@ -28,30 +28,26 @@ def entry(character: str) -> Entry:
     return _entries().get(character, Entry())
 
 
-def look_alike(written: str, meant: str) -> bool:
+def likeness(written: str, meant: str) -> float:
+    """From 0 to 2: up to 1 for looking alike in print, and 1 for being built of the same parts."""
     one, other = entry(written), entry(meant)
     close_codes = min(len(one.cangjie), len(other.cangjie)) >= 3 and OSA.distance(one.cangjie, other.cangjie) <= 1
-    return close_codes or not set(one.phonetic.split()).isdisjoint(other.phonetic.split())
-
-
-def share_corners(written: str, meant: str) -> bool:
-    return sum(one == other for one, other in zip(entry(written).corners, entry(meant).corners, strict=False)) >= 3
+    same_parts = close_codes or not set(one.phonetic.split()).isdisjoint(other.phonetic.split())
+    rank = one.lookalikes.find(meant) + 1
+    return same_parts + (rank**-0.3 if rank else 0)
 
 
 def _is_in(encoding: str, character: str) -> bool:
     return bool(character.encode(encoding, "ignore"))
 
 
-def is_common(character: str) -> bool:
-    """GB 2312 lists its 3,755 commonest characters first. Their traditional forms count too."""
-    return any(b"" < form.encode("gb2312", "ignore") < b"\xd8" for form in character + entry(character).variants)
-
-
+@cache
 def is_simplified(character: str) -> bool:
     """Whether only simplified Chinese has it."""
     return bool(entry(character).variants) and not _is_in("big5", character)
 
 
+@cache
 def is_traditional(character: str) -> bool:
     """Whether simplified Chinese writes it another way."""
     variants = entry(character).variants

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pppl.query import Query
 from pppl.score import Score, TokenScore
 from pppl.scorer import Scorer
-from pppl.tasks.typos.recurrence import is_established_name, recurrence_features
+from pppl.tasks.typos.recurrence import count_places, is_established
 from pppl.tasks.typos.slips import Features, Probe, Rules, ScreenedText, Slip, total
 from pppl.tasks.typos.weights import Weights, evidence
 from pppl.text.edits import Edit, EditedText
@@ -22,11 +22,14 @@ from pppl.types import Span
 SCREENING_PASSES = 6  # Each hides about the share of tokens that BERT was trained with.
 _CONFIRMING_PASSES = 3
 _NEIGHBOURS = 2  # Tokens on each side that are scored again.
-_CONTEXT = 12  # Tokens on each side that the model sees in a probe or a confirmation.
-_PROMISING = -3.5  # The least evidence from screening for which a slip is confirmed.
-_PROMISING_GAP = -5.0  # Something fits into any gap, so only confirming shows whether it was missing.
+# Where one spelling takes another's place, its neighbours add nothing to its own likelihood, but more context does.
+_CONFIRMED_ALONE = ("character", "characters", "variant", "non-word")
+_CONTEXT, _WIDE_CONTEXT = 10, 30  # Tokens on each side that the model sees in a probe or a confirmation.
+_PROBING_MARGIN = 1.0  # A probe is cheaper than a confirmation, so it needs this much less evidence.
 _RIVALS_CONFIRMED = 3
 _RIVAL_MARGIN = 3.5  # A slip with so much less evidence than a rival is not confirmed.
+_AMPLE_GAIN = 6.0  # Beyond this more gain says little, so the part below it has a weight of its own.
+_SHORTEST_SENTENCE = 6
 _UNKNOWN_SHARE = 0.5
 
 
@@ -47,12 +50,14 @@ class Draft:
 class Confirmed(NamedTuple):
     slip: Slip
     features: Features
-    """Those for `Weights.confirming`."""
+    """The slip's own, and those from confirming it."""
+    recurrences: int = 1
+    """In how many different places the document has the written form."""
 
     @property
     def gain(self) -> float:
         """In the log-probability of the replacement and its neighbours."""
-        return self.features["gain"] + self.features["neighbours"]
+        return sum(self.features.get(name, 0) for name in ("own gain", "gain beside", "gain further off"))
 
 
 class Correction(NamedTuple):
@@ -68,7 +73,10 @@ def are_rivals(one: Edit, other: Edit) -> bool:
 
 def corrections(confirmed: Sequence[Confirmed], weights: Weights) -> list[Correction]:
     """Best first. A slip's confidence is its share of the odds of its rivals and of the text as it is written."""
-    odds = [math.exp(min(evidence(weights.confirming, slip.group, features), 50)) for slip, features in confirmed]
+    odds = [
+        math.exp(min(evidence(weights.confirming, slip.group, features), 50)) / recurrences
+        for slip, features, recurrences in confirmed
+    ]
     found = []
     for one, own in zip(confirmed, odds, strict=True):
         rivals = (
@@ -90,15 +98,15 @@ class Weigher:
         options = {"masking": self.rules.masking, "passes": passes} if self.scorer.family.maskable else {}
         return self.scorer.score_many(queries, **options)
 
-    def screen(self, drafts: Sequence[Draft]) -> list[ScreenedText | None]:
+    def screen(self, drafts: Sequence[Draft], weights: Weights) -> list[ScreenedText | None]:
         """Gives each draft all the slips that the rules propose."""
-        screened = list(self._screened(drafts))
+        screened = list(self.read(drafts))
         probes: list[tuple[Draft, Probe, Query]] = []
         for draft, text in zip(drafts, screened, strict=True):
             for proposed in self.rules.propose(text) if text else ():
                 if isinstance(proposed, Slip):
                     draft.slips.append(proposed)
-                elif text and not _overlaps(proposed.span, draft.protected):
+                elif text and _is_worth_a_pass(proposed, weights) and not _overlaps(proposed.span, draft.protected):
                     probes.append((draft, proposed, _probing(text, proposed)))
         # A pair of characters may be probed both for its order and for its spelling, and one pass serves both.
         queries = list(dict.fromkeys(query for *_, query in probes))
@@ -110,7 +118,7 @@ class Weigher:
             draft.slips = [slip for slip in draft.slips if _is_allowed(slip, draft)]
         return screened
 
-    def _screened(self, drafts: Sequence[Draft]) -> Iterator[ScreenedText | None]:
+    def read(self, drafts: Sequence[Draft]) -> Iterator[ScreenedText | None]:
         texts = [with_full_stop(draft.written) for draft in drafts]
         passes = self.scorer.options.passes or SCREENING_PASSES
         queries = [Query(text, distributions=True, context=d.context) for text, d in zip(texts, drafts, strict=True)]
@@ -119,9 +127,8 @@ class Weigher:
             unmasked = list(self._scores([replace(query, unmasked=True) for query in queries]))
         for draft, text, score, seen in zip(drafts, texts, masked, unmasked, strict=True):
             draft.error = draft.error or score.error or seen.error or self._unreadable(score)
-            vocabulary = self.scorer.model.for_text(text).vocabulary
             is_fragment = text != draft.written.rstrip()
-            yield None if draft.error else ScreenedText(text, score.tokens, seen.tokens, vocabulary, is_fragment)
+            yield None if draft.error else ScreenedText(text, score.tokens, seen.tokens, is_fragment)
 
     def _unreadable(self, score: Score) -> str | None:
         words = [token for token in score.tokens if any(map(str.isalpha, score.text[token.start : token.end]))]
@@ -133,34 +140,57 @@ class Weigher:
         self, drafts: Sequence[Draft], screened: Sequence[ScreenedText | None], weights: Weights
     ) -> list[list[Confirmed]]:
         trials = [
-            (number, text, slip, strength)
+            (number, text, slip, recurrences)
             for number, (draft, text) in enumerate(zip(drafts, screened, strict=True))
             if text
-            for strength, slip in _promising(draft, weights)
+            for slip in _promising(draft, weights)
+            for recurrences in [count_places(self.rules.recurring_forms(text.text, slip), draft.document)]
+            if not is_established(slip, recurrences)
         ]
-        queries = [query for _, text, slip, _ in trials for query in _before_and_after(text, slip.edit)]
+        queries = [query for _, text, slip, _ in trials for query in self._before_and_after(text, slip)]
         scores = self._scores([query for query, _ in queries], _CONFIRMING_PASSES)
         parts = (
-            (score.error, *_own_and_rest(score.tokens, span)) for score, (_, span) in zip(scores, queries, strict=True)
+            (score.error, _by_distance(score.tokens, span)) for score, (_, span) in zip(scores, queries, strict=True)
         )
         confirmed: list[list[Confirmed]] = [[] for _ in drafts]
-        for (number, text, slip, strength), before, after in zip(trials, parts, parts, strict=True):
+        for (number, text, slip, recurrences), before, after in zip(trials, parts, parts, strict=True):
             drafts[number].error = drafts[number].error or before[0] or after[0]
             if not before[0] and not after[0]:
-                features = {
-                    "screening": strength,
-                    "screening gain": slip.features.get("gain", 0),
-                    **self._changes(*before[1:], *after[1:]),
-                    **recurrence_features(self.rules.recurring_forms(text.text, slip), drafts[number].document),
-                }
-                confirmed[number] += [] if is_established_name(slip, features) else [Confirmed(slip, features)]
+                # A long sentence has more places that look wrong by chance.
+                length = math.log(max(text.sentence_length(slip.edit.start), _SHORTEST_SENTENCE))
+                features = {**slip.features, **self._changes(before[1], after[1]), "sentence length": length}
+                confirmed[number].append(Confirmed(slip, features, recurrences))
         return confirmed
 
-    def _changes(self, written: float, around_written: float, meant: float, around_meant: float) -> Features:
-        gain, neighbours = meant - written, around_meant - around_written
+    def _before_and_after(self, text: ScreenedText, slip: Slip) -> Iterator[tuple[Query, Span]]:
+        """For the text as written and as corrected: the query for the edit's surroundings, and the edit's own span."""
+        edit, alone = slip.edit, slip.group in _CONFIRMED_ALONE and self.scorer.family.pseudo
+        start, end = _widened(text, edit[:2], _WIDE_CONTEXT if alone and len(edit.replacement) < 3 else _CONTEXT)
+        first, last = edit[:2] if alone else _widened(text, edit[:2], _NEIGHBOURS)
+        for middle in text.text[edit.start : edit.end], edit.replacement:
+            excerpt = text.text[start : edit.start] + middle + text.text[edit.end : end]
+            own = edit.start - start, edit.start - start + len(middle)
+            yield Query(excerpt, (first - start, own[1] + last - edit.end)), own
+
+    def _changes(self, before: Sequence[float], after: Sequence[float]) -> Features:
+        own, beside, further = (meant - written for written, meant in zip(before, after, strict=True))
         if not self.scorer.family.pseudo:  # Such a model sees the text after a word only through the later tokens.
-            gain, neighbours = gain + neighbours, 0
-        return {"gain": gain, "likelihood": meant, "neighbours": neighbours, "neighbours' likelihood": around_meant}
+            own, beside, further = own + beside + further, 0, 0
+        return {
+            "own gain": own,
+            "own likelihood": after[0],
+            "gain beside": beside,
+            "first gain beside": min(beside, _AMPLE_GAIN),
+            "likelihood beside": after[1],
+            "gain further off": further,
+        }
+
+
+def _is_worth_a_pass(probe: Probe, weights: Weights) -> bool:
+    return (
+        probe.features is None
+        or evidence(weights.probing, probe.group, probe.features) > weights.least_evidence - _PROBING_MARGIN
+    )
 
 
 def _overlaps(span: Span, protected: Iterable[Span]) -> bool:
@@ -174,15 +204,15 @@ def _is_allowed(slip: Slip, draft: Draft) -> bool:
     return end <= len(draft.written) and not _overlaps((start - margin, end + margin), draft.protected)
 
 
-def _promising(draft: Draft, weights: Weights) -> list[tuple[float, Slip]]:
+def _promising(draft: Draft, weights: Weights) -> list[Slip]:
     weighed = [(evidence(weights.screening, slip.group, slip.features), slip) for slip in draft.slips]
     chosen: dict[str, tuple[float, Slip]] = {}
-    promising = (each for each in weighed if each[0] > (_PROMISING_GAP if each[1].kind == "missing" else _PROMISING))
+    promising = (each for each in weighed if each[0] > weights.least_evidence)
     for strength, slip in sorted(promising, key=lambda each: -each[0]):
         stronger = [other for other, rival in chosen.values() if are_rivals(slip.edit, rival.edit)]
         if len(stronger) < _RIVALS_CONFIRMED and max(stronger, default=strength) - strength < _RIVAL_MARGIN:
             chosen.setdefault(EditedText(draft.written, [slip.edit]).text, (strength, slip))
-    return list(chosen.values())
+    return [slip for _, slip in chosen.values()]
 
 
 def _widened(text: ScreenedText, span: Span, tokens: int) -> Span:
@@ -207,16 +237,9 @@ def _probing(text: ScreenedText, probe: Probe) -> Query:
     return Query(text.text[start:end], span, distributions=True, blank=probe.as_blank, together=not probe.as_blank)
 
 
-def _before_and_after(text: ScreenedText, edit: Edit) -> Iterator[tuple[Query, Span]]:
-    """For the text as written and as corrected: the query for the edit's surroundings, and the edit's own span."""
-    start, end = _widened(text, edit[:2], _CONTEXT)
-    first, last = _widened(text, edit[:2], _NEIGHBOURS)
-    for middle in text.text[edit.start : edit.end], edit.replacement:
-        excerpt = text.text[start : edit.start] + middle + text.text[edit.end : end]
-        own = edit.start - start, edit.start - start + len(middle)
-        yield Query(excerpt, (first - start, own[1] + last - edit.end)), own
-
-
-def _own_and_rest(tokens: Sequence[TokenScore], span: Span) -> tuple[float, float]:
-    own = total(token for token in tokens if span[0] <= token.start < span[1])
-    return own, total(tokens) - own
+def _by_distance(tokens: Sequence[TokenScore], span: Span) -> tuple[float, float, float]:
+    """The log-probability of the tokens in `span`, of the one on each side of it, and of the rest."""
+    before = [token for token in tokens if token.start < span[0]]
+    after = [token for token in tokens if token.start >= span[1]]
+    own = tokens[len(before) : len(tokens) - len(after)]
+    return total(own), total(before[-1:] + after[:1]), total(before[:-1] + after[1:])

@@ -16,11 +16,15 @@ GroupWeights = Mapping[str, Mapping[str, float]]
 class Weights:
     """Of one language. `scripts/evaluations/typo_weights.py` fits them."""
 
+    probing: GroupWeights
+    """For choosing the probes that are worth a pass."""
     screening: GroupWeights
     """For choosing the slips that are worth confirming."""
     confirming: GroupWeights
     least_confidence: float
     """Of a finding."""
+    least_evidence: float = -4.0
+    """For which a slip is confirmed. It trades time for the rarer slips."""
 
 
 def fitted_weights() -> dict[Language, Weights]:

@@ -1,0 +1,122 @@
+"""The mixture of sentences that the weights of `check` are fitted on: synthetic slips in open text, and real typos."""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+import polib
+import regex
+from lxml import html
+
+from pppl.tasks.typos.lexicon import is_listed
+from pppl.text.language import Language
+from pppl.text.sentences import sentence_spans
+from scripts.evaluations import typo_sets
+from scripts.evaluations.typo_sets import ARRANGEMENT, CHINESE_CHARACTERS, ENGLISH_WORDS, Example, Pair
+
+RESEARCH_ONLY = ("native", "learners")
+"""The terms of these sources allow only a handful of constants to be fitted on them."""
+
+_SLIPPERS = ARRANGEMENT | CHINESE_CHARACTERS | ENGLISH_WORDS
+_COUNTS: dict[Language, dict[str, int]] = {
+    "zh": {
+        "dropped": 400,
+        "doubled": 120,
+        "added": 250,
+        "swapped": 200,
+        "same sound": 450,
+        "near sound": 250,
+        "similar shape": 200,
+        "any character": 100,
+        "traditional form": 60,
+        "word with one other character": 300,
+        "word with two other characters": 200,
+        "particle": 200,
+    },
+    "en": {
+        "dropped": 400,
+        "doubled": 100,
+        "added": 300,
+        "swapped": 250,
+        "keystroke": 250,
+        "known misspelling": 150,
+        "misspelt rare word": 250,
+        "common misspelling": 300,
+        "vowels left out": 50,
+        "drawn out": 40,
+        "no apostrophe": 60,
+        "confusion": 300,
+        "contraction left out": 200,
+        "contraction put in": 120,
+        "keystroke that gives a word": 250,
+        "doubled small word": 120,
+        "wrong form": 100,
+        "ending left out": 150,
+        "disagreement": 60,
+        "run together": 100,
+        "split": 80,
+    },
+}
+_PLAIN_SENTENCE: dict[Language, str] = {
+    "zh": r"\p{Han}[\p{Han}，、；：]{10,44}[。！？]",
+    "en": r"[A-Z][A-Za-z ,;:'’()-]{25,130}[.!?]",
+}
+# Transcribed speech has these, and counting their corrections as wrong would teach that `the the` is sound.
+_STUTTER = regex.compile(r"(?i)\b(the|a|of|for|as|is|I|it|they|this is) \1\b")
+
+
+def _plain_sentences(paragraphs: Iterator[str], language: Language) -> list[str]:
+    found = {text[start:end] for text in paragraphs for start, end in sentence_spans(text)}
+    plain = sorted(text for text in found if regex.fullmatch(_PLAIN_SENTENCE[language], text))
+    return random.Random(0).sample(plain, len(plain))
+
+
+def _handbook(root: Path, language: Language) -> list[str]:
+    pages = root.glob(f"usr/share/doc/debian-handbook/html/{'zh-CN' if language == 'zh' else 'en-US'}/*.html")
+    paragraphs = (each for page in pages for each in html.parse(page).getroot().find_class("para"))
+    return _plain_sentences((" ".join(each.text_content().split()) for each in paragraphs), language)
+
+
+def _stories(root: Path) -> list[str]:
+    catalogs = root.glob("usr/share/games/wesnoth/*/locale/zh_CN/LC_MESSAGES/wesnoth-*.mo")
+    return _plain_sentences((entry.msgstr for path in catalogs for entry in polib.mofile(str(path))), "zh")
+
+
+def _has_unlisted_word(text: str) -> bool:
+    return not all(is_listed(word.lower()) for word in regex.findall(r"\b[A-Za-z]{3,}\b(?!['’])", text))
+
+
+def _is_transcript(text: str) -> bool:
+    """Those of read books have lost their commas and the capitals of their names, which then look like slips."""
+    is_bare = bool(regex.fullmatch(r"[A-Z](?:[a-z' ]|\bI\b)+\.", text))
+    return is_bare and (len(text) > 80 or _has_unlisted_word(text))
+
+
+def examples(data: Path, root: Path, language: Language) -> list[Example]:
+    """`root` holds the files of Debian's packages debian-handbook and wesnoth-1.16."""
+    sound, handbook = typo_sets.sound(data, language, "tune"), _handbook(root, language)
+    found = [Example("sound", text, text) for text in sound]
+    if language == "zh":
+        found += [Example("native", *pair) for pair in typo_sets.native_chinese(data, "tune")]
+        found += [Example("learners", *pair) for pair in typo_sets.learners_chinese(data, "tune")]
+        texts = [*sound, *sound, *handbook, *_stories(root)[:2500]]
+    else:
+        marked = typo_sets.marked_english(data)
+        found += [Example("marked", text, text, 2, marked[text]) for text in typo_sets.marked_english(data, "tune")]
+        corpus = (data / "corpus.en.txt").read_text("utf-8").splitlines()
+        texts = [text for text in corpus if len(text) <= 130 and text not in marked and not _is_transcript(text)]
+        # Names and terms are what a misspelling must be told from.
+        for some in texts, handbook:
+            found += [Example("terms", text, text) for text in list(filter(_has_unlisted_word, some))[:400]]
+        texts += sound
+    for name, count in _COUNTS[language].items():
+        pairs = typo_sets.slipped(random.Random(name).sample(texts, len(texts)), _SLIPPERS[name], count, seed=1)
+        found += [Example(name, *pair) for pair in pairs]
+    found = [case for case in found if not _STUTTER.search(case.right)]
+    return [case._replace(marked=[*case.marked, *_unmarked_typos(case)]) for case in found]
+
+
+def _unmarked_typos(case: Example) -> list[Pair]:
+    """Counting their corrections as wrong would make every confidence too low."""
+    known = {wrong.lower() for wrong, _ in case.marked}
+    return [typo for typo in typo_sets.listed_typos(case.right) if typo.written.lower() not in known]
