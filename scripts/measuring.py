@@ -44,7 +44,6 @@ def machine() -> str:
 
 
 def seconds(work: Callable[[], object]) -> float:
-    gc.collect()  # Collecting what loading a model left takes a fifth of a second, and would fall on any contender.
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
@@ -52,6 +51,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def interleaved(contenders: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
     """Median seconds. Taking turns spreads the machine's moods over all contenders."""
+    gc.collect()  # Collecting what loading a model left takes a fifth of a second, and would fall on any contender.
     times = [[seconds(work) for work in contenders.values()] for _ in range(rounds)]
     return dict(zip(contenders, map(statistics.median, zip(*times, strict=True)), strict=True))
 

@@ -61,8 +61,10 @@ class CTranslate2(Peer):
         self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(model)
         with tempfile.TemporaryDirectory() as folder:
             ctranslate2.converters.TransformersConverter(model).convert(folder, force=True)
-            threads = {"inter_threads": batches_at_once, "intra_threads": torch.get_num_threads() // batches_at_once}
+            cores = torch.get_num_threads()
+            threads = {"inter_threads": batches_at_once, "intra_threads": cores // batches_at_once}
             self._generator = ctranslate2.Generator(folder, compute_type=compute_type, **threads)
+            torch.set_num_threads(cores)  # CTranslate2 has just set OpenMP's, which torch shares.
 
     def score(self, texts: Sequence[str], batch_size: int | None = None) -> list[float]:
         tokens = [[self._tokenizer.bos_token, *self._tokenizer.tokenize(text)] for text in texts]

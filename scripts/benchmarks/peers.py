@@ -92,9 +92,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=WORK, default=list(WORK))
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
-    print(machine())
     for work in given.only:
         times = interleaved(WORK[work](given.data), given.rounds)
+        print(machine())
         peers = {name: time for name, time in times.items() if not name.startswith("pppl")}
         for name, time in times.items():
             ratios = [] if name in peers else [f"{theirs / time:.2f}x {peer}" for peer, theirs in peers.items()]
