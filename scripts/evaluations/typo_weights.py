@@ -29,11 +29,11 @@ _RIDGE = 0.5
 _FOLDS = 4
 _SHARED, _ALL = ("sentence length",), "all"  # These features have one weight for all groups.
 _THRESHOLDS = (0.45, 0.5, 0.55, 0.6)
-_LEAST_CONFIDENCE: dict[Language, float] = {"zh": 0.5, "en": 0.45}  # Chosen from the table that this prints.
+_LEAST_CONFIDENCE: dict[Language, float] = {"zh": 0.6, "en": 0.45}  # Chosen from the table that this prints.
 _LEAST_EVIDENCE: dict[Language, float] = {"zh": -4.0, "en": -3.3}  # Chosen by scripts/benchmarks/check.py.
 _PROBED_FOR = {"gap": "dropped", "swap": "swapped", "pair": "word with two other characters"}
 _SPELLING = ("character", "characters")
-# Only these constants and the least confidence come from the research-only sets. Each of the first seven adds to one
+# Only these constants and the least confidence come from the research-only sets. Each of them adds to one
 # feature's weight in some groups, and `evidence` scales them all.
 _ADJUSTED = [
     ("evidence", (*_SPELLING, "particle", "doubled", "extra", "missing", "order")),
@@ -44,8 +44,6 @@ _ADJUSTED = [
     ("similar shape alone", ("character",)),
     ("commonness", ("character",)),
 ]
-# The real sets have so few characters added or dropped that a fitted bias would stop `check` from looking for them.
-_RARER_THAN_SYNTHETIC = dict.fromkeys(("extra", "missing"), -0.4)
 
 
 class Row(NamedTuple):
@@ -141,7 +139,6 @@ def _competing(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> Iterator
 
 def _adjusted(weights: GroupWeights, rows: Sequence[Row]) -> GroupWeights:
     """With the few constants of `_ADJUSTED` fitted on real typos."""
-    weights = {g: {**own, "bias": own["bias"] + _RARER_THAN_SYNTHETIC.get(g, 0)} for g, own in weights.items()}
 
     def terms(row: Row, offset: float) -> Features:
         known = {"bias": 1, "evidence": offset, **row.features}
