@@ -44,7 +44,7 @@ class OnePassEngine(NeuralEngine):
         self._encoder, self._estimator = encoder, estimator.to(device).eval()
         # A text is one pass, so it takes many texts to fill a batch with few different lengths.
         self.stride *= 2
-        self.batch_rows //= 2  # Each token takes a row in each stream.
+        self.batch_rows = encoder.batch_rows
 
     def states(self, passes: Sequence[Pass]) -> Tensor:
         estimates: Tensor = self._estimator(self._encoder(passes))

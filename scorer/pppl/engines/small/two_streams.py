@@ -51,10 +51,10 @@ class TwoStreamEncoder(nn.Module):
         config, self._mask_id, self._device = settings["bert"], settings["mask_id"], device
         weights = EncoderWeights({name: torch.from_numpy(array).detach for name, array in arrays.items()}, device)
         self._words, self._decoder = weights.vocabulary_tables(config.get("tie_word_embeddings", True))
+        self.batch_rows = hardware.batch_rows(device) // 2  # Each token takes a row in each stream.
         self.fade: float = settings["fade"]
         self._text_layers: int = settings["text_layers"]
-        positions = weights("embeddings.position_embeddings.weight")[settings["first_position"] :]
-        self._positions = positions + weights("embeddings.token_type_embeddings.weight")[0]
+        self._positions = weights.positions(settings["first_position"])
         self._embedding_norm = Norm(weights, "embeddings.LayerNorm", config)
         names = [f"encoder.layer.{index}" for index in range(config["num_hidden_layers"])]
         self._layers = [Layer(weights, name, config, precision) for name in names]

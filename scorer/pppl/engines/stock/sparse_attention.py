@@ -1,6 +1,7 @@
 """Attention under a mask that hides most keys, as a prefix tree's does, at the cost of only the keys that are seen."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,9 +29,16 @@ class SparseMask:
     """A mask for one sequence, whole and in blocks of neighbouring queries with the keys that they see."""
 
     def __init__(self, sees: NDArray[np.bool_], device: torch.device) -> None:
-        def additive(seen: NDArray[np.bool_]) -> Tensor:
-            return torch.from_numpy(~seen).to(device)[:, None].float().mul_(torch.finfo(torch.float32).min)
+        self._sees, self._device = sees, device
+        self.whole = self._additive(sees[None])
 
+    def _additive(self, seen: NDArray[np.bool_]) -> Tensor:
+        return torch.from_numpy(~seen).to(self._device)[:, None].float().mul_(torch.finfo(torch.float32).min)
+
+    @cached_property
+    def blocks(self) -> list[_Blocks]:
+        """A model with dense attention never asks for them."""
+        sees, device = self._sees, self._device
         by_count = defaultdict(list)
         for first in range(0, len(sees), _QUERIES_IN_A_BLOCK):
             queries = np.arange(first, first + _QUERIES_IN_A_BLOCK).clip(max=len(sees) - 1)
@@ -40,9 +48,8 @@ class SparseMask:
             seen = np.zeros((len(queries), len(keys) + spare), bool)
             seen[:, : len(keys)] = rows[:, keys]
             by_count[len(keys) + spare].append((queries, np.append(keys, [0] * spare).astype(np.int64), seen))
-        self.whole = additive(sees[None])
-        self.blocks = [
-            _Blocks(torch.from_numpy(queries).to(device), torch.from_numpy(keys).to(device), additive(seen))
+        return [
+            _Blocks(torch.from_numpy(queries).to(device), torch.from_numpy(keys).to(device), self._additive(seen))
             for queries, keys, seen in (map(np.stack, zip(*some, strict=True)) for some in by_count.values())
         ]
 

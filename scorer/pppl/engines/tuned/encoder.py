@@ -145,8 +145,7 @@ class TunedEncoder(NeuralEngine):
         self._mask_id = blueprint.mask_id
         self._words, decoder = weights.vocabulary_tables(config.get("tie_word_embeddings", True))
         self._head = Head(weights, decoder, config, precision)
-        positions = weights("embeddings.position_embeddings.weight")[blueprint.first_position :]
-        self._positions = positions + weights("embeddings.token_type_embeddings.weight")[0]
+        self._positions = weights.positions(blueprint.first_position)
         self._embedding_norm = Norm(weights, "embeddings.LayerNorm", config)
         *inner, last = (f"encoder.layer.{index}" for index in range(config["num_hidden_layers"]))
         self._layers = [Layer(weights, name, config, precision) for name in inner]

@@ -43,6 +43,11 @@ class EncoderWeights:
     def pair(self, name: str) -> tuple[Tensor, Tensor]:
         return self(f"{name}.weight"), self(f"{name}.bias")
 
+    def positions(self, first: int) -> Tensor:
+        """What is added to a token's embedding at each place in a text: its position's, and the first segment's."""
+        table = self("embeddings.position_embeddings.weight")[first:]
+        return table + self("embeddings.token_type_embeddings.weight")[0]
+
     def vocabulary_tables(self, tied: bool) -> tuple[Tensor, Tensor]:
         """The word embeddings and the decoder as stored, which are one tensor if they are equal.
 

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pppl.checkpoints.trained import write_trained
-from pppl.engines import catalog, hardware
+from pppl.engines import catalog
 from pppl.engines.base import Pass
 from pppl.engines.packing import shape, split_evenly
 from pppl.engines.small.one_pass import ESTIMATOR, Estimator
@@ -143,7 +143,7 @@ class Distillation(BertTask):
     @torch.no_grad()
     def _examples(self, encoder: TwoStreamEncoder, passes: Sequence[Pass]) -> list[_Example]:
         examples: list[_Example] = []
-        for batch in split_evenly(sorted(passes, key=shape), hardware.batch_rows(self.device) // 2):
+        for batch in split_evenly(sorted(passes, key=shape), encoder.batch_rows):
             (states, cues), sizes = encoder(batch), [len(one.read) for one in batch]
             features = map(Features, states.to("cpu", torch.float16).split(sizes), cues.cpu().split(sizes))
             examples += map(_Example, features, [self._labels[id(one)] for one in batch])
