@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 
 import pppl
-from pppl import Query, Scorer
+from pppl import Query, Score, Scorer
 from pppl.engines import hardware
 from pppl.loading import ALIASES, find_checkpoint
 from scripts.benchmarks.peer import CTranslate2, Minicons
@@ -34,6 +35,14 @@ def ours(model: str, texts: Sequence[str | Query], **modes: Mapping[str, object]
     return {name: partial(totals, scorer, texts) for name, scorer in scorers.items()}
 
 
+def print_errors(contenders: Contenders, exact: Sequence[Score]) -> None:
+    """A peer's speed counts only as far as its scores are right."""
+    logprobs, lengths = np.array([(score.logprob, score.length) for score in exact]).T
+    for name, work in contenders.items():
+        median, worst = np.percentile(abs(np.expm1((logprobs - np.array(work())) / lengths)), [50, 95])
+        print(f"{name}: error of ppl {median:.1%} at the median, {worst:.1%} at the 95th percentile")
+
+
 def bert(data: Path, language: str) -> Contenders:
     texts = sentences(data, language, "report", MASKED_SENTENCES[language])
     contenders = ours(language, texts, exact={}, fast={"fast": True})
@@ -47,13 +56,11 @@ def bert(data: Path, language: str) -> Contenders:
 def gpt2(data: Path) -> Contenders:
     texts = sentences(data, "en", "report", GPT2_SENTENCES)
     contenders = ours(GPT2, texts, exact={}, fast={"fast": True})
-    exact = totals(pppl.load(GPT2), texts[:16])
     for compute_type in "float32", "int8":
         layouts = [CTranslate2(GPT2, compute_type, batches) for batches in {1, torch.get_num_threads()}]
         peer = min(layouts, key=lambda layout: layout.tune(texts, (128, 256, 512)))
-        if compute_type == "float32":
-            np.testing.assert_allclose(peer.score(texts[:16]), exact, atol=0.01)
         contenders[f"CTranslate2 {compute_type}"] = partial(peer.score, texts)
+    print_errors(contenders, list(pppl.load(GPT2).score_many(texts)))
     return contenders
 
 
@@ -74,6 +81,7 @@ def after_context(data: Path, alike: bool) -> Contenders:
     peer.score_after("Well,", ["it runs."])
     return {
         "pppl exact": lambda: [totals(scorer, group) for group in groups],
+        "pppl exact, all groups in one call": lambda: totals(scorer, list(chain.from_iterable(groups))),
         "minicons float32": lambda: [peer.score_after(g[0].context, [query.text for query in g]) for g in groups],
     }
 

@@ -29,7 +29,9 @@ class Architecture:
     def build(self, blueprint: Blueprint) -> NeuralEngine:
         engine: Callable[[Blueprint], NeuralEngine] = resolve_name(f"pppl.engines.{self.engine}")
         with hardware.explaining_out_of_memory(blueprint.device), hardware.exact_arithmetic(blueprint.device):
-            return engine(blueprint._replace(first_position=self.first_position))
+            built = engine(blueprint._replace(first_position=self.first_position))
+        built.in_lanes = blueprint.precision == "int8"  # At other precisions the multiplies keep all cores busy.
+        return built
 
 
 TUNED = Architecture("masked", "tuned.encoder:TunedEncoder", fast=("int8", "half"), trainable=True)

@@ -3,7 +3,9 @@
 import math
 import time
 from abc import ABC, abstractmethod
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from torch import Tensor
 
 from pppl.engines import hardware, heap
 from pppl.engines.base import Pass, Reading, readings
+from pppl.engines.lanes import LANES, have_lanes, side_by_side
 from pppl.engines.packing import shape, split_evenly
 from pppl.engines.summaries import summarize
 from pppl.types import Floats, Ints
@@ -19,6 +22,7 @@ from pppl.types import Floats, Ints
 _BATCHES_PER_STRIDE = 4
 _PROJECTIONS_AT_ONCE = 3
 _SMALLEST_BATCH = 64
+_FEWEST_ROWS_FOR_LANES = 512  # Each lane reads all the weights, which fewer rows would not repay.
 _SECONDS_BETWEEN_TRIMS = 10.0
 
 
@@ -36,6 +40,8 @@ class NeuralEngine(ABC):
         self.off_cpu = device.type != "cpu"
         self.batch_rows = hardware.batch_rows(device)
         self.stride = _BATCHES_PER_STRIDE * self.batch_rows
+        self.in_lanes = False
+        """Whether a large job is split between two lanes."""
         self._trimmed_at = time.monotonic()
         heap.keep_freed_memory()
 
@@ -71,12 +77,25 @@ class NeuralEngine(ABC):
                         raise
                     self.batch_rows //= 2
 
-    @torch.inference_mode()
     def _run(self, passes: Sequence[Pass]) -> list[Reading]:
+        rows = sum([one.rows for one in passes])
+        if rows >= _FEWEST_ROWS_FOR_LANES and self.suits_lanes(passes) and have_lanes():
+            shares = split_evenly([one for batch in self.batches(passes) for one in batch], math.ceil(rows / LANES))
+            found = ChainMap(*side_by_side([partial(self._run_share, share) for share in shares]))
+        else:
+            found = ChainMap(self._run_share(passes))
+        return [found[id(one)] for one in passes]
+
+    def suits_lanes(self, passes: Sequence[Pass]) -> bool:
+        return self.in_lanes
+
+    @torch.inference_mode()
+    def _run_share(self, passes: Sequence[Pass]) -> dict[int, Reading]:
+        """By each pass's identity."""
         by_identity: dict[int, Reading] = {}
         for some, states in self._gathered(passes):
             by_identity.update(zip(map(id, some), self._read(some, states), strict=True))
-        return [by_identity[id(one)] for one in passes]
+        return by_identity
 
     def _read(self, passes: Sequence[Pass], states: States) -> list[Reading]:
         rows, row_of_read = states
