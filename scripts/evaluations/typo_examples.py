@@ -8,7 +8,7 @@ import polib
 import regex
 from lxml import html
 
-from pppl.tasks.typos.lexicon import is_listed
+from pppl.tasks.typos.english.lexicon import is_listed
 from pppl.text.language import Language
 from pppl.text.sentences import sentence_spans
 from scripts.evaluations import typo_sets
@@ -30,7 +30,8 @@ _COUNTS: dict[Language, dict[str, int]] = {
         "any character": 100,
         "traditional form": 60,
         "word with one other character": 300,
-        "word with two other characters": 200,
+        "word with two other characters": 300,
+        "two characters that make no word": 100,
         "particle": 200,
     },
     "en": {
@@ -42,19 +43,23 @@ _COUNTS: dict[Language, dict[str, int]] = {
         "known misspelling": 150,
         "misspelt rare word": 250,
         "common misspelling": 300,
+        "spelled by ear": 200,
+        "regular ending": 100,
+        "shorthand": 150,
         "vowels left out": 50,
         "drawn out": 40,
         "no apostrophe": 60,
         "confusion": 300,
-        "contraction left out": 200,
+        "contraction left out": 300,
         "contraction put in": 120,
         "keystroke that gives a word": 250,
         "doubled small word": 120,
-        "wrong form": 100,
-        "ending left out": 150,
+        "wrong form": 120,
+        "ending left out": 300,
         "disagreement": 60,
         "run together": 100,
-        "split": 80,
+        "split": 60,
+        "split compound": 200,
     },
 }
 _PLAIN_SENTENCE: dict[Language, str] = {
@@ -98,7 +103,7 @@ def examples(data: Path, root: Path, language: Language) -> list[Example]:
     found = [Example("sound", text, text) for text in sound]
     if language == "zh":
         found += [Example("native", *pair) for pair in typo_sets.native_chinese(data, "tune")]
-        found += [Example("learners", *pair) for pair in typo_sets.learners_chinese(data, "tune")]
+        found += [Example("learners", *pair, importance=0.4) for pair in typo_sets.learners_chinese(data, "tune")]
         texts = [*sound, *sound, *handbook, *_stories(root)[:2500]]
     else:
         marked = typo_sets.marked_english(data)

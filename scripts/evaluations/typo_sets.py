@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import rjieba
+from jellyfish import metaphone
 from pypinyin import lazy_pinyin
 from rapidfuzz.distance import OSA, Hamming
 from wordfreq import get_frequency_dict
 
 from pppl.fluency.frequencies import log_frequency
-from pppl.tasks.typos.lexicon import commonness, confused_with, is_listed, lemma
+from pppl.tasks.typos.english.letters import keys_beside
+from pppl.tasks.typos.english.lexicon import commonness, confused_with, is_listed, lemma, regular_forms, shorthand
 from pppl.tasks.typos.sounds import sound_distance
 from pppl.tasks.typos.unihan import entry, is_traditional, likeness
 from pppl.text.characters import HAN
@@ -71,8 +73,10 @@ def native_chinese(data: Path, part: Part) -> list[Pair]:
 
 
 def learners_chinese(data: Path, part: Part) -> list[Pair]:
+    """The file starts with beginners' letters and goes on to essays, so tuning needs some of the later lines too."""
     pairs = _tabbed(data / "typos.zh.tsv")
-    return pairs[:_LEARNERS_TUNED] if part == "tune" else pairs[_LEARNERS_TUNED:]
+    first, later = pairs[:_LEARNERS_TUNED], pairs[_LEARNERS_TUNED:]
+    return first + later[::2] if part == "tune" else later[1::2]
 
 
 def marked_english(data: Path, part: Part | None = None) -> dict[str, list[Pair]]:
@@ -198,6 +202,19 @@ def _same_pinyin(changed: int) -> Slipper:
     return slipper
 
 
+def _two_sounds(text: str, chance: random.Random) -> str | None:
+    """Both characters of a word are wrong, and need not make a word."""
+    words = rjieba.cut(text)
+    if not (places := [at for at, word in enumerate(words) if len(word) == 2 and all(map(HAN.match, word))]):
+        return None
+    at = chance.choice(places)
+    wrong = [_same_sound(character, chance) or "" for character in words[at]]
+    return "".join([*words[:at], *wrong, *words[at + 1 :]]) if all(wrong) else None
+
+
+_same_sound = _one_character(lambda written, meant: {0: 1, 0.3: 0.5}.get(sound_distance(written, meant), 0))
+
+
 def _traditional_form(text: str, chance: random.Random) -> str | None:
     unit = chance.choice(_units(text))
     forms = [form for form in entry(unit[0]).variants if is_traditional(form)]
@@ -205,13 +222,14 @@ def _traditional_form(text: str, chance: random.Random) -> str | None:
 
 
 CHINESE_CHARACTERS: dict[str, Slipper] = {
-    "same sound": _one_character(lambda written, meant: {0: 1, 0.3: 0.5}.get(sound_distance(written, meant), 0)),
+    "same sound": _same_sound,
     "near sound": _one_character(lambda written, meant: (0.3 < (far := sound_distance(written, meant)) < 5) * 4**-far),
     "similar shape": _one_character(lambda written, meant: likeness(written, meant) ** 3),
     "any character": _one_character(lambda written, meant: 1),
     "traditional form": _traditional_form,
     "word with one other character": _same_pinyin(1),
     "word with two other characters": _same_pinyin(2),
+    "two characters that make no word": _two_sounds,
     "particle": particle,
 }
 
@@ -224,7 +242,7 @@ def _one_word(choices: Callable[[str], Sequence[str]]) -> Slipper:
             return None
         word = chance.choice(words)
         wrong = chance.choice(choices(word[0].lower()))
-        return text[: word.start()] + (wrong.capitalize() if word[0].istitle() else wrong) + text[word.end() :]
+        return text[: word.start()] + (wrong.capitalize() if word[0][0].isupper() else wrong) + text[word.end() :]
 
     return slipper
 
@@ -232,7 +250,9 @@ def _one_word(choices: Callable[[str], Sequence[str]]) -> Slipper:
 def _keystrokes(word: str) -> list[str]:
     found = []
     for at in range(len(word)):
-        letter = random.Random(f"{word}{at}").choice(string.ascii_lowercase)
+        # Half of the stray letters come from the next key.
+        chance = random.Random(f"{word}{at}")
+        letter = chance.choice(chance.choice([keys_beside(word[at]), ()]) or string.ascii_lowercase)
         before, own, after = word[:at], word[at], word[at + 1 :]
         found += [before + after, before + letter + after, before + own + letter + after]
         found.append(before + after[:1] + own + after[1:])
@@ -277,6 +297,22 @@ def _without_ending(word: str) -> list[str]:
     return [lemma(word)] * (word.isalpha() and word.endswith(("s", "ed")) and word.startswith(lemma(word)))
 
 
+def _by_ear(word: str) -> list[str]:
+    """Known misspellings that are more than a keystroke away, but sound much the same."""
+    far = (wrong for wrong in _misspellings().get(word, []) if OSA.distance(wrong, word) > 1)
+    return [wrong for wrong in far if OSA.distance(metaphone(wrong), metaphone(word)) <= (len(word) > 7)]
+
+
+def _regular_ending(word: str) -> list[str]:
+    """Only those that people write on the web."""
+    return [wrong for wrong in regular_forms(word) if commonness(wrong) and not is_listed(wrong)]
+
+
+def _compound_parts(word: str) -> list[str]:
+    cuts = [(word[:at], word[at:]) for at in range(2, len(word) - 2)]
+    return [" ".join(parts) for parts in cuts if all(is_listed(part) and commonness(part) > 8 for part in parts)]
+
+
 def _drawn_out(word: str) -> list[str]:
     places = [at for at, letter in enumerate(word) if letter in "aeiouy" and len(word) < 7]
     return [word[:at] + word[at] * more + word[at:] for at in places for more in (2, 3, 4)]
@@ -303,6 +339,9 @@ ENGLISH_WORDS: dict[str, Slipper] = {
     "common misspelling": _one_word(
         lambda word: [wrong for wrong in _misspellings().get(word, []) if commonness(wrong)]
     ),
+    "spelled by ear": _one_word(_by_ear),
+    "regular ending": _one_word(_regular_ending),
+    "shorthand": _one_word(lambda word: [short for short, meanings in shorthand().items() if word in meanings]),
     "vowels left out": _one_word(lambda word: [re.sub("(?<=.)[aeiou]", "", word)] * (commonness(word) > 10)),
     "drawn out": _one_word(_drawn_out),
     "no apostrophe": _one_word(lambda word: [word.replace("'", "")] * ("'" in word and is_listed(word))),
@@ -318,6 +357,7 @@ ENGLISH_WORDS: dict[str, Slipper] = {
     "ending left out": _one_word(_without_ending),
     "disagreement": _disagreement,
     "run together": _run_together,
+    "split compound": _one_word(_compound_parts),
     "split": _one_word(
         lambda word: [f"{word[:at]} {word[at:]}" for at in range(2, len(word) - 1) if is_listed(word[:at])]
     ),

@@ -28,16 +28,22 @@ OUTPUT = Path(pppl.__file__).parent / "tasks/typos/weights.json"
 _RIDGE = 0.5
 _FOLDS = 4
 _SHARED, _ALL = ("sentence length",), "all"  # These features have one weight for all groups.
-_THRESHOLDS = (0.45, 0.5, 0.55, 0.6)
-_LEAST_CONFIDENCE: dict[Language, float] = {"zh": 0.6, "en": 0.45}  # Chosen from the table that this prints.
+_THRESHOLDS = (0.3, 0.4, 0.5, 0.6)
+_LEAST_CONFIDENCE: dict[Language, float] = {"zh": 0.6, "en": 0.5}  # Chosen from the table that this prints.
 _LEAST_EVIDENCE: dict[Language, float] = {"zh": -4.0, "en": -3.3}  # Chosen by scripts/benchmarks/check.py.
-_PROBED_FOR = {"gap": "dropped", "swap": "swapped", "pair": "word with two other characters"}
-_SPELLING = ("character", "characters")
+_PROBED_FOR = {
+    "dropped": "gap",
+    "swapped": "swap",
+    "word with two other characters": "pair",
+    "two characters that make no word": "pair",
+}
+_SPELLING = ("character", "characters", "homophone")
 # Only these constants and the least confidence come from the research-only sets. Each of them adds to one
 # feature's weight in some groups, and `evidence` scales them all.
 _ADJUSTED = [
     ("evidence", (*_SPELLING, "particle", "doubled", "extra", "missing", "order")),
     ("bias", _SPELLING),
+    ("bias", ("characters", "homophone")),
     ("sound distance", _SPELLING),
     ("surprise", _SPELLING),
     ("similar shape", ("character",)),
@@ -100,11 +106,11 @@ def _batches(cases: Sequence[Example]) -> Iterator[tuple[Sequence[Example], list
 
 
 def _probe_rows(weigher: Weigher, cases: Sequence[Example]) -> Iterator[Row]:
-    for some, drafts in _batches([case for case in cases if case.source in ("sound", "terms", *_PROBED_FOR.values())]):
+    for some, drafts in _batches([case for case in cases if case.source in ("sound", "terms", *_PROBED_FOR)]):
         for case, text in zip(some, weigher.read(drafts), strict=True):
             for probe in weigher.rules.propose(text) if text else ():
                 if isinstance(probe, Probe) and probe.features:
-                    right = case.source == _PROBED_FOR[probe.group] and case.is_faulty_only_in(probe.span)
+                    right = _PROBED_FOR.get(case.source) == probe.group and case.is_faulty_only_in(probe.span)
                     yield Row(probe.group, probe.features, right, 0.5 if right else 1)
 
 

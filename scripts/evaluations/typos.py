@@ -70,6 +70,9 @@ def sets(data: Path, language: Language) -> dict[str, list[Example]]:
         found = {
             "English web text with marked typos": [Example("", text, text, 1, typos) for text, typos in marked.items()],
             "English web text with none marked": of([Pair(text, text) for text in sound]),
+            "English web text with none marked, or known to codespell": of(
+                [Pair(text, text) for text in sound if not typo_sets.listed_typos(text)]
+            ),
         }
     for name, slipper in ARRANGEMENT.items():
         texts = random.Random(name).sample(sound, len(sound))
@@ -118,7 +121,7 @@ def main() -> None:
             ),
         ]
         for each in real
-        if not each.mended[1]
+        if not each.mended[1] and "codespell" not in each.name
     ]
     (RESULTS / "typos.md").write_text(
         "# Typos\n\nNone of these sentences was fitted on. Each is checked on its own, with the default models and "

@@ -22,6 +22,9 @@ def checked(scorer, text, **options):
         ("我们去去学校", "我们去学校"),
         ("他在图馆看书", "他在图书馆看书"),
         ("我们一去起", "我们一起去"),
+        ("我们可以在这里休息，知道冬天过去。", "我们可以在这里休息，直到冬天过去。"),
+        ("请把你的电子邮件地址高速我。", "请把你的电子邮件地址告诉我。"),
+        ("公司的员工大约有三百人左，其中一半是工程师。", "公司的员工大约有三百人左右，其中一半是工程师。"),
         ("我今天很高心，because I recieved it.", "我今天很高兴，because I received it."),
         ("They left there coats by the door.", "They left their coats by the door."),
         ("We left our coats over their by the door.", "We left our coats over there by the door."),
@@ -42,6 +45,12 @@ def checked(scorer, text, **options):
         ("We left with out a word.", "We left without a word."),
         ("Please be care full with the glass.", "Please be careful with the glass."),
         ("She go to school.", "She goes to school."),
+        ("Can u pls send me the file?", "Can you please send me the file?"),
+        ("I could not find it any where.", "I could not find it anywhere."),
+        ("I think its going to rain.", "I think it's going to rain."),
+        ("She tryed to call, but the childs were asleep.", "She tried to call, but the children were asleep."),
+        ("It is a quiet naborhood.", "It is a quiet neighborhood."),
+        ("It was a long day...dont forget to rest.", "It was a long day...don't forget to rest."),
         ("It’s late, and I dont know the way.", "It’s late, and I don’t know the way."),
     ],
 )
@@ -67,6 +76,13 @@ def test_typos_are_found_and_corrected(real, written, meant):
         "Dr. Okonkwo prescribed 20 mg of atorvastatin.",
         "My favourite colour is at www.exampel.com/teh.",
         "12:30",
+        "他刻意回避了这个问题。",
+        "Let n be the number of rows, and r the radius of the circle.",
+        "We admired the paintings of Leonardo da Vinci in Milan.",
+        "Take the first u-turn after the drive-thru.",
+        "The company changed its name last year.",
+        "We may be late, but every one of the boxes is packed.",
+        "It frustrates me often, and the cartridges are expensive.",
     ],
 )
 def test_correct_text_names_and_numbers_are_left_alone(real, text):
@@ -109,9 +125,13 @@ def test_a_string_is_not_taken_for_a_list_of_letters_to_ignore(bert):
         pppl.check(bert, ["a"], ignore="name")
 
 
-def test_a_plain_typo_is_sure(real):
-    (finding,) = checked(real("auto"), "I recieved your letter.").findings
-    assert (finding.confidence >= SURE, finding.kind) == (True, "spelling")
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [("I recieved your letter.", "spelling"), ("Unpack the the box, and then run `setup --verbsoe -xzq`.", "extra")],
+)
+def test_a_plain_typo_is_sure_even_beside_code(real, text, kind):
+    (finding,) = checked(real("auto"), text).findings
+    assert (finding.confidence >= SURE, finding.kind) == (True, kind)
 
 
 @pytest.mark.parametrize(

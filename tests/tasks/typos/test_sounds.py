@@ -1,6 +1,6 @@
 import pytest
 
-from pppl.tasks.typos.sounds import sound_alike, sound_distance
+from pppl.tasks.typos.sounds import homophones, sound_alike, sound_distance
 from pppl.tasks.typos.unihan import likeness
 
 
@@ -18,3 +18,8 @@ def test_a_tone_is_nearer_than_a_merged_final_and_that_than_an_initial():
 @pytest.mark.parametrize(("pair", "alike"), [("己已", True), ("土士", True), ("清晴", True), ("猫山", False)])
 def test_characters_look_alike_in_print_or_by_their_parts(pair, alike):
     assert bool(likeness(*pair)) == alike
+
+
+def test_homophones_are_typed_with_the_same_keys_and_share_no_character():
+    assert {"直到", "指导"} <= set(homophones("知道"))
+    assert not {"知道", "之道", "迟到"} & set(homophones("知道"))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
+import regex
+
 from pppl.score import TokenScore
 from pppl.tasks.typos.slips import (
     LIKELY_ENOUGH,
@@ -25,6 +27,7 @@ from pppl.text.edits import Edit
 _LOWEST_SIDE = -16.0  # Anything lower is a rare word or a typo of its own, and says no more about its place.
 _SOUND_PAIR = -2.0  # Two neighbours whose log-probabilities add up to more are not looked at.
 _FILLERS = 4
+_PAUSE = regex.compile("[,.;!?，。；！？]")
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,16 @@ class Arrangement:
                 yield Probe((first.end, first.end), True, partial(self._missing, first, oddness), "gap", oddness)
                 if first.text.lower() != second.text.lower():
                     yield self._swap_probe(first, second, oddness)
+        yield from self._gaps_beside_pauses(units)
+
+    def _gaps_beside_pauses(self, units: Sequence[Unit]) -> Iterator[Probe]:
+        pauses = self.screened.units(found.span() for found in _PAUSE.finditer(self.screened.text))
+        for first, second in pairwise(sorted([*units, *pauses], key=lambda unit: unit.start)):
+            ends_clause = first.text.isalpha() and not second.text[0].isalpha() and first.end == second.start
+            starts_clause = first.text in ",，" and second.text.isalpha() and self.adjoin(first, second)
+            if (ends_clause or starts_clause) and first.logprob + second.logprob < _SOUND_PAIR:
+                oddness = {**self.oddness(first, second), "ends a clause": ends_clause, "starts one": starts_clause}
+                yield Probe((first.end, first.end), True, partial(self._missing, first, oddness), "gap", oddness)
 
     def adjoin(self, first: Unit | None, second: Unit | None) -> bool:
         gap = first and second and self.screened.text[first.end : second.start].replace("\xa0", " ")

@@ -22,10 +22,12 @@ from pppl.tasks.typos.slips import (
     Unit,
     likeliest,
     likelihood_features,
+    logprob_in_place,
     logprob_of,
+    surprise,
     total,
 )
-from pppl.tasks.typos.sounds import sound_alike, sound_distance
+from pppl.tasks.typos.sounds import homophones, sound_alike, sound_distance
 from pppl.tasks.typos.unihan import entry, is_simplified, is_traditional, likeness
 from pppl.text.characters import HAN
 from pppl.text.edits import Edit
@@ -91,17 +93,32 @@ def propose(screened: ScreenedText) -> Iterator[Slip | Probe]:
             yield from _other_particles(text, unit) if unit.text in _PARTICLES else ()
     arrangement = Arrangement(screened, "", suits, _commonness, partial(_lexical_features, text))
     yield from arrangement.propose(units)
-    # Each half of a wrong word makes the other look right, so they are hidden together.
     for first, second in pairwise(units):
-        if first.end == second.start and first.logprob + second.logprob < _ODD_PAIR:
-            features = {
-                **arrangement.oddness(first, second),
-                "a word": _places(text)[first.start][:2] == (first.text + second.text, 0),
-                "beside": total(screened.beside((first.start, second.end))),
+        yield from _pair_probes(screened, arrangement, first, second) if first.end == second.start else ()
+
+
+def _pair_probes(screened: ScreenedText, arrangement: Arrangement, first: Unit, second: Unit) -> Iterator[Probe]:
+    """Each half of a wrong word makes the other look right, so they are hidden together."""
+    written, span = first.text + second.text, (first.start, second.end)
+    is_word = _places(screened.text)[first.start][:2] == (written, 0)
+    others = homophones(written) if is_word else []
+    if others or first.logprob + second.logprob < _ODD_PAIR:
+        features = {
+            **arrangement.oddness(first, second),
+            "a word": is_word,
+            "beside": total(screened.beside(span)),
+            "surprise, unmasked": surprise(total([*first.unmasked, *second.unmasked])),
+        }
+        if others:
+            features |= {
+                "has a homophone": 1,
+                "homophone fits": max(_in_place(other, first.tokens[0], second.tokens[0]) for other in others),
             }
-            yield Probe(
-                (first.start, second.end), False, partial(_other_words, screened, first.start), "pair", features
-            )
+        yield Probe(span, False, partial(_other_words, screened, arrangement.is_unit, first, second), "pair", features)
+
+
+def _in_place(word: str, *places: TokenScore) -> float:
+    return sum(map(logprob_in_place, word, places))
 
 
 def _other_characters(screened: ScreenedText, unit: Unit, suits: Callable[[str], bool]) -> Iterator[Slip]:
@@ -149,24 +166,28 @@ def _other_particles(text: str, unit: Unit) -> Iterator[Slip]:
             yield Slip(Edit(unit.start, unit.end, meant), "form", "particle", features)
 
 
-def _other_words(screened: ScreenedText, start: int, hidden: Sequence[TokenScore]) -> Iterator[Slip]:
+def _other_words(
+    screened: ScreenedText, suits: Callable[[str], object], left: Unit, right: Unit, hidden: Sequence[TokenScore]
+) -> Iterator[Slip]:
     if len(hidden) != 2:
         return
-    written = screened.text[start : start + 2]
+    written = left.text + right.text
     alike = [
-        [each for each in likeliest(token, _PAIR_CANDIDATES) if _is_rival(own, each[0]) and sound_alike(own, each[0])]
+        [meant for meant, _ in likeliest(token, _PAIR_CANDIDATES) if _is_rival(own, meant) and sound_alike(own, meant)]
         for own, token in zip(written, hidden, strict=True)
     ]
-    for (first, one), (second, other) in product(*alike):
-        if one + other > total(hidden) and rjieba.has_word(first + second):
-            edit = Edit(start, start + 2, first + second)
+    same_keys = homophones(written) if rjieba.has_word(written) else []
+    for meant in dict.fromkeys([*same_keys, *filter(rjieba.has_word, map("".join, product(*alike)))]):
+        logprob = _in_place(meant, *hidden)
+        if logprob > total(hidden) + _CANDIDATE_MARGIN * (meant in same_keys) and all(map(suits, meant)):
+            edit = Edit(left.start, right.end, meant)
             features = {
-                **likelihood_features(one + other, total(hidden)),
+                **likelihood_features(logprob, total(hidden)),
                 **_respelling_features(screened, edit),
                 "commonness, written": _log_frequency(written),
-                "commonness": _log_frequency(first + second),
+                "commonness": _log_frequency(meant),
             }
-            yield Slip(edit, "spelling", "characters", features)
+            yield Slip(edit, "spelling", "homophone" if meant in same_keys else "characters", features)
 
 
 def _is_rival(written: str, meant: str) -> bool:
@@ -192,7 +213,10 @@ def _lexical_features(text: str, edit: Edit) -> Features:
     """What the dictionary says of adding, removing or moving characters."""
     (before, after), written = _surroundings(text, edit), text[edit.start : edit.end]
     gain = _unigram_logprob(before + edit.replacement + after) - _unigram_logprob(before + written + after)
-    return {"unigram gain": gain}
+    # A character that is left of a word is often no word itself.
+    place = None if written else _places(before + edit.replacement + after)[len(before)]
+    completes = bool(place and len(place.word) > 1 and rjieba.has_word(place.word))
+    return {"unigram gain": gain, "completes a word": completes, "gain from completing": completes * gain}
 
 
 def recurring_forms(text: str, slip: Slip) -> Iterator[str]:

@@ -1,17 +1,19 @@
 """Proofreading segments of one language, in rounds, since one typo can hide another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pppl.tasks.typos.findings import Finding, Suggestion, applied
 from pppl.tasks.typos.weighing import Correction, Draft, Weigher, are_rivals, corrections
-from pppl.tasks.typos.weights import Weights
+from pppl.tasks.typos.weights import Weights, evidence
+from pppl.text.edits import Edit
 from pppl.types import Span
 
 _ROUNDS = 3
 _RUNNER_UP = 0.1  # The least confidence of a second suggestion.
 _SURELY_WRONG = 0.7  # Suggestions for one span that have this much between them are a finding, whichever is right.
 _DOUBTFUL = 0.05  # A slip with this much confidence may become a finding once another is mended.
+_SUSPECTED = -1.0  # So may one with this much evidence from screening.
 
 
 @dataclass
@@ -29,8 +31,11 @@ class Proof:
         mended = applied(self.written, self.findings)
         return Draft(mended.text, list(map(mended.edited_span, self.protected)), self.document, self.context)
 
-    def accept(self, ranked: Sequence[Correction], least_confidence: float) -> bool:
-        """Takes the corrections of the latest draft, best first. Returns whether another round may find more."""
+    def accept(self, ranked: Sequence[Correction], least_confidence: float, suspected: Iterable[Edit] = ()) -> bool:
+        """Takes the corrections of the latest draft, best first. Returns whether another round may find more.
+
+        A sure correction crowds out the slips beside it, so those that screening `suspected` count as doubts too.
+        """
         mended, earlier = applied(self.written, self.findings), list(self.findings)
         taken: list[Correction] = []
         for best in ranked:
@@ -49,8 +54,8 @@ class Proof:
                     Finding(start, end, self.written[start:end], suggestions, best.confidence, best.slip.kind)
                 )
                 taken.append(best)
-        left = [each for each in ranked if not any(_collide(each.slip.edit[:2], t.slip.edit[:2]) for t in taken)]
-        return bool(taken) and any(each.confidence > _DOUBTFUL for each in left)
+        doubts = [*suspected, *(each.slip.edit for each in ranked if each.confidence > _DOUBTFUL)]
+        return bool(taken) and not all(any(_collide(doubt[:2], t.slip.edit[:2]) for t in taken) for doubt in doubts)
 
 
 def _collide(one: Span, other: Span) -> bool:
@@ -67,5 +72,6 @@ def proofread(proofs: Sequence[Proof], weigher: Weigher, weights: Weights) -> No
         read, waiting = waiting, []
         for proof, draft, some in zip(read, drafts, confirmed, strict=True):
             proof.error = draft.error
-            if proof.accept(corrections(some, weights), weights.least_confidence) and not proof.error:
+            suspected = (s.edit for s in draft.slips if evidence(weights.screening, s.group, s.features) > _SUSPECTED)
+            if proof.accept(corrections(some, weights), weights.least_confidence, suspected) and not proof.error:
                 waiting.append(proof)

@@ -70,6 +70,7 @@ class ScreenedText:
     unmasked: Sequence[TokenScore]
     is_fragment: bool
     """It had no final stop, as a heading has none."""
+    protected: Sequence[Span] = ()
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -78,7 +79,8 @@ class ScreenedText:
     @cached_property
     def typical_logprob(self) -> float:
         """An unlikely token says less in a text that is unlikely throughout. A short text counts as an ordinary one."""
-        return fmean([*_ORDINARY_LOGPROBS, *(max(token.logprob, _LOWEST_TYPICAL) for token in self.tokens)])
+        prose = (token for token in self.tokens if not overlaps((token.start, token.end), self.protected))
+        return fmean([*_ORDINARY_LOGPROBS, *(max(token.logprob, _LOWEST_TYPICAL) for token in prose)])
 
     @cached_property
     def _sentences(self) -> list[Span]:
@@ -111,6 +113,10 @@ class Rules(Protocol):
 
     def recurring_forms(self, text: str, slip: Slip) -> Iterable[str]:
         """The written forms to look for in the rest of the document."""
+
+
+def overlaps(span: Span, others: Iterable[Span]) -> bool:
+    return any(start < span[1] and span[0] < end for start, end in others)
 
 
 def total(tokens: Iterable[TokenScore]) -> float:

@@ -1,13 +1,17 @@
 """How the sound of one Chinese character differs from another's."""
 
+from collections import defaultdict
 from functools import cache, lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from pypinyin import Style, pinyin
 from pypinyin.contrib.tone_convert import to_finals, to_initials, to_tone3
 from rapidfuzz.distance import OSA
+from wordfreq import get_frequency_dict
 
 from pppl.tasks.typos.unihan import entry
+from pppl.text.characters import HAN
 
 # Initials that are made in the same place or the same way, or that accents merge.
 _NEAR_INITIALS = [
@@ -24,6 +28,7 @@ _DISTANCES = {
     "other final": 4,
 }
 _ALIKE = 2.85
+_OFFERED_FREQUENCY = 1e-6
 
 
 class _Syllable(NamedTuple):
@@ -74,3 +79,25 @@ def sound_distance(written: str, meant: str) -> float:
 
 def sound_alike(written: str, meant: str) -> bool:
     return sound_distance(written, meant) <= _ALIKE
+
+
+@cache
+def _typed(character: str) -> list[str]:
+    """What a person types for it, which has no tone."""
+    return sorted({each.initial + each.final for each, rare in _readings(character).items() if not rare})
+
+
+@cache
+def _words_by_keys() -> dict[tuple[str, ...], list[str]]:
+    found = defaultdict(list)
+    for word, frequency in get_frequency_dict("zh", "large").items():
+        if frequency > _OFFERED_FREQUENCY and len(word) == 2 and all(map(HAN.match, word)):
+            for keys in product(*map(_typed, word)):
+                found[keys].append(word)
+    return dict(found)
+
+
+def homophones(word: str) -> list[str]:
+    """The words of two characters that an input method offers for the same keys, and that share none with this."""
+    offered = (other for keys in product(*map(_typed, word)) for other in _words_by_keys().get(keys, ()))
+    return [other for other in dict.fromkeys(offered) if other[0] != word[0] and other[1] != word[1]]

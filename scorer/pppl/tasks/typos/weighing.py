@@ -5,7 +5,7 @@ scoring their surroundings before and after the edit, and those that would mend 
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from pppl.query import Query
 from pppl.score import Score, TokenScore
 from pppl.scorer import Scorer
 from pppl.tasks.typos.recurrence import count_places, is_established
-from pppl.tasks.typos.slips import Features, Probe, Rules, ScreenedText, Slip, total
+from pppl.tasks.typos.slips import Features, Probe, Rules, ScreenedText, Slip, overlaps, total
 from pppl.tasks.typos.weights import Weights, evidence
 from pppl.text.edits import Edit, EditedText
 from pppl.text.final_stop import with_full_stop
@@ -23,7 +23,7 @@ SCREENING_PASSES = 6  # Each hides about the share of tokens that BERT was train
 _CONFIRMING_PASSES = 3
 _NEIGHBOURS = 2  # Tokens on each side that are scored again.
 # Where one spelling takes another's place, its neighbours add nothing to its own likelihood, but more context does.
-_CONFIRMED_ALONE = ("character", "characters", "variant", "non-word")
+_CONFIRMED_ALONE = ("character", "characters", "variant", "non-word", "shorthand")
 _CONTEXT, _WIDE_CONTEXT = 10, 30  # Tokens on each side that the model sees in a probe or a confirmation.
 _PROBING_MARGIN = 1.0  # A probe is cheaper than a confirmation, so it needs this much less evidence.
 _RIVALS_CONFIRMED = 3
@@ -106,7 +106,7 @@ class Weigher:
             for proposed in self.rules.propose(text) if text else ():
                 if isinstance(proposed, Slip):
                     draft.slips.append(proposed)
-                elif text and _is_worth_a_pass(proposed, weights) and not _overlaps(proposed.span, draft.protected):
+                elif text and _is_worth_a_pass(proposed, weights) and not overlaps(proposed.span, draft.protected):
                     probes.append((draft, proposed, _probing(text, proposed)))
         # A pair of characters may be probed both for its order and for its spelling, and one pass serves both.
         queries = list(dict.fromkeys(query for *_, query in probes))
@@ -128,7 +128,7 @@ class Weigher:
         for draft, text, score, seen in zip(drafts, texts, masked, unmasked, strict=True):
             draft.error = draft.error or score.error or seen.error or self._unreadable(score)
             is_fragment = text != draft.written.rstrip()
-            yield None if draft.error else ScreenedText(text, score.tokens, seen.tokens, is_fragment)
+            yield None if draft.error else ScreenedText(text, score.tokens, seen.tokens, is_fragment, draft.protected)
 
     def _unreadable(self, score: Score) -> str | None:
         words = [token for token in score.tokens if any(map(str.isalpha, score.text[token.start : token.end]))]
@@ -193,15 +193,11 @@ def _is_worth_a_pass(probe: Probe, weights: Weights) -> bool:
     )
 
 
-def _overlaps(span: Span, protected: Iterable[Span]) -> bool:
-    return any(start < span[1] and span[0] < end for start, end in protected)
-
-
 def _is_allowed(slip: Slip, draft: Draft) -> bool:
     """Code and names make their neighbours look odd, so nothing is added, moved or removed beside them."""
     start, end, _ = slip.edit
     margin = 2 if slip.group in ("extra", "missing", "order") else 0
-    return end <= len(draft.written) and not _overlaps((start - margin, end + margin), draft.protected)
+    return end <= len(draft.written) and not overlaps((start - margin, end + margin), draft.protected)
 
 
 def _promising(draft: Draft, weights: Weights) -> list[Slip]:

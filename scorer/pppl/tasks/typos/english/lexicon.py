@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import permutations
+from typing import Literal
 
 import numpy as np
 import regex
@@ -26,8 +27,18 @@ _REGIONAL = regex.compile(
     """,
     regex.VERBOSE,
 )
+COMMON = 6.0
+"""The commonness of a word that is met a few times in a million."""
 _RAREST = 1e-8  # The frequency at which wordfreq's list ends.
+_REGULAR_ENDINGS = {"plain": (), "s": ("s",), "past": ("ed", "s"), "ing": ("ing",)}
+_DEVOICED = str.maketrans("BJ", "PX")
+_WELL_KNOWN_COUNT = 200
 _SHORT_WORD_COUNT = 2700  # The spelling list has nearly every pair of letters, but as rarer abbreviations.
+
+
+def plain(word: str) -> str:
+    """As the lists spell it."""
+    return word.lower().replace("’", "'")
 
 
 @cache
@@ -47,14 +58,27 @@ def is_listed(word: str) -> bool:
     return _counts().get(word.removesuffix("'s"), 0) > (0 if len(word) > 2 else _SHORT_WORD_COUNT)
 
 
+def _groups(name: str) -> list[list[str]]:
+    lines = files(__package__).joinpath(name).read_text("utf-8").splitlines()
+    return [group.split("/") for line in lines if not line.startswith("#") for group in line.split()]
+
+
 @cache
 def _confusions() -> dict[str, set[str]]:
     found = defaultdict(set)
-    for line in files(__package__).joinpath("confusions.txt").read_text("utf-8").splitlines():
-        for group in () if line.startswith("#") else line.split():
-            for word, other in permutations(group.split("/"), 2):
-                found[word].add(other)
+    for group in _groups("confusions.txt"):
+        for word, other in permutations(group, 2):
+            found[word].add(other)
     return dict(found)
+
+
+@cache
+def shorthand() -> dict[str, list[str]]:
+    return {short: meanings for short, *meanings in _groups("shorthand.txt")}
+
+
+def stands_for(word: str) -> list[str]:
+    return shorthand().get(word, [])
 
 
 def confused_with(word: str) -> set[str]:
@@ -78,6 +102,18 @@ def lemma(word: str) -> str:
     return simplemma.lemmatize(word, "en").lower()
 
 
+def inflection(word: str) -> Literal["plain", "s", "past", "ing"]:
+    """Judged by its ending. Irregular plurals pass for past forms."""
+    if word == lemma(word) or word in ("am", "are"):
+        return "plain"
+    return "ing" if word.endswith("ing") else "s" if word.endswith("s") and word != "was" else "past"
+
+
+def regular_forms(word: str) -> list[str]:
+    """What it would be if its ending were simply added, as in `tryed`, `hireing` and `childs`."""
+    return [lemma(word) + ending for ending in _REGULAR_ENDINGS[inflection(word)] if word.isalpha()]
+
+
 def are_regional_twins(one: str, other: str) -> bool:
     return _REGIONAL.sub("", one) == _REGIONAL.sub("", other)
 
@@ -89,3 +125,23 @@ def spelled_alike(written: str, most_edits: int) -> list[str]:
     (distances,) = process.cdist([written], words, scorer=OSA.distance, score_cutoff=most_edits + 1)
     sound, near = metaphone(written), np.flatnonzero((distances > 0) & (distances <= most_edits + 1))
     return [words[index] for index in near if distances[index] <= most_edits or metaphone(words[index]) == sound]
+
+
+def _sound(word: str) -> str:
+    """Metaphone's consonants, with no difference between the voiced and the voiceless."""
+    return metaphone(word).translate(_DEVOICED)
+
+
+@cache
+def _words_by_sound() -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for word, count in _counts().items():
+        if count > _WELL_KNOWN_COUNT and word.isalpha():
+            found[_sound(word)].append(word)
+    return dict(found)
+
+
+def sounding_alike(written: str) -> list[str]:
+    """Well-known words that may have been spelled so by ear. They still share half of their letters with it."""
+    alike = _words_by_sound().get(_sound(written), []) if len(written) > 4 else []
+    return [word for word in alike if OSA.normalized_distance(written, word) <= 0.5]
