@@ -76,6 +76,7 @@ def test_typos_are_found_and_corrected(real, written, meant):
         "Dr. Okonkwo prescribed 20 mg of atorvastatin.",
         "My favourite colour is at www.exampel.com/teh.",
         "12:30",
+        "Write to davidr...@example.net today.",
         "他刻意回避了这个问题。",
         "Let n be the number of rows, and r the radius of the circle.",
         "We admired the paintings of Leonardo da Vinci in Milan.",

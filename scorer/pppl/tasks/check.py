@@ -38,7 +38,7 @@ _SAMPLES: dict[Language, str] = {"zh": "中文", "en": "English"}
 _WORDS: dict[Language, str] = {"zh": r"\p{Han}+", "en": r"[A-Za-z]{2,}"}
 _WORKING_VOCABULARY: dict[Language, int] = {"zh": 2000, "en": 5000}
 _NOT_PROSE = regex.compile(
-    r"(?<![!-~])(?=[!-~]*?(?:://|www\.|\w[@=]\w))[!-~]+"  # An address.
+    r"(?<![!-~])(?=[!-~]*?(?:://|www\.|[\w.][@=]\w))[!-~]+"  # An address.
     r"|`[^`\n]{1,200}`|\{\{[^{}\n]{1,200}\}\}|\{%[^{}\n]{1,200}%\}|</?[A-Za-z][^<>\n]{0,200}>"  # Code, templates, tags.
 )
 

@@ -54,3 +54,15 @@ def test_a_form_that_stands_in_two_places_has_half_the_odds():
     weights = Weights({}, {}, {"any": {"bias": math.log(4)}}, 0.5)
     confidences = [corrections([Confirmed(slip(0, 1, "a"), {}, places)], weights)[0].confidence for places in (1, 2)]
     assert confidences == pytest.approx([4 / 5, 2 / 3])
+
+
+def test_a_findings_confidence_is_that_of_its_first_suggestion():
+    for shares, found in ([0.55, 0.12, 0.06], []), ([0.55, 0.2, 0.06], [0.55]):
+        (proof := Proof("abc")).accept([Correction(slip(0, 1, str(share)), 1, share) for share in shares], 0.6)
+        assert [finding.confidence for finding in proof.findings] == found
+
+
+def test_a_slip_that_a_sure_neighbour_crowded_out_gets_another_round():
+    sure = [Correction(slip(2, 5, "please"), 1, 1)]
+    assert Proof("u pls").accept(sure, 0.5, [Edit(0, 1, "you")])
+    assert not Proof("u pls").accept(sure, 0.5, [Edit(2, 5, "plus")])

@@ -46,7 +46,10 @@ class Proof:
             is_new = self.written[start:end] == mended.text[edit.start : edit.end] and not any(
                 _collide((start, end), (found.start, found.end)) for found in earlier
             )
-            others = [c for c in ranked if c.slip.edit[:2] == edit[:2] and (c is best or c.confidence > _RUNNER_UP)]
+            first, *rest = (each for each in ranked if each.slip.edit[:2] == edit[:2])
+            if best is not first:
+                continue
+            others = [best, *(each for each in rest if each.confidence > _RUNNER_UP)]
             is_surely_wrong = sum(each.confidence for each in others) >= max(_SURELY_WRONG, least_confidence)
             if (best.confidence >= least_confidence or is_surely_wrong) and is_new and not waits:
                 suggestions = [Suggestion(each.slip.edit.replacement, each.gain) for each in others]
