@@ -32,6 +32,10 @@ class Vocabulary:
         return ids
 
     @cached_property
+    def _control_ids(self) -> Ints:
+        return np.array(self.control, np.int64)
+
+    @cached_property
     def opener_ids(self) -> Ints:
         return np.array(self.openers or (), np.int64)
 
@@ -53,12 +57,13 @@ class Vocabulary:
             )
         return ids
 
-    def likeliest(self, logprobs: Floats, count: int) -> list[int]:
-        """The ids of the likeliest tokens that are text and are possible."""
-        ranked = logprobs.copy()
-        ranked[list(self.control)] = -np.inf
-        best = np.argpartition(-ranked, min(count, len(ranked) - 1))[:count]
-        return [int(index) for index in best[np.lexsort((best, -ranked[best]))] if ranked[index] > -np.inf]
+    def likeliest(self, logprobs: Floats, count: int, above: float = -np.inf) -> list[int]:
+        """The ids of the likeliest tokens that are text, and whose log-probability is more than `above`."""
+        allowed = logprobs > above
+        allowed[self._control_ids] = False
+        ids = np.flatnonzero(allowed)
+        best = ids[np.argpartition(-logprobs[ids], count)[:count]] if count < len(ids) else ids
+        return list(best[np.lexsort((best, -logprobs[best]))].tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +71,9 @@ class Distribution:
     logprobs: Floats
     vocabulary: Vocabulary
 
-    def top(self, count: int) -> list[tuple[str, float]]:
+    def top(self, count: int, above: float = -np.inf) -> list[tuple[str, float]]:
         """The labels of the likeliest tokens that are text, with their log-probabilities."""
-        best = self.vocabulary.likeliest(self.logprobs, count)
+        best = self.vocabulary.likeliest(self.logprobs, count, above)
         return [(self.vocabulary.labels[index], float(self.logprobs[index])) for index in best]
 
     def logprob(self, token: str) -> float:

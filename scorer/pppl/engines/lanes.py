@@ -13,7 +13,9 @@ from typing import Any, TypeVar
 
 import torch
 
-LANES = 2
+from pppl.engines import heap
+
+_LANES = 2
 Result = TypeVar("Result")
 
 
@@ -46,19 +48,20 @@ def _fulfil(work: Callable[[], Result], future: Future[Result]) -> None:
 @cache
 def _lanes(threads: int, process: int) -> list[_Lane]:
     """A forked process has none of its parent's threads, and so gets lanes of its own."""
-    lanes = [_Lane(threads // LANES) for _ in range(LANES)]
+    heap.keep_thread_heaps()
+    lanes = [_Lane(threads // _LANES) for _ in range(_LANES)]
     torch.set_num_threads(threads)  # The latest setting is also the default of threads that start later.
     return lanes
 
 
 def have_lanes() -> bool:
     """Only under OpenMP does each thread have its own number of helpers."""
-    return bool(torch.backends.openmp.is_available()) and torch.get_num_threads() % LANES == 0
+    return bool(torch.backends.openmp.is_available()) and torch.get_num_threads() % _LANES == 0
 
 
 def side_by_side(works: Sequence[Callable[[], Result]]) -> list[Result]:
     lanes = _lanes(torch.get_num_threads(), os.getpid())
-    futures = [lanes[at % LANES].submit(work) for at, work in enumerate(works)]
+    futures = [lanes[at % _LANES].submit(work) for at, work in enumerate(works)]
     try:
         return [future.result() for future in futures]
     finally:

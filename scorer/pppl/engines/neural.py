@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain, cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from torch import Tensor
 
 from pppl.engines import hardware, heap
 from pppl.engines.base import Pass, Reading, readings
-from pppl.engines.lanes import LANES, have_lanes, side_by_side
+from pppl.engines.lanes import have_lanes, side_by_side
 from pppl.engines.packing import shape, split_evenly
 from pppl.engines.summaries import summarize
 from pppl.types import Floats, Ints
@@ -80,11 +81,18 @@ class NeuralEngine(ABC):
     def _run(self, passes: Sequence[Pass]) -> list[Reading]:
         rows = sum([one.rows for one in passes])
         if rows >= _FEWEST_ROWS_FOR_LANES and self.suits_lanes(passes) and have_lanes():
-            shares = split_evenly([one for batch in self.batches(passes) for one in batch], math.ceil(rows / LANES))
-            found = ChainMap(*side_by_side([partial(self._run_share, share) for share in shares]))
+            found = ChainMap(*side_by_side([partial(self._run_share, share) for share in self._shares(passes, rows)]))
         else:
             found = ChainMap(self._run_share(passes))
         return [found[id(one)] for one in passes]
+
+    def _shares(self, passes: Sequence[Pass], rows: int) -> list[list[Pass]]:
+        """The outer quarters of the batches' order, and the inner ones. A row of a long pass costs more."""
+        in_order = list(chain.from_iterable(self.batches(passes)))
+        outer, inner = list[Pass](), list[Pass]()
+        for share, quarter in zip(cycle([outer, inner, inner, outer]), split_evenly(in_order, math.ceil(rows / 4))):
+            share += quarter
+        return [outer, inner]
 
     def suits_lanes(self, passes: Sequence[Pass]) -> bool:
         return self.in_lanes

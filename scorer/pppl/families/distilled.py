@@ -29,7 +29,9 @@ def open_student(trained: Trained, tokenizer: SubwordTokenizer, load: LoadOption
         arrays, estimator = trained.arrays(), Estimator(settings)
         estimator.load_state_dict({name: torch.from_numpy(arrays[ESTIMATOR + name]) for name in estimator.state_dict()})
         with hardware.explaining_out_of_memory(device), hardware.exact_arithmetic(device):
-            return OnePassEngine(student_encoder(arrays, settings, tokenizer, device, precision), estimator, device)
+            engine = OnePassEngine(student_encoder(arrays, settings, tokenizer, device, precision), estimator, device)
+        engine.in_lanes = precision == "int8"
+        return engine
 
     return Model(
         trained.name,

@@ -8,8 +8,6 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal, NamedTuple, Protocol
 
-import numpy as np
-
 from pppl.distribution import Distribution
 from pppl.options import Masking
 from pppl.score import TokenScore
@@ -144,10 +142,8 @@ def logprob_in_place(word: str, token: TokenScore) -> float:
 def likeliest(token: TokenScore, count: int, above: float = _LOWEST_MEANT) -> list[tuple[str, float]]:
     """The whole words that the model expects most in a token's place, with their log-probabilities."""
     there = expected(token)
-    ids = np.flatnonzero(there.logprobs > max(above, _LOWEST_MEANT))
-    best = ids[np.argsort(-there.logprobs[ids], kind="stable")[:count]].tolist()
-    labelled = ((there.vocabulary.labels[at].strip(), float(there.logprobs[at])) for at in best)
-    return [(word, logprob) for word, logprob in labelled if word in there.vocabulary.words]
+    best = ((label.strip(), logprob) for label, logprob in there.top(count, max(above, _LOWEST_MEANT)))
+    return [(word, logprob) for word, logprob in best if word in there.vocabulary.words]
 
 
 def surprise(logprob: float) -> float:
