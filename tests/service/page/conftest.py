@@ -20,7 +20,7 @@ def downloads(tmp_path_factory):
     return tmp_path_factory.mktemp("downloads")
 
 
-@pytest.fixture(scope="package", params=BROWSERS)
+@pytest.fixture(scope="module", params=BROWSERS)
 def browser(request, downloads):
     from playwright.sync_api import sync_playwright
 

@@ -28,7 +28,6 @@ _DISTANCES = {
     "other final": 4,
 }
 _ALIKE = 2.85
-_OFFERED_FREQUENCY = 1e-6
 
 
 class _Syllable(NamedTuple):
@@ -90,8 +89,8 @@ def _typed(character: str) -> list[str]:
 @cache
 def _words_by_keys() -> dict[tuple[str, ...], list[str]]:
     found = defaultdict(list)
-    for word, frequency in get_frequency_dict("zh", "large").items():
-        if frequency > _OFFERED_FREQUENCY and len(word) == 2 and all(map(HAN.match, word)):
+    for word in get_frequency_dict("zh", "small"):
+        if len(word) == 2 and all(map(HAN.match, word)):
             for keys in product(*map(_typed, word)):
                 found[keys].append(word)
     return dict(found)
