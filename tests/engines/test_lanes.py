@@ -63,3 +63,11 @@ def test_lanes_give_each_text_its_own_score(folder_of, kind, monkeypatch):
     in_lanes = [score.logprob for score in scorer.score_many(texts)]
     assert set(splits) == {2}
     assert in_lanes == pytest.approx([scorer.score(text).logprob for text in texts], rel=2e-3)
+
+
+@needs_int8
+def test_a_single_long_pass_keeps_all_the_threads(folder_of, monkeypatch):
+    scorer = pppl.load(folder_of("gpt2"), check_head=False, precision="int8")
+    monkeypatch.setattr(neural, "_FEWEST_ROWS_FOR_LANES", 1)
+    monkeypatch.setattr(neural, "side_by_side", lambda works: pytest.fail("The pass was given to one lane."))
+    assert scorer.score("the cat sat on the mat").error is None

@@ -76,6 +76,7 @@ def test_typos_are_found_and_corrected(real, written, meant):
         "Dr. Okonkwo prescribed 20 mg of atorvastatin.",
         "My favourite colour is at www.exampel.com/teh.",
         "12:30",
+        "Lau et al. 2020; Apache 2.0",
         "Write to davidr...@example.net today.",
         "他刻意回避了这个问题。",
         "Let n be the number of rows, and r the radius of the circle.",
@@ -113,6 +114,12 @@ def test_a_name_that_is_spelled_one_way_throughout_is_left_alone(real):
 def test_a_term_that_recurs_is_left_alone_but_not_a_common_misspelling(real, word, found):
     text = f"We went to the {word} today. The town's {word} has many books. She works at a {word} in Leeds."
     assert len(checked(real("auto"), text).findings) == found
+
+
+def test_a_real_word_that_the_document_keeps_using_is_left_alone(real):
+    once = "The mended copy of the law was passed."
+    more = " We mended the net. Then a tailor mended my coat. The road is mended now. They mended it well."
+    assert [len(checked(real("auto"), text).findings) for text in (once, once + more)] == [1, 0]
 
 
 @pytest.mark.parametrize(("text", "meant"), [("我今天很高心。", ["兴"]), ("我們今天很高心。", ["興"])])

@@ -24,6 +24,7 @@ _BATCHES_PER_STRIDE = 4
 _PROJECTIONS_AT_ONCE = 3
 _SMALLEST_BATCH = 64
 _FEWEST_ROWS_FOR_LANES = 512  # Each lane reads all the weights, which fewer rows would not repay.
+_MOST_IMBALANCE = 0.07  # Beyond this share of the rows, one lane would idle for longer than lanes save.
 _SECONDS_BETWEEN_TRIMS = 10.0
 
 
@@ -79,20 +80,22 @@ class NeuralEngine(ABC):
                     self.batch_rows //= 2
 
     def _run(self, passes: Sequence[Pass]) -> list[Reading]:
-        rows = sum([one.rows for one in passes])
-        if rows >= _FEWEST_ROWS_FOR_LANES and self.suits_lanes(passes) and have_lanes():
-            found = ChainMap(*side_by_side([partial(self._run_share, share) for share in self._shares(passes, rows)]))
-        else:
-            found = ChainMap(self._run_share(passes))
+        works = [partial(self._run_share, share) for share in self._shares(passes)]
+        found = ChainMap(*(side_by_side(works) if len(works) > 1 else [works[0]()]))
         return [found[id(one)] for one in passes]
 
-    def _shares(self, passes: Sequence[Pass], rows: int) -> list[list[Pass]]:
-        """The outer quarters of the batches' order, and the inner ones. A row of a long pass costs more."""
-        in_order = list(chain.from_iterable(self.batches(passes)))
+    def _shares(self, passes: Sequence[Pass]) -> list[Sequence[Pass]]:
+        """One for each lane, or else only one."""
+        rows = sum([one.rows for one in passes])
+        if rows < _FEWEST_ROWS_FOR_LANES or not (self.suits_lanes(passes) and have_lanes()):
+            return [passes]
+        # A row of a long pass costs more, so one lane takes the shortest and the longest quarter.
+        quarters = split_evenly(list(chain.from_iterable(self.batches(passes))), math.ceil(rows / 4))
         outer, inner = list[Pass](), list[Pass]()
-        for share, quarter in zip(cycle([outer, inner, inner, outer]), split_evenly(in_order, math.ceil(rows / 4))):
+        for share, quarter in zip(cycle([outer, inner, inner, outer]), quarters):
             share += quarter
-        return [outer, inner]
+        is_even = abs(sum([one.rows for one in inner]) / rows - 0.5) < _MOST_IMBALANCE
+        return [outer, inner] if is_even else [passes]
 
     def suits_lanes(self, passes: Sequence[Pass]) -> bool:
         return self.in_lanes

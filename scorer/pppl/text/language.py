@@ -13,6 +13,7 @@ NEITHER_LANGUAGE = "The text is neither Chinese nor English. Score it with the m
 
 _LATIN_WORD = regex.compile(r"\p{Latin}+")
 _PLAIN_WORD = regex.compile(r"(?<!\S)\p{P}?(\p{Latin}++(?:['’-]\p{Latin}++)*+)(?=\p{P}*+(?!\S))")
+_CITATION = regex.compile(r"(?<!\p{L})\p{Lu}\p{L}++ et al\b")  # It would pass for French.
 _SAMPLE_CHARACTERS, _FEWEST_WORDS = 1000, 3
 _SYLLABLES = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Hangul}][\p{Hiragana}\p{Katakana}\p{Hangul}ー]*")
 _OTHER_WORD = regex.compile(
@@ -35,7 +36,7 @@ def language_of(text: str) -> Language:
     if is_chinese(text):
         return "zh"
     # Code, addresses and single words look like any language, so only a few plain words in a row are asked about.
-    words = _PLAIN_WORD.findall(text, 0, _SAMPLE_CHARACTERS)
+    words = _PLAIN_WORD.findall(_CITATION.sub("", text[:_SAMPLE_CHARACTERS]))
     if len(words) >= _FEWEST_WORDS and _is_surely_not_english(" ".join(words)):
         raise TextError(NEITHER_LANGUAGE)
     return "en"

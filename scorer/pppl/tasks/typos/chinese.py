@@ -213,7 +213,7 @@ def _lexical_features(text: str, edit: Edit) -> Features:
     """What the dictionary says of adding, removing or moving characters."""
     (before, after), written = _surroundings(text, edit), text[edit.start : edit.end]
     gain = _unigram_logprob(before + edit.replacement + after) - _unigram_logprob(before + written + after)
-    # A character that is left of a word is often no word itself.
+    # What remains of a word that lost a character is often no word itself.
     place = None if written else _places(before + edit.replacement + after)[len(before)]
     completes = bool(place and len(place.word) > 1 and rjieba.has_word(place.word))
     return {"unigram gain": gain, "completes a word": completes, "gain from completing": completes * gain}

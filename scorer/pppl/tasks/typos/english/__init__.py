@@ -16,6 +16,7 @@ from pppl.text.edits import Edit
 
 masking: Masking = "word"
 
+_EVERYDAY = 10.5  # The commonness of a word that a document of a few pages has by chance.
 _ARTICLES = ("the", "a", "an")
 # A word or a part of a hyphenated one, but no part of a path, a number, an option or an identifier.
 _WORD = regex.compile(
@@ -59,8 +60,10 @@ def _commonness(word: str) -> float:
 
 
 def recurring_forms(text: str, slip: Slip) -> Iterator[str]:
-    """Any real word may recur, and so may a common misspelling, so those do not count."""
+    """A common word recurs anyway, and so do a writer's confusions and a common misspelling, so those do not count."""
     written, has = text[slip.edit.start : slip.edit.end], slip.features.get
-    is_habit = has("on the web") and (has("edits") == 1 or has("same sound"))
-    if slip.group in ("non-word", "split", "shorthand") and (written[0].isupper() or not is_habit):
-        yield written
+    if slip.group in ("non-word", "split", "shorthand"):
+        is_habit = has("on the web") and (has("edits") == 1 or has("same sound"))
+        yield from [written] if written[0].isupper() or not is_habit else []
+    elif (slip.group == "word" and not has("known confusion")) or has("written is several tokens"):
+        yield from [written] if _commonness(written) < _EVERYDAY else []
