@@ -40,7 +40,7 @@ def address(serving, bert_flags):
         yield address
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def context(browser):
     context = browser.new_context(viewport={"width": 390, "height": 800})
     context.add_init_script(COPY_BODIES_TO_HEADERS)
