@@ -56,11 +56,14 @@ def bert(data: Path, language: str) -> Contenders:
 def gpt2(data: Path) -> Contenders:
     texts = sentences(data, "en", "report", GPT2_SENTENCES)
     contenders = ours(GPT2, texts, exact={}, fast={"fast": True})
+    exact = list(pppl.load(GPT2).score_many(texts))
     for compute_type in "float32", "int8":
         layouts = [CTranslate2(GPT2, compute_type, batches) for batches in {1, torch.get_num_threads()}]
         peer = min(layouts, key=lambda layout: layout.tune(texts, (128, 256, 512)))
+        if compute_type == "float32":
+            np.testing.assert_allclose(peer.score(texts[:16]), [score.logprob for score in exact[:16]], atol=0.01)
         contenders[f"CTranslate2 {compute_type}"] = partial(peer.score, texts)
-    print_errors(contenders, list(pppl.load(GPT2).score_many(texts)))
+    print_errors(contenders, exact)
     return contenders
 
 
