@@ -30,7 +30,7 @@ class Architecture:
         engine: Callable[[Blueprint], NeuralEngine] = resolve_name(f"pppl.engines.{self.engine}")
         with hardware.explaining_out_of_memory(blueprint.device), hardware.exact_arithmetic(blueprint.device):
             built = engine(blueprint._replace(first_position=self.first_position))
-        built.in_lanes = blueprint.precision == "int8"  # At other precisions the multiplies keep all cores busy.
+        built.choose_lanes(blueprint.precision)
         return built
 
 

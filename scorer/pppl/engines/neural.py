@@ -18,6 +18,7 @@ from pppl.engines.base import Pass, Reading, readings
 from pppl.engines.lanes import have_lanes, side_by_side
 from pppl.engines.packing import shape, split_evenly
 from pppl.engines.summaries import summarize
+from pppl.options import Precision
 from pppl.types import Floats, Ints
 
 _BATCHES_PER_STRIDE = 4
@@ -42,8 +43,7 @@ class NeuralEngine(ABC):
         self.off_cpu = device.type != "cpu"
         self.batch_rows = hardware.batch_rows(device)
         self.stride = _BATCHES_PER_STRIDE * self.batch_rows
-        self.in_lanes = False
-        """Whether a large job is split between two lanes."""
+        self._in_lanes = False
         self._trimmed_at = time.monotonic()
         heap.keep_freed_memory()
 
@@ -97,8 +97,12 @@ class NeuralEngine(ABC):
         is_even = abs(sum([one.rows for one in inner]) / rows - 0.5) < _MOST_IMBALANCE
         return [outer, inner] if is_even else [passes]
 
+    def choose_lanes(self, precision: Precision) -> None:
+        """Call it once the engine is built, since int8 must be calibrated on rows that come in a fixed order."""
+        self._in_lanes = precision == "int8"  # At other precisions the multiplies keep all cores busy.
+
     def suits_lanes(self, passes: Sequence[Pass]) -> bool:
-        return self.in_lanes
+        return self._in_lanes
 
     @torch.inference_mode()
     def _run_share(self, passes: Sequence[Pass]) -> dict[int, Reading]:

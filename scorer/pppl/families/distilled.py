@@ -30,7 +30,7 @@ def open_student(trained: Trained, tokenizer: SubwordTokenizer, load: LoadOption
         estimator.load_state_dict({name: torch.from_numpy(arrays[ESTIMATOR + name]) for name in estimator.state_dict()})
         with hardware.explaining_out_of_memory(device), hardware.exact_arithmetic(device):
             engine = OnePassEngine(student_encoder(arrays, settings, tokenizer, device, precision), estimator, device)
-        engine.in_lanes = precision == "int8"
+        engine.choose_lanes(precision)
         return engine
 
     return Model(

@@ -53,7 +53,7 @@ class Arrangement:
         for first, second in pairs:
             if first.logprob + second.logprob < _SOUND_PAIR:
                 oddness = self.oddness(first, second)
-                yield Probe((first.end, first.end), True, partial(self._missing, first, oddness), "gap", oddness)
+                yield self._gap_probe(first, oddness)
                 if first.text.lower() != second.text.lower():
                     yield self._swap_probe(first, second, oddness)
         yield from self._gaps_beside_pauses(units)
@@ -65,7 +65,7 @@ class Arrangement:
             starts_clause = first.text in ",，" and second.text.isalpha() and self.adjoin(first, second)
             if (ends_clause or starts_clause) and first.logprob + second.logprob < _SOUND_PAIR:
                 oddness = {**self.oddness(first, second), "ends a clause": ends_clause, "starts one": starts_clause}
-                yield Probe((first.end, first.end), True, partial(self._missing, first, oddness), "gap", oddness)
+                yield self._gap_probe(first, oddness)
 
     def adjoin(self, first: Unit | None, second: Unit | None) -> bool:
         gap = first and second and self.screened.text[first.end : second.start].replace("\xa0", " ")
@@ -113,6 +113,9 @@ class Arrangement:
             **self._setting(),
         }
         yield self._slip(edit, "extra", features, "doubled" if doubled else "extra")
+
+    def _gap_probe(self, first: Unit, oddness: Features) -> Probe:
+        return Probe((first.end, first.end), True, partial(self._missing, first, oddness), "gap", oddness)
 
     def _missing(self, first: Unit, oddness: Features, gap: Sequence[TokenScore]) -> Iterator[Slip]:
         for filler, logprob in likeliest(gap[0], _FILLERS):

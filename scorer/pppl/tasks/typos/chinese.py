@@ -14,6 +14,7 @@ from pppl.options import Masking
 from pppl.score import TokenScore
 from pppl.tasks.typos.arrangement import Arrangement
 from pppl.tasks.typos.slips import (
+    CANDIDATE_MARGIN,
     LIKELY_ENOUGH,
     Features,
     Probe,
@@ -35,7 +36,6 @@ from pppl.text.edits import Edit
 masking: Masking = "token"
 
 _CANDIDATES, _PAIR_CANDIDATES = 200, 60
-_CANDIDATE_MARGIN = -2.0  # Screening is rough, so a character is proposed even if it seems this much less likely.
 _SURE_CANDIDATE = -2.0  # A character that neither sounds nor looks alike is proposed only if it is this likely.
 _ODD_PAIR = -2.0
 _LONGEST_WORD = 6
@@ -123,7 +123,7 @@ def _in_place(word: str, *places: TokenScore) -> float:
 
 def _other_characters(screened: ScreenedText, unit: Unit, suits: Callable[[str], bool]) -> Iterator[Slip]:
     written, (token,), (unmasked,) = unit.text, unit.tokens, unit.unmasked
-    for meant, logprob in likeliest(token, _CANDIDATES, unit.logprob + _CANDIDATE_MARGIN):
+    for meant, logprob in likeliest(token, _CANDIDATES, unit.logprob + CANDIDATE_MARGIN):
         if not suits(meant) or not _is_rival(written, meant):
             continue
         if logprob > _SURE_CANDIDATE or sound_alike(written, meant) or likeness(written, meant):
@@ -158,7 +158,7 @@ def _other_particles(text: str, unit: Unit) -> Iterator[Slip]:
         "得": head in "vab" and follower in "advz",
     }
     for meant in sorted(_PARTICLES - {unit.text}):
-        if (logprob := logprob_of(meant, unit.tokens[0])) is not None and logprob > unit.logprob + _CANDIDATE_MARGIN:
+        if (logprob := logprob_of(meant, unit.tokens[0])) is not None and logprob > unit.logprob + CANDIDATE_MARGIN:
             features = likelihood_features(logprob, unit.logprob) | {
                 "written fits": fits[unit.text],
                 "to 的": meant == "的",
@@ -179,7 +179,7 @@ def _other_words(
     same_keys = homophones(written) if rjieba.has_word(written) else []
     for meant in dict.fromkeys([*same_keys, *filter(rjieba.has_word, map("".join, product(*alike)))]):
         logprob = _in_place(meant, *hidden)
-        if logprob > total(hidden) + _CANDIDATE_MARGIN * (meant in same_keys) and all(map(suits, meant)):
+        if logprob > total(hidden) + CANDIDATE_MARGIN * (meant in same_keys) and all(map(suits, meant)):
             edit = Edit(left.start, right.end, meant)
             features = {
                 **likelihood_features(logprob, total(hidden)),

@@ -19,6 +19,7 @@ Kind = Literal["spelling", "form", "extra", "missing", "order", "spacing"]
 Features = Mapping[str, float]
 
 LIKELY_ENOUGH = -1.5  # What has a higher log-probability cannot gain enough to be a finding.
+CANDIDATE_MARGIN = -2.0  # Screening is rough, so a candidate is proposed even if it seems this much less likely.
 # Log-probabilities are bounded, so that unknown tokens and models without smoothing do not make everything certain.
 _LOWEST_WRITTEN, _LOWEST_MEANT, _LOWEST_TYPICAL = -25.0, -16.0, -10.0
 _ORDINARY_LOGPROBS = (-1.5,) * 15

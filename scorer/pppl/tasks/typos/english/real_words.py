@@ -19,6 +19,7 @@ from pppl.tasks.typos.english.lexicon import (
     stands_for,
 )
 from pppl.tasks.typos.slips import (
+    CANDIDATE_MARGIN,
     LIKELY_ENOUGH,
     ScreenedText,
     Slip,
@@ -30,7 +31,6 @@ from pppl.tasks.typos.slips import (
 )
 
 CANDIDATES = 50
-_CANDIDATE_MARGIN = -2.0  # Screening is rough, so a word is proposed even if it seems this much less likely.
 _FITTING_SHARE = math.log(0.1)
 _SUBJECT = regex.compile(r"(?i)\b(?:(?<singular>he|she|it)|I|you|we|they) ", regex.REVERSE)
 _UNDECIDABLE = {"he", "she", "we"}  # One sentence seldom shows who was meant.
@@ -80,7 +80,7 @@ def other_words(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterat
     for meant in sorted(candidates - {written}):
         # A contraction is several tokens, of which the first is in the distribution.
         logprob = logprob_of(meant.partition("'")[0], place)
-        is_unlikely = logprob is not None and logprob < unit.logprob + _CANDIDATE_MARGIN and "'" not in meant
+        is_unlikely = logprob is not None and logprob < unit.logprob + CANDIDATE_MARGIN and "'" not in meant
         if is_unlikely or are_regional_twins(written, meant) or {written, meant} <= _UNDECIDABLE:
             continue
         features = {
