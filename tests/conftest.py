@@ -12,6 +12,8 @@ import torch
 
 import pppl
 from pppl.cli.main import main
+from pppl.training.ngram import train_ngram
+from pppl.training.options import Destination, NgramOptions
 from tests import tiny
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -89,3 +91,16 @@ def serving():
                 process.kill()
 
     return start
+
+
+@pytest.fixture(scope="session")
+def ngram_folder(tmp_path_factory):
+    """A model that needs no torch, so that a process starts quickly, and whose scores never vary with batching."""
+    folder = tmp_path_factory.mktemp("ngram") / "model"
+    train_ngram([" ".join(tiny.WORDS[start:][:6]) for start in range(9)], folder, NgramOptions(), Destination())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def ngram(ngram_folder):
+    return pppl.load(ngram_folder)

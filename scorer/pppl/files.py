@@ -1,14 +1,16 @@
 """Telling files apart, compressing them, and writing one so that it is either finished or untouched."""
 
 import errno
+import glob
 import hashlib
 import io
 import os
 import shutil
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -16,6 +18,9 @@ from typing import IO, Any, NamedTuple
 from pppl.errors import Option, PpplError, first_line
 
 STDIN = Path("-")
+SHARED_MODE = 0o666
+_LONGEST_NAME = 255  # In bytes, on the usual file systems.
+_LARGEST_ZSTD_WINDOW = 31  # As a power of two. `zstd --long=31` makes such files, and the default limit is 27.
 
 
 class _Compression(NamedTuple):
@@ -42,6 +47,18 @@ def extension(path: Path) -> str:
     return (path.with_suffix("") if compression(path) else path).suffix.lower().removeprefix(".")
 
 
+def shown(path: Path) -> str:
+    """The path as text, with an escape for each byte of it that is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def with_suffix_added(name: str, suffix: str, spare: int = 0) -> str:
+    """A name that would be too long, with `spare` bytes more, is shortened and given a checksum of the whole."""
+    if len(os.fsencode(name + suffix)) + spare > _LONGEST_NAME:
+        name = f"{name[:50]}~{zlib.crc32(os.fsencode(name)):08x}"
+    return name + suffix
+
+
 def is_stream(path: Path) -> bool:
     """A pipe or device, which can be neither read twice nor replaced."""
     return path.exists() and not path.is_file() and not path.is_dir()
@@ -66,7 +83,12 @@ class _Decompressed(io.RawIOBase):
 
     def __init__(self, stream: IO[bytes], path: Path) -> None:
         self._path, self._compression = path, _COMPRESSIONS[compression(path)]
-        self._stream = import_module(self._compression.module).open(stream)
+        module = import_module(self._compression.module)
+        if self._compression.name == "zstd":
+            options = {module.DecompressionParameter.window_log_max: _LARGEST_ZSTD_WINDOW}
+            self._stream = module.open(stream, options=options)
+        else:
+            self._stream = module.open(stream)
 
     def readable(self) -> bool:
         return True
@@ -109,33 +131,87 @@ def check_output(output: Path, *inputs: Path | None, option: str = "output") -> 
 
 
 @contextmanager
-def replacing(path: Path, draft: Path | None = None) -> Iterator[IO[bytes]]:
+def replacing(path: Path, draft: Path | None = None, mode: int = SHARED_MODE) -> Iterator[IO[bytes]]:
     """`path` is replaced only once the block has ended well and the bytes are on disk.
 
-    A kill leaves the `draft` behind, so a long job gives one inside its folder of unfinished work.
+    A new file gets at most the permissions of `mode`. An old one keeps its own, its owner, its extended attributes and
+    its hard links. A long job gives a `draft` inside its folder of unfinished work.
     """
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = draft or target.with_name(f".{target.name}.{os.getpid()}.draft")
+    draft = draft or _draft_beside(target)
+    draft.unlink(missing_ok=True)
+    existed = target.exists()
     try:
-        with draft.open("wb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if existed else mode)) as file:
+            can_stand_in = not existed or _copy_metadata(target, draft)
             with _compressed(file, path) as stream:
                 yield stream
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        os.utime(draft)
+        if can_stand_in:
+            draft.replace(target)
+        else:
+            _overwrite(target, draft)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def _draft_beside(target: Path) -> Path:
+    """Also clears away the drafts of this file that killed processes left."""
+    stem = with_suffix_added(f".{target.name}", ".", spare=20)
+    for old in target.parent.glob(f"{glob.escape(stem)}*.draft"):
+        process = old.name.removeprefix(stem).removesuffix(".draft")
+        if process.isdecimal() and not _may_be_writing(int(process)):
+            with suppress(OSError):
+                old.unlink()
+    return target.with_name(f"{stem}{os.getpid()}.draft")
+
+
+def _may_be_writing(process: int) -> bool:
+    if sys.platform == "win32":
+        return False  # There, a draft that is still open cannot be deleted.
+    with suppress(PermissionError):
+        try:
+            os.kill(process, 0)
+        except (ProcessLookupError, OverflowError):
+            return False
+    return True
+
+
+def _copy_metadata(target: Path, draft: Path) -> bool:
+    """Returns whether the draft can now take the file's place with nothing lost."""
+    status = target.stat()
+    if sys.platform != "win32":
+        try:
+            os.chown(draft, status.st_uid, status.st_gid)
+        except OSError:
+            return False
+    shutil.copystat(target, draft)
+    return status.st_nlink == 1
+
+
+def _overwrite(target: Path, draft: Path) -> None:
+    """This is not atomic, so the new content waits under a visible name until the file holds all of it."""
+    whole = target.with_name(with_suffix_added(target.name, f".{os.getpid()}.new"))
+    draft.replace(whole)
+    try:
+        with whole.open("rb") as content, target.open("r+b") as file:
+            shutil.copyfileobj(content, file)
+            file.truncate()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise PpplError(f"Cannot write {target}: {error.strerror}. Its new content is in {whole}.") from None
+    whole.unlink()
+
+
 @contextmanager
-def writing(path: Path | None, draft: Path | None = None) -> Iterator[IO[bytes]]:
+def writing(path: Path | None, draft: Path | None = None, mode: int = SHARED_MODE) -> Iterator[IO[bytes]]:
     """Standard output if `path` is None."""
     if path is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
-        with path.open("wb") if is_stream(path) else replacing(path, draft) as stream:
+        with path.open("wb") if is_stream(path) else replacing(path, draft, mode) as stream:
             yield stream

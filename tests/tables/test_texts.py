@@ -35,10 +35,10 @@ def test_each_row_has_its_own_context():
 
 def test_bad_json_lines_fail_alone():
     lines = ['{"text":"a"}', "{oops", '{"text":3}', "[1]", '{"text":"\\ud800"}', "[" * 100_000, '"bare"']
-    assert texts("\n".join(lines), "a.jsonl") == ["a", None, None, None, None, None, "bare"]
+    assert texts("\n".join(lines), "a.jsonl") == ["a", None, None, None, "\ud800", None, "bare"]
 
 
 @pytest.mark.parametrize(("name", "pattern"), [("a.jsonl", "{}"), ("a.json", "[{}]")])
 def test_a_long_identifier_keeps_its_digits(name, pattern):
     content = pattern.format('{"text":"a","id":123456789012345678901234,"x":0.1}')
-    assert rows(content, name) == [("a", {"id": "123456789012345678901234", "x": 0.1})]
+    assert rows(content, name) == [("a", {"id": 123456789012345678901234, "x": 0.1})]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from io import BufferedReader
 from typing import Any
 
-import ijson
-
 from pppl.errors import PpplError, TextError, first_line
 from pppl.nbest.gathering import Listed
+from pppl.tables.json_array import JsonValues
+from pppl.tables.lines import Lines
 
 _HYPOTHESIS = re.compile(r"hyp_([0-9]{1,9})")
 _OPENING = re.compile(rb'\s*\{\s*"(?:[^"\\]|\\.)*"\s*:\s*\{.*?"hyp_[0-9]+"\s*:', re.DOTALL)
@@ -19,16 +19,15 @@ def is_evident(stream: BufferedReader) -> bool:
     return bool(_OPENING.match(stream.peek().removeprefix(codecs.BOM_UTF8)))
 
 
-def read(stream: BufferedReader, name: str) -> Iterator[Listed]:
-    if stream.peek().startswith(codecs.BOM_UTF8):
-        stream.read(len(codecs.BOM_UTF8))
-    place = "at its start"
+def read(lines: Lines) -> Iterator[Listed]:
+    place, values = "at its start", JsonValues(lines).inside("{", "}")
     try:
-        for utterance, value in ijson.kvitems(stream, "", use_float=True):
-            yield Listed(None, utterance, _content(value))
-            place = f"after {utterance[:80]!r}"
-    except (ijson.JSONError, ValueError) as error:
-        raise PpplError(f"{name} is not whole JSON in UTF-8, {place}: {first_line(error)}") from None
+        for (utterance, _), (value, raw) in zip(values, values, strict=True):
+            problem = lines.checked(0, raw).problem
+            yield Listed(None, utterance, TextError(problem) if problem else _content(value))
+            place = f"after {str(utterance)[:80]!r}"
+    except (ValueError, RecursionError) as error:
+        raise PpplError(f"{lines.name} is not whole JSON, {place}: {first_line(error)}.") from None
 
 
 def _content(value: Any) -> dict[str, Any] | TextError:

@@ -7,7 +7,7 @@ from typing import IO, Any
 import orjson
 
 from pppl.tables.json_array import write_array
-from pppl.tables.table import as_json_value
+from pppl.tables.table import dump_json
 from pppl.types import Record
 
 
@@ -29,9 +29,9 @@ def write_document(document: Any, stream: IO[bytes]) -> None:
     if isinstance(document, Document):
         stream.write(b"{\n  " + orjson.dumps(document.key) + b": ")
         write_array(document, stream, depth=1)
-        stream.write(b"," + orjson.dumps(document.rest(), as_json_value, indented)[1:])
+        stream.write(b"," + dump_json(document.rest(), indented)[1:])
     else:
-        stream.write(orjson.dumps(document, as_json_value, indented))
+        stream.write(dump_json(document, indented))
 
 
 def write_json(records: Iterable[Record], stream: IO[bytes]) -> None:
@@ -41,4 +41,4 @@ def write_json(records: Iterable[Record], stream: IO[bytes]) -> None:
 
 def write_jsonl(records: Iterable[Record], stream: IO[bytes]) -> None:
     for record in records:
-        stream.write(orjson.dumps(record, as_json_value, orjson.OPT_APPEND_NEWLINE))
+        stream.write(dump_json(record, orjson.OPT_APPEND_NEWLINE))

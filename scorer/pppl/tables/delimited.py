@@ -90,10 +90,9 @@ def _table(
         width = max((row.width for row in first if len(row.cells) <= length), default=1)
     else:
         length, width = max(len(titles.cells), lengths[0] if len(lengths) > 1 else 0), titles.width
-        numbers = [int(name) for name in wanted.asked if name.isdecimal()]
-        width = max([width, *(number for number in numbers if number <= len(titles.cells))])
-    columns = header.column_names(titles.cells, width)
-    layout = Layout(format, columns, at is not None, preamble, lines.codec, delimiter)
+        width = max([width, *(number for number in wanted.numbers if number <= len(titles.cells))])
+    columns = header.column_names(titles.cells, width) if first or at is not None else []
+    layout = Layout(format, columns, at is not None, preamble, lines.codec, delimiter, lines.ending)
     return Table(lines.name, layout, _named_rows(chain(first, rows), columns, length))
 
 
@@ -140,4 +139,4 @@ def _write(table: OutputTable, stream: IO[bytes], delimiter: str, ending: str) -
 
     names, rows = table.flattened()
     for row in chain([names] if names and (is_report or table.source.has_header) else [], rows):
-        stream.write((delimiter.join(map(cell, row)) + ending).encode())
+        stream.write((delimiter.join(map(cell, row)) + ending).encode(errors="backslashreplace"))

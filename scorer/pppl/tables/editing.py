@@ -15,12 +15,12 @@ _JSON_GAP = re.compile(r"[\s,:]*")
 
 def with_text(layout: Layout, row: Row, column: Column, new: str) -> Row:
     """For `write_rows`. The row must have a text in that column. The result can be edited again."""
-    cells, raw = _replaced(row.cells, column, new), row.raw
+    cells, raw = _replaced(dict(row.cells), column, new), row.raw
     if layout.format == "txt":
         raw = new + raw[len(raw.rstrip("\r\n")) :]
     elif layout.format in ("tsv", "csv"):
         raw = _in_delimited(raw, list(row.cells.values()), list(row.cells).index(column[0]), new, layout)
-    elif layout.format == "jsonl":
+    elif layout.format in ("jsonl", "json"):
         start, end = _json_span(raw, column)
         raw = raw[:start] + json.dumps(new, ensure_ascii=raw.isascii() and "\\u" in raw) + raw[end:]
     elif layout.format == "parquet":

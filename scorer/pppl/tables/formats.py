@@ -1,16 +1,16 @@
 """The formats of tables, and which one a file has."""
 
-import io
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from pppl.errors import PpplError
-from pppl.files import STDIN, extension
-from pppl.tables import delimited, json_lines
+from pppl.files import STDIN, extension, shown
+from pppl.tables import delimited, json_array, json_lines
 from pppl.tables.header import SAMPLE_ROWS, is_wanted_name
 from pppl.tables.lines import Lines
 from pppl.tables.options import TableFormat, TableOptions
@@ -34,7 +34,7 @@ FORMATS: dict[TableFormat, _Format] = {
     "tsv": _Format("delimited", ("tsv", "tab"), "read_tsv", "write_tsv"),
     "csv": _Format("delimited", ("csv",), "read_csv", "write_csv"),
     "jsonl": _Format("json_lines", ("jsonl", "ndjson")),
-    "json": _Format("json_array", ("json",), has_lines=False),
+    "json": _Format("json_array", ("json",)),
     "parquet": _Format("parquet", ("parquet", "pq"), has_lines=False, extra="parquet"),
     "xlsx": _Format("excel", ("xlsx", "xlsm", "xlsb", "xls", "ods"), has_lines=False, extra="excel"),
 }
@@ -68,17 +68,15 @@ def writer_of(format: TableFormat) -> Callable[[OutputTable, IO[bytes]], None]:
 
 def read_table(stream: IO[bytes], path: Path, options: TableOptions, wanted: Wanted) -> Table:
     """`path` only names the stream, which is not compressed, and tells its format."""
-    name = "standard input" if path == STDIN else str(path)
+    name = "standard input" if path == STDIN else shown(path)
     format = options.input_format or named_format(path)
     if not format and extension(path) in _DOCUMENTS:
         raise PpplError(f"Cannot read a .{extension(path)} file. Save it as plain text, or as a table.")
     if format and not FORMATS[format].has_lines:
-        stream = _seekable(stream)
-        if format == "json" and not _skip_to_array(stream):
-            format = "jsonl"  # Corpora such as C4 call their JSON Lines .json.
-        else:
-            return _reader_of(format)(stream, name, options, wanted)
+        return _reader_of(format)(_seekable(stream), name, options, wanted)
     lines = Lines(stream, name, options.encoding)
+    if format == "json" and not lines.opening.startswith("["):
+        format = "jsonl"  # Corpora such as C4 call their JSON Lines .json.
     if format is None or (format == "txt" and not options.input_format):
         format = _evident_format(lines, wanted)
     return _reader_of(format)(lines, options, wanted)
@@ -91,14 +89,6 @@ def _seekable(stream: IO[bytes]) -> IO[bytes]:
     shutil.copyfileobj(stream, copy)
     copy.seek(0)
     return copy
-
-
-def _skip_to_array(stream: IO[bytes]) -> bool:
-    head = stream.read(io.DEFAULT_BUFFER_SIZE)
-    content = head.removeprefix("\ufeff".encode()).lstrip()
-    is_array = content.startswith(b"[")
-    stream.seek(len(head) - len(content) if is_array else 0)
-    return is_array
 
 
 def _evident_format(lines: Lines, wanted: Wanted) -> TableFormat:
@@ -119,17 +109,25 @@ def _evident_format(lines: Lines, wanted: Wanted) -> TableFormat:
     return "tsv" if set(wanted.asked) - {"1"} and is_wanted(raw) else "txt"
 
 
-def write_rows(format: TableFormat, layout: Layout, rows: Iterable[Row], stream: IO[bytes]) -> None:
-    """The input's own rows. In its own format, a file of lines keeps its title, header and rows byte for byte."""
-    if format != layout.format or not layout.codec:
-        return writer_of(format)(OutputTable({}, (((), row) for row in rows), layout), stream)
-    stream.write(layout.preamble.encode(layout.codec))
+def write_rows(format: TableFormat, layout: Layout, rows: Iterable[Row], stream: IO[bytes], whole: bool = True) -> None:
+    """The input's own rows, which are all of one file's if `whole`. In its own format, a text file keeps its bytes."""
+    if format == layout.format and layout.codec:
+        texts = json_array.stored_text(rows) if format == "json" else _stored_lines(rows, layout.line_ending)
+        stream.write(layout.preamble.encode(layout.codec))
+        stream.writelines(text.encode(layout.codec) for text in texts)
+        return
+    table = OutputTable({}, (((), row) for row in rows), layout)
+    if whole and format == layout.format:  # Then the file's metadata still implies its ids.
+        table = replace(table, left_out=layout.implied.__contains__)
+    writer_of(format)(table, stream)
+
+
+def _stored_lines(rows: Iterable[Row], ending: str) -> Iterator[str]:
+    """A file's last line may have no ending, and yet be followed by the next file's rows."""
     ended = True
     for row in rows:
-        # A file's last line may have no ending, and yet be followed by the next file's rows.
-        stream.write((row.raw if ended else "\n" + row.raw).encode(layout.codec))
-        ended = row.raw.endswith(("\n", "\r"))
-    return None
+        yield row.raw if ended else ending + row.raw
+        ended = row.raw.endswith(("\n", ending))
 
 
 def format_for_rows(output: Path | None, source: Path, layout: Layout) -> TableFormat:

@@ -1,7 +1,7 @@
 """Which row of a table is its header. Where the rows leave that open, the user is asked."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import regex
@@ -56,14 +56,14 @@ def most_common(sizes: Iterable[int]) -> int:
 
 
 def is_wanted_name(wanted: Wanted) -> Callable[[str], bool]:
-    names = [name_key(name) for name in wanted.asked if not name.isdecimal()]
+    names = [name_key(name) for name in wanted.names]
     return lambda cell: name_key(cell) in names if names else wanted.is_usual_name(name_key(cell))
 
 
 def named_row(rows: Sequence[Cells], wanted: Wanted) -> int | None:
     """The first row with a wanted name, if the rows above it are narrower, as titles are."""
     widest_above, is_wanted = 0, is_wanted_name(wanted)
-    by_name = not all(map(str.isdecimal, wanted.asked))  # Then a row of merged headings, with gaps, is narrower too.
+    by_name = bool(wanted.names)  # Then a row of merged headings, with gaps, is narrower too.
     for index, row in enumerate(rows[:_TITLE_ROWS]):
         width = sum(bool(cell.strip()) for cell in row.cells) if by_name else row.width
         if any(map(is_wanted, row.cells)) and (widest_above < width or widest_above == width == 1):
@@ -76,11 +76,11 @@ def find_header(rows: Sequence[Cells], wanted: Wanted, header: bool | None, sour
     """The header's place among a table's first rows that are not empty, or None if it has none."""
     if header is False or not rows:
         return None
-    numbers = [int(name) - 1 for name in wanted.asked if name.isdecimal()]
+    numbers = [number - 1 for number in wanted.numbers]
     width = most_common(row.width for row in rows)
     first = next(index for index, row in enumerate(rows) if row.width >= width)
     named = named_row(rows, wanted)
-    if len(numbers) < len(wanted.asked):
+    if wanted.names:
         return first if named is None else named
 
     if named and rows[named].width == 1:
@@ -106,10 +106,11 @@ def find_header(rows: Sequence[Cells], wanted: Wanted, header: bool | None, sour
     return first if verdict else None
 
 
-def _is_header(row: Cells, below: Sequence[Cells], text_columns: Sequence[int], has_usual_name: bool) -> bool | None:
+def _is_header(row: Cells, below: Sequence[Cells], text_columns: Collection[int], has_usual_name: bool) -> bool | None:
     """None if there are signs of both a header and a row, or of neither."""
     texts = [row.cell(index) for index in text_columns]
     like_header, like_row = has_usual_name, not all(could_be_name(text) or not text for text in texts)
+    text_columns = set(text_columns)
     for index in range(row.width):
         cell, column = row.cell(index), [other.cell(index) for other in below]
         values = [value for value in column if value.casefold() not in _MISSING]

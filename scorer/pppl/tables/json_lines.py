@@ -10,21 +10,15 @@ from pppl.errors import Option, PpplError, first_line
 from pppl.tables.header import SAMPLE_ROWS
 from pppl.tables.lines import Line, Lines
 from pppl.tables.options import TableOptions
-from pppl.tables.table import Layout, OutputTable, Row, Table, Wanted, as_json_value, bad_row
+from pppl.tables.table import Layout, OutputTable, Row, Table, Wanted, bad_row, dump_json
 
-
-def _whole_number(digits: str) -> int | str:
-    """Reports hold 64-bit integers. A longer one keeps its digits as text."""
-    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else digits
-
-
-DECODER = json.JSONDecoder(parse_int=_whole_number, strict=False)
+DECODER = json.JSONDecoder(strict=False)
 
 
 def as_row(number: int, value: Any, raw: str) -> Row:
     try:
-        orjson.dumps([[value]])  # What no report could hold is this row's failure, not the job's.
-    except orjson.JSONEncodeError as error:
+        dump_json([[value]])  # What no report could hold is this row's failure, not the job's.
+    except (orjson.JSONEncodeError, RecursionError) as error:
         return bad_row(number, raw, f"The row is not usable JSON: {first_line(error)}.")
     if isinstance(value, dict | str):
         return Row(number, value if isinstance(value, dict) else {"text": value}, raw)
@@ -52,7 +46,8 @@ def read(lines: Lines, options: TableOptions, wanted: Wanted) -> Table:
         raise PpplError(
             f"{lines.name} is not JSON Lines, which has one whole object on each line. {sample[0].error}", *advice
         )
-    return Table(lines.name, Layout("jsonl", None, True, lines.byte_order_mark, lines.codec), rows_of(lines))
+    layout = Layout("jsonl", preamble=lines.byte_order_mark, codec=lines.codec, line_ending=lines.ending)
+    return Table(lines.name, layout, rows_of(lines))
 
 
 def objects(table: OutputTable) -> Iterator[dict[str, Any]]:
@@ -63,4 +58,4 @@ def objects(table: OutputTable) -> Iterator[dict[str, Any]]:
 
 def write(table: OutputTable, stream: IO[bytes]) -> None:
     for each in objects(table):
-        stream.write(orjson.dumps(each, as_json_value, orjson.OPT_APPEND_NEWLINE))
+        stream.write(dump_json(each, orjson.OPT_APPEND_NEWLINE))

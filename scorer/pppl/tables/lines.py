@@ -57,8 +57,14 @@ class Lines:
             raise self._other_encoding() from None
         self._check(sample)
         self.byte_order_mark = "\ufeff" if sample.startswith("\ufeff") else ""
-        # Lines end at CR, LF or both, and not at U+2028 or a form feed.
-        self._unread = self._numbered(io.TextIOWrapper(buffered, self.codec, errors, newline=""))
+        self.opening = sample.removeprefix("\ufeff").lstrip()
+        """The first characters, for telling a format by."""
+        # A lone CR is a part of its line, unless it is how this file ends its lines, as Excel on a Mac once did.
+        ends_at_cr = sample.count("\r") - sample.count("\r\n") > sample.count("\n") and not sample.endswith("\n")
+        self.ending = "\r" if ends_at_cr else "\n"
+        self._text = io.TextIOWrapper(buffered, self.codec, errors, newline="" if ends_at_cr else "\n")
+        self._text.read(len(self.byte_order_mark))
+        self._unread = self._numbered(self._text)
         self._ahead: deque[Line] = deque()
 
     def _other_encoding(self) -> PpplError:
@@ -80,20 +86,29 @@ class Lines:
     def _numbered(self, text: IO[str]) -> Iterator[Line]:
         number, limit = 0, MAX_ROW_CHARACTERS + 2
         try:
-            text.read(len(self.byte_order_mark))
             while raw := text.readline(limit):
                 number += 1
                 if len(raw) == limit and raw[-1] != "\n":
                     yield Line(number, raw[:80], TOO_LONG)
                     while len(raw) == limit and raw[-1] != "\n":
                         raw = text.readline(limit)
-                elif not raw.isascii() and _DAMAGE.search(raw):
-                    problem = f"The row has bytes that are not {self.codec}. Is the file in another encoding?"
-                    yield Line(number, _DAMAGE.sub("\ufffd", raw), problem)
                 else:
-                    yield Line(number, raw)
+                    yield Line(number, raw) if raw.isascii() else self.checked(number, raw)
         except UnicodeError as error:
             raise PpplError(f"{self.name} is damaged after line {number}: {first_line(error)}.") from None
+
+    def checked(self, number: int, raw: str) -> Line:
+        if not _DAMAGE.search(raw):
+            return Line(number, raw)
+        problem = f"The row has bytes that are not {self.codec}. Is the file in another encoding?"
+        return Line(number, _DAMAGE.sub("\ufffd", raw), problem)
+
+    def read(self, characters: int) -> str:
+        """For a format whose rows are not lines. Each row should then be `checked`."""
+        try:
+            return self._text.read(characters)
+        except UnicodeError as error:
+            raise PpplError(f"{self.name} is damaged: {first_line(error)}.") from None
 
     def __iter__(self) -> Iterator[Line]:
         ahead, unread = self._ahead, self._unread

@@ -15,6 +15,8 @@ _LINE_BREAKS = re.compile(r"[\r\n]+")
 
 def read(lines: Lines, options: TableOptions, wanted: Wanted) -> Table:
     if any(name not in ("1", "text") for name in wanted.asked):
+        if not lines.peek(1):
+            return Table(lines.name, Layout("tsv", []), iter(()))
         raise PpplError(f"{lines.name} is read as plain text, which has no columns. Pass ", Option("input_format"), ".")
     if options.header is None and not options.input_format and (first := lines.peek(1)):
         number, raw, _ = first[-1]
@@ -25,7 +27,7 @@ def read(lines: Lines, options: TableOptions, wanted: Wanted) -> Table:
             )
     rows = _rows(lines)
     preamble = lines.byte_order_mark + "".join(row.raw for row in islice(rows, int(bool(options.header))))
-    return Table(lines.name, Layout("txt", ["text"], True, preamble, lines.codec), rows)
+    return Table(lines.name, Layout("txt", ["text"], True, preamble, lines.codec, line_ending=lines.ending), rows)
 
 
 def _rows(lines: Lines) -> Iterator[Row]:
@@ -39,4 +41,5 @@ def _rows(lines: Lines) -> Iterator[Row]:
 def write(table: OutputTable, stream: IO[bytes]) -> None:
     """A row on each line, with no header. A line break inside a cell becomes a space."""
     for values in table.flattened()[1]:
-        stream.write(("\t".join([_LINE_BREAKS.sub(" ", as_string(value)) for value in values]) + "\n").encode())
+        line = "\t".join([_LINE_BREAKS.sub(" ", as_string(value)) for value in values])
+        stream.write(f"{line}\n".encode(errors="backslashreplace"))

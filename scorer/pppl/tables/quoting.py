@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import pairwise
 
 from pppl.errors import Option, PpplError
 from pppl.tables.header import Cells, could_be_name, is_number, most_common
@@ -10,6 +11,8 @@ from pppl.tables.lines import MAX_ROW_CHARACTERS, TOO_LONG, Line, Lines
 
 _BROKEN = 'The row has a broken quotation. Inside a quoted cell, a " is written "".'
 _LOOK_AHEAD = 1000
+# The csv module would end a row at a CR inside a line. It gets this surrogate instead, which no line can hold.
+_INNER_CR = "\ud800"
 
 
 def unquoted_row(line: Line, delimiter: str) -> Cells:
@@ -36,7 +39,8 @@ def quoted_rows(lines: Iterable[Line], delimiter: str, spaced: bool = False) -> 
                 return
             if size > field_limit >= size - len(line.raw):  # The whole process shares this limit.
                 restore_limit.callback(csv.field_size_limit, csv.field_size_limit(2 * MAX_ROW_CHARACTERS))
-            yield line.raw
+            body = line.raw.rstrip("\r\n")
+            yield body.replace("\r", _INNER_CR) + line.raw[len(body) :]
             if line.number < broken_at:
                 return
             line = returned.pop() if returned else next(source, None)
@@ -55,6 +59,7 @@ def quoted_rows(lines: Iterable[Line], delimiter: str, spaced: bool = False) -> 
             yield Cells(line.number, [line.raw.rstrip("\r\n")], line.raw, line.problem or _BROKEN)
         else:
             problem = next((each.problem for each in taken if each.problem), None)
+            cells = [cell.replace(_INNER_CR, "\r") for cell in cells]
             yield Cells(line.number, cells, "".join([each.raw for each in taken]), problem)
 
 
@@ -78,6 +83,7 @@ def _is_quoted(lines: Sequence[Line], width: int, source: str) -> bool | None:
     """None if these lines do not tell, and can be read as they stand. `width` is that of the row above, or 0."""
     as_text = {line.number: unquoted_row(line, "\t") for line in lines}
     as_quoted = list(quoted_rows(lines, "\t"))
+    next_row = dict(pairwise([*(row.line for row in as_quoted), lines[-1].number + 1]))
     if len(lines) > _LOOK_AHEAD:  # The sample may end inside a cell.
         as_quoted = as_quoted[: len(as_quoted) // 2 + 1]
     changed = [row for row in as_quoted if row.problem != _BROKEN and row.cells != as_text[row.line].cells]
@@ -88,7 +94,7 @@ def _is_quoted(lines: Sequence[Line], width: int, source: str) -> bool | None:
     width = width or most_common(len(row.cells) for row in as_quoted)
     needed, doubtful = [], []
     for row in changed:
-        spanned = [as_text[row.line + step] for step in range(len(row.raw.encode().splitlines()))]
+        spanned = [as_text[number] for number in range(row.line, next_row[row.line])]
         fits_as_text = all(len(part.cells) == width for part in spanned if part.raw.strip())
         has_doubled_mark = '""' in row.raw and any('"' in cell for cell in row.cells)
         if has_doubled_mark or (len(row.cells) == width and not fits_as_text):

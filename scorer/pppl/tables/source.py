@@ -7,16 +7,16 @@ import select
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
-from pppl.files import STDIN, decompressed, is_stream
+from pppl.files import SHARED_MODE, STDIN, decompressed, is_stream, shown
 from pppl.tables.formats import read_table
 from pppl.tables.options import TableOptions
-from pppl.tables.table import Layout, Row, Table, Wanted
+from pppl.tables.table import Layout, Row, Table, Wanted, with_implied
 
 _READ_AHEAD_BYTES = 4 << 20
 _READ_AHEAD_SECONDS = 0.02
@@ -33,10 +33,13 @@ class Source:
     """The pipe, if only its start has been copied."""
     inner_path: Path | None = None
     """Where it lies in the folder that was given."""
+    partition: Mapping[str, str | int | None] = field(default_factory=dict)
+    """The columns that its folders' names hold, as in `lang=en/`, where the output has no such folders."""
+    partition_types: Mapping[str, type] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
-        return "text" if self.texts else "standard input" if self.path == STDIN else str(self.path)
+        return "text" if self.texts else "standard input" if self.path == STDIN else shown(self.path)
 
     @property
     def inner_name(self) -> Path:
@@ -75,6 +78,8 @@ class Source:
             options = replace(options, input_format="txt")
         with self.stored_bytes() as stored:
             table = read_table(decompressed(stored, self.path), self.path, options, wanted)
+            if self.partition and table.layout.format != "txt":
+                table = with_implied(table, self.partition, self.partition_types)
             yield table._replace(share_read=table.share_read or (lambda done: stored.tell() / max(1, self.size)))
 
     @contextmanager
@@ -107,6 +112,15 @@ class Source:
             return ()
         status = self.path.stat()
         return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def output_mode(sources: Iterable[Source]) -> int:
+    """The most permissions for a file that holds these sources' texts, so that a copy of a private file is private."""
+    mode = SHARED_MODE
+    for source in sources:
+        if not source.texts and source.path != STDIN and source.path.is_file():
+            mode &= source.path.stat().st_mode | 0o600
+    return mode
 
 
 class _CopyReader(io.RawIOBase):

@@ -1,13 +1,16 @@
 """What every format's reader gives, and what every format's writer takes."""
 
 import base64
+import json
 import pickle
 import tempfile
+import weakref
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, time
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from itertools import chain, islice
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import orjson
 
@@ -23,6 +26,11 @@ def name_key(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def column_number(name: str) -> int | None:
+    """The number that stands for a column, a sheet or an item of a list, or None if this is a name."""
+    return int(name) if name.isdecimal() and len(name) < 10 else None
+
+
 class Wanted(NamedTuple):
     """The columns that a command looks for, which tell a reader where the header is."""
 
@@ -33,11 +41,19 @@ class Wanted(NamedTuple):
     texts: int = 1
     """How many texts it needs from a row. A table of just so many columns needs no names."""
 
+    @property
+    def numbers(self) -> list[int]:
+        return [number for name in self.asked if (number := column_number(name)) is not None]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.asked if column_number(name) is None]
+
 
 class Row(NamedTuple):
     line: int | None
     """Where it starts. In a format without lines, its number from 1."""
-    cells: dict[str, Any]
+    cells: Mapping[str, Any]
     raw: Any = ""
     """The row as it is stored, for the writer of the same format."""
     error: PpplError | None = None
@@ -61,6 +77,9 @@ class Layout:
     """For a file of lines, whose `raw` rows can be copied as they are."""
     dialect: Any = None
     """The format's own details, such as its separator or its columns' types."""
+    line_ending: str = "\n"
+    implied: Mapping[str, type] = field(default_factory=dict)
+    """The last columns, which the rows do not store: a range of ids in pandas' metadata, or a folder's `lang=en`."""
 
     def fits(self, other: "Layout") -> bool:
         """Whether rows that are stored this way can follow the other's header."""
@@ -94,12 +113,15 @@ class OutputTable:
         return cls(own, ((values, None) for values in rows))
 
     def header(self, carried: Iterable[str]) -> list[str]:
-        names = list(self.own)
-        for name in carried:
-            while name in names:
-                name = f"input_{name}"
-            names.append(name)
-        return names
+        """A carried column keeps its name, unless the command has taken it."""
+        names = list(carried)
+        taken = {*self.own, *names}
+        for place, name in enumerate(names):
+            if name in self.own:
+                while names[place] in taken:
+                    names[place] = f"input_{names[place]}"
+                taken.add(names[place])
+        return [*self.own, *names]
 
     def arranged(self, cells: list[Item]) -> list[Item]:
         """In the output's order, given the command's cells and then the input's."""
@@ -108,11 +130,12 @@ class OutputTable:
     def flattened(self) -> tuple[list[str], Iterator[list[Any]]]:
         """The header and the rows. If only the rows tell the columns, they wait on disk until all are seen."""
         names = dict.fromkeys(self.source.columns or ())
-        rows: Iterable[tuple[Sequence[Any], dict[str, Any]]] = (
+        rows: Iterable[tuple[Sequence[Any], Mapping[str, Any]]] = (
             (values, row.cells if row else {}) for values, row in self.rows
         )
         if self.source.columns is None:
-            rows = spooled(rows, lambda some: names.update((name, None) for _, cells in some for name in cells))
+            spool = Spool(rows, lambda some: names.update((name, None) for _, cells in some for name in cells))
+            rows = chain.from_iterable(spool)
         carried = [name for name in names if not self.left_out(name)]
         flat = (self.arranged([*values, *map(cells.get, carried)]) for values, cells in rows)
         return self.arranged(self.header(carried)), flat
@@ -123,21 +146,54 @@ def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     return iter(lambda: list(islice(items, size)), [])
 
 
-def spooled(items: Iterable[Item], inspect: Callable[[list[Item]], object]) -> Iterator[Item]:
-    """Shows all items to `inspect` now, a batch at a time, and gives them again from a nameless file."""
-    file, batches = tempfile.TemporaryFile(), 0  # noqa: SIM115 - `again` closes it.
-    for batch in in_batches(items, 500):
-        inspect(batch)
-        pickle.dump(batch, file)
-        batches += 1
+class Spool(Generic[Item]):
+    """Items in a nameless file, to go through again a batch at a time. `inspect` sees each batch as it is put in."""
 
-    def again() -> Iterator[Item]:
-        with file:
-            file.seek(0)
-            for _ in range(batches):
-                yield from pickle.load(file)
+    def __init__(self, items: Iterable[Item], inspect: Callable[[list[Item]], object]) -> None:
+        self._file, self._batches = tempfile.TemporaryFile(), 0  # noqa: SIM115 - It is closed with the spool.
+        weakref.finalize(self, self._file.close)
+        for batch in in_batches(items, 500):
+            inspect(batch)
+            pickle.dump(batch, self._file)
+            self._batches += 1
 
-    return again()
+    def __iter__(self) -> Iterator[list[Item]]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._batches))
+
+
+def with_implied(table: Table, cells: Mapping[str, Any], types: Mapping[str, type]) -> Table:
+    """The table with more columns, which are the same in all rows. It can then no longer be copied as it is stored."""
+    layout = table.layout
+    added = {name: cells[name] for name in cells if name not in (layout.columns or ())}
+    columns = None if layout.columns is None else [*layout.columns, *added]
+    implied = {**layout.implied, **{name: types[name] for name in added}}
+    rows = (row if row.error else row._replace(cells=ChainMap(row.cells, added)) for row in table.rows)  # type: ignore[arg-type]
+    return table._replace(layout=replace(layout, columns=columns, implied=implied, codec=None), rows=rows)
+
+
+def dump_json(value: Any, option: int | None = None) -> bytes:
+    """Strict JSON in UTF-8, for any cell. Raises `orjson.JSONEncodeError` if it is nested too deeply."""
+    try:
+        return orjson.dumps(value, as_json_value, option)
+    except orjson.JSONEncodeError:
+        return orjson.dumps(_spelt_out(value), as_json_value, option)
+
+
+def _spelt_out(value: Any) -> Any:
+    """orjson itself writes neither an integer beyond 64 bits nor half of a surrogate pair."""
+    if isinstance(value, dict):
+        return {escaped(key): _spelt_out(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_spelt_out, value))
+    if isinstance(value, int) or (isinstance(value, str) and escaped(value) != value):
+        return orjson.Fragment(json.dumps(value))
+    return value
+
+
+def escaped(text: str) -> str:
+    """Half of a surrogate pair, which JSON can hold and UTF-8 cannot, is spelt as JSON spells it."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def as_json_value(value: Any) -> str:
@@ -154,5 +210,5 @@ def as_string(value: Any) -> str:
     if isinstance(value, float):
         return float.__repr__(value)
     if isinstance(value, bool | list | tuple | dict):
-        return orjson.dumps(value, as_json_value).decode()
+        return dump_json(value).decode()
     return as_json_value(value)

@@ -1,13 +1,13 @@
 """The texts in a table's rows: which columns hold them, and their contexts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from pppl.errors import Option, PpplError
 from pppl.tables.header import SAMPLE_ROWS
 from pppl.tables.options import InputOptions
-from pppl.tables.table import TEXT_NAMES, Row, Table, Wanted, as_string, name_key
+from pppl.tables.table import TEXT_NAMES, Row, Table, Wanted, as_string, column_number, name_key
 
 Column = tuple[str, ...]
 """A column's name, followed by the keys that lead to a field inside it."""
@@ -44,9 +44,10 @@ def cell(row: Row, column: Column) -> Any:
 
 def own_key(value: Any, name: str) -> Any:
     """The key or index that `name` stands for in `value`, or None. JSON's rows may each spell a name their own way."""
-    if isinstance(value, dict):
+    if isinstance(value, dict | Mapping):
         return name if name in value else next((key for key in value if name_key(key) == name_key(name)), None)
-    return int(name) if isinstance(value, list) and name.isdecimal() and int(name) < len(value) else None
+    index = column_number(name)
+    return index if isinstance(value, list) and index is not None and index < len(value) else None
 
 
 class Columns:
@@ -57,10 +58,11 @@ class Columns:
         self.sample = [] if table.layout.format in ("txt", None) else list(islice(table.rows, SAMPLE_ROWS))
         self.rows = chain(self.sample, table.rows)
         spellings: dict[str, str] = {}
-        for row in self.sample:
+        for row in () if table.layout.columns else self.sample:
             for name in row.cells:
                 spellings.setdefault(name_key(name), name)
         self.names = list(table.layout.columns or spellings.values())
+        self.stored_names = [name for name in self.names if name not in table.layout.implied]
 
     def usual(self, is_usual_name: Callable[[str], bool]) -> Column | None:
         """The one column with such a name."""
@@ -68,8 +70,8 @@ class Columns:
         return (matches[0],) if len(matches) == 1 else None
 
     def asked(self, name: str, what: str, option: str) -> Column:
-        if name.isdecimal() and 0 < int(name) <= len(self.names):
-            return (self.names[int(name) - 1],)
+        if (number := column_number(name)) and number <= len(self.stored_names):
+            return (self.stored_names[number - 1],)
         if name in self.names or any(name in row.cells for row in self.sample) or not (self.names or self.sample):
             return (name,)
         if found := self.usual(name_key(name).__eq__):
@@ -93,12 +95,32 @@ class Columns:
         value = next((row.cells[name] for row in self.sample if isinstance(row.cells.get(name), dict)), None)
         return f" (with {', '.join(f'{name}.{key}'[:40] for key in list(value)[:5])})" if value else ""
 
+    def optional_text(self, row: Row, column: Column) -> str:
+        """For a word, a candidate or a context, which may be missing or a number. Raises if it would be misread."""
+        if isinstance(text := self.text(row, column), str):
+            return text
+        if isinstance(value := cell(row, column), bytes) or (value is not None and self._table.layout.format == "xlsx"):
+            raise text
+        return as_string(value)
+
     def text(self, row: Row, column: Column) -> str | PpplError:
         value = cell(row, column)
         if isinstance(value, str):
             return value
+        if isinstance(value, bytes):  # Older programs store text in Parquet without saying that it is text.
+            try:
+                return value.decode()
+            except UnicodeDecodeError:
+                return PpplError(f"The bytes under {'.'.join(column)!r} are not UTF-8 text.", line=row.line)
         if value is not None and self._table.layout.format == "xlsx":
-            return as_string(value)  # Excel makes a number or a date of whatever looks like one.
+            # Excel makes a number or a date of whatever looks like one, and a format may hide what was typed.
+            if column[0] in row.raw:
+                return PpplError(
+                    f"The cell under {column[0]!r} holds {as_string(value)}, which the sheet may show in another way. "
+                    "Format the cell as text, and type it again.",
+                    line=row.line,
+                )
+            return as_string(value)
         return row.error or PpplError(f"The row has no text under {'.'.join(column)!r}.", line=row.line)
 
 
@@ -119,7 +141,7 @@ class Texts:
             self._context = columns.asked(options.context_column, "the context", "context_column")
         self.chosen: Sequence[Column] = [columns.asked(name, "the text", "column") for name in options.column or ()]
         if not self.chosen:
-            only = (columns.names or ["text"])[0] if len(columns.names) < 2 else None
+            only = (columns.stored_names or ["text"])[0] if len(columns.stored_names) < 2 else None
             nested = any(isinstance(row.cells.get(only or ""), dict | list) for row in columns.sample)
             if not (usual := columns.usual(TEXT_NAMES.__contains__)) and (only is None or nested):
                 raise columns.undecided("the text", Option("column"))
@@ -137,7 +159,7 @@ class Texts:
 
     def __iter__(self) -> Iterator[Text]:
         for row in self._columns.rows:
-            context = as_string(cell(row, self._context)) if self._context else ""
+            context = self._columns.optional_text(row, self._context) if self._context else ""
             for column in self.chosen:
                 if isinstance(text := self._columns.text(row, column), str):
                     yield Text(row, text, context, column, self)
