@@ -88,7 +88,7 @@ def by_language(open_language: Callable[[Language], Model], load: LoadOptions) -
     from pppl.engines import catalog, hardware
 
     precisions = hardware.precisions(hardware.open_device(load), catalog.TUNED.fast)
-    return ModelByLanguage(open_language, precisions, reopen=partial(by_language, open_language, load))
+    return ModelByLanguage(open_language, precisions, partial(by_language, open_language, load), load.lowercase)
 
 
 def _as_path(model: str | os.PathLike[str]) -> Path:

@@ -1,8 +1,11 @@
 """Every option, declared once. The command's flags and the service's schemas are made from these."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal, Self, get_args, get_origin
+
+import orjson
 
 from pppl.errors import Option, PpplError
 
@@ -31,6 +34,15 @@ def choices_of(annotation: Any) -> list[Any]:
     return [choice for part in get_args(annotation) for choice in choices_of(part)]
 
 
+def plain_json(settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings as they compare once they have been stored."""
+
+    def as_json(value: Any) -> Any:
+        return sorted(value) if isinstance(value, Set) else list(value) if isinstance(value, tuple) else repr(value)
+
+    return dict(orjson.loads(orjson.dumps(settings, as_json, orjson.OPT_NON_STR_KEYS)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class OptionSet:
     """Checks each field against its declared type, choices and bounds."""
@@ -49,6 +61,10 @@ class OptionSet:
                 raise PpplError(Option(name), f" must be at least {declared.metadata['ge']}, not {value}.")
             if "le" in declared.metadata and not value <= declared.metadata["le"]:
                 raise PpplError(Option(name), f" must be at most {declared.metadata['le']}, not {value}.")
+
+    def settings(self) -> dict[str, Any]:
+        """Every option, for the receipt of an output that they decide."""
+        return plain_json(self.within(self))
 
     @classmethod
     def of(cls, given: dict[str, Any]) -> Self:

@@ -99,8 +99,8 @@ class Scorer:
 
     @property
     def signature(self) -> str:
-        """Everything that can change a score. `auto` has none until `for_group` has picked its model."""
-        return self.model.signature(self.options) if isinstance(self.model, Model) else self.name
+        """Everything that can change a score. For `auto`, `for_group` gives the whole of it."""
+        return self.model.signature(self.options)
 
     def using(self, options: Options | None = None, /, **changes: Any) -> Self:
         """The same model with other options. Raises `PpplError` at once if they do not suit it."""

@@ -147,3 +147,22 @@ def test_a_group_that_fails_keeps_its_rows(bert):
 def test_what_is_no_list_of_records_is_refused(bert, wrong):
     with pytest.raises(pppl.PpplError, match="list"):
         pppl.words(bert, wrong)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "problem"),
+    [
+        ([1, 2, 3, 1, 2, 3], "word 1 follows word 3"),
+        ([1, 10, 2], "word 2 follows word 10"),
+        ([1, 1, 2, 2], "1 follows"),
+    ],
+)
+def test_word_numbers_that_contradict_the_grouping_are_named(ngram, numbers, problem):
+    records = [{"item": 1, "Word Number": number, "word": f"w{number}"} for number in numbers]
+    with pytest.raises(pppl.PpplError, match=f"Under 'Word Number', .*{problem}"):
+        pppl.words(ngram, records, group_by="item")
+
+
+def test_numbers_may_start_again_with_each_sentence_while_those_of_the_story_rise(ngram):
+    records = [{"item": 1, "zone": number, "word_in_sentence": number % 2, "word": "cat"} for number in range(4)]
+    assert len(pppl.words(ngram, records, group_by="item")) == 4

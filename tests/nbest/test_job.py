@@ -74,3 +74,12 @@ def test_a_file_of_scores_may_be_a_pipe(command):
     words = "rank", KALDI / "text", "--input-format", "kaldi", "-m", ARPA, "--cost"
     assert command(*words, f"ac=/dev/fd/{reading}")[:2] == (0, command(*words, f"ac={KALDI / 'ac_cost'}").out)
     os.close(reading)
+
+
+def test_named_scores_stand_under_their_own_headings_in_any_order(command, tmp_path):
+    candidates = [{"text": "the cat", "scores": {"am": 11, "lm": 22}}, {"text": "sat", "scores": {"lm": 2, "am": 1}}]
+    (tmp_path / "in.jsonl").write_text(json.dumps({"candidates": candidates}))
+    rows = [
+        line.split() for line in command("rank", tmp_path / "in.jsonl", "-m", ARPA, "--format", "table").out.split("\n")
+    ]
+    assert [row[-3:-1] for row in rows if len(row) > 4] == [["scores.am", "scores.lm"], ["11", "22"], ["1", "2"]]

@@ -8,6 +8,7 @@ from pathlib import Path
 WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 TOKENIZERS = ("tokenizer.json", "vocab.txt", "vocab.json", "merges.txt", "*.model", "*.spm")
 SETTINGS = ("config.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+FOR_GENERATING = ("generation_config.json", "chat_template.jinja", "chat_template.json")
 
 
 def matching(names: Iterable[str], *patterns: str) -> list[str]:

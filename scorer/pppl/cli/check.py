@@ -78,7 +78,7 @@ def check(
         write = partial(_write_diff, reading, target)
     else:
         write = partial(_write_report, checking.fix)
-    job = Job(task, read_prose(reading), write, vars(reading))
+    job = Job(task, read_prose(reading), write, [reading])
     outcome = run_job(job, sources, target, running, load)
 
     (first, *_) = totals = outcome.totals

@@ -48,7 +48,7 @@ def compare(
     """Align subword and word scores, or the scores of several models, word by word."""
     sources = sources_of(files, text, out, reading)
     task = Comparing.of([open_scorer(name, running.loading(load)) for name in model or ["auto"]], options)
-    job = Job(task, read_texts(reading), partial(_write, task), vars(reading))
+    job = Job(task, read_texts(reading), partial(_write, task), [reading])
     outcome = run_job(job, sources, out, running, load)
     if not out.folder and out.chosen != "table":
         for title in outcome.totals[0]["rankings"]:

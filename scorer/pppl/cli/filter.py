@@ -29,7 +29,10 @@ def filter(
     running: RunOptions,
 ) -> int:
     """Keep the fluent rows of a file or a corpus."""
-    sources, filtering = sources_of(files, None, out, reading), Filtering(rule, reading, out)
+    sources, filtering = (
+        sources_of(files, None, out, reading, also_written=rule.rejected),
+        Filtering(rule, reading, out),
+    )
     with runner_for(out, running, load) as runner:
         if scores:
             counts = filtering.by_report(scores, sources, runner)

@@ -38,7 +38,7 @@ def pairs(
     """Measure how often the good sentence of a minimal pair beats the bad one."""
     sources = sources_of(files, None, out, reading)
     task = Pairing((open_scorer(model, running.loading(load)).using(options),))
-    job = Job(task, partial(read_pairs, reading), _write, vars(reading), items="pairs")
+    job = Job(task, partial(read_pairs, reading), _write, [reading], items="pairs")
     return report_failures(run_job(job, sources, out, running, load).summary)
 
 

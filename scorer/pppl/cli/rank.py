@@ -17,6 +17,7 @@ from pppl.errors import PpplError
 from pppl.files import check_output, is_stream
 from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output
+from pppl.jobs.shards import note_output
 from pppl.loading import open_scorer
 from pppl.nbest import espnet
 from pppl.nbest.job import NbestSource, ranking_job
@@ -61,7 +62,11 @@ def rank(
         raise PpplError("With -o FOLDER/, give --weights. Fit and save them first, with --fit and --save-weights.")
     sources = [NbestSource(fit, to_fit=True)] if fit else []
     for path in files:
-        found = [NbestSource(path)] if espnet.is_evident(path) else sources_of([path], None, out, reading)
+        found = (
+            [NbestSource(path)]
+            if espnet.is_evident(path)
+            else sources_of([path], None, out, reading, also_written=saved)
+        )
         sources += [NbestSource(each.path, inner_path=each.inner_path) for each in found]
     inputs = [*(file for source in sources for file in source.files), *side_files(reading)]
     out.check(*inputs, weights, saved)
@@ -74,6 +79,8 @@ def rank(
         task = Ranking.of(scorers, chosen, **vars(options))
         job = ranking_job(task, reading, partial(_keep, saved) if fit else None)
         outcome = run_job(job, sources, out, running, load)
+    if saved:
+        note_output(saved, sources)
     rates = ErrorRates()
     for totals in outcome.totals:
         rates.sums += totals["sums"]

@@ -36,6 +36,7 @@ def sources_of(
     out: Target,
     reading: FormatOptions | None = None,
     is_input: Callable[[Path], bool] = is_table,
+    also_written: Path | None = None,
 ) -> list[Source]:
     """Also checks the output, so that no model is loaded in vain. `is_input` picks the files in a folder."""
     if files and texts:
@@ -45,7 +46,7 @@ def sources_of(
         return [Source(texts=texts)]
     if not files and sys.stdin.isatty():
         raise PpplError("Give a file, ", Option("text", "TEXT"), ", or - to type texts.")
-    sources, others = find_sources(files or [STDIN], out.path, reading, is_input)
+    sources, others = find_sources(files or [STDIN], [out.path, also_written], reading, is_input)
     if others:
         say(f"Leaving out {counted(len(others), 'file')} of unknown format, such as {others[0]}.", "yellow")
     out.check(*(source.path for source in sources))

@@ -40,7 +40,7 @@ def words(
     sources = sources_of(files, text, out, reading)
     task = WordScoring.of([open_scorer(name, running.loading(load)) for name in model or ["auto"]], options)
     write = partial(_write, task, reading)
-    job = Job(task, partial(read_words, reading), write, vars(reading), reads_twice=bool(reading.group_by))
+    job = Job(task, partial(read_words, reading), write, [reading], reads_twice=bool(reading.group_by))
     outcome = run_job(job, sources, out, running, load)
     if files and outcome.summary.rows > 1 and max(totals["most_words"] for totals in outcome.totals) == 1:
         say("Each word was scored alone. To read several rows as one text, --group-by what they share.", "yellow")

@@ -82,6 +82,7 @@ def pooled(read: Reader, sources: Sequence[Source], compare_layouts: bool = True
     for source in sources if compare_layouts else sources[:1]:
         with read(source) as opened:
             shapes.append(opened)
+    shapes = [each for each in shapes if each.layout.columns != []] or shapes  # An empty file fits any other.
     first, chained = shapes[0], _Chained(read, sources)
     alike = all(each.layout.fits(first.layout) and each.text_columns == first.text_columns for each in shapes)
     with closing(chained.entries()) as entries:

@@ -13,23 +13,33 @@ from pathlib import Path
 from typing import IO, Any
 
 from pppl.errors import PpplError
-from pppl.files import check_output, extension, writing
+from pppl.files import check_output, extension, with_suffix_added, writing
 from pppl.jobs.entries import pooled, read_texts
 from pppl.jobs.filter_rules import KEPT, FilterOptions, ScoredRows, verdicts, without_fluency
 from pppl.jobs.job import Job, Results
 from pppl.jobs.output import Target
+from pppl.jobs.receipts import STATE
 from pppl.jobs.rejected_rows import rejected_format, write_rejected
 from pppl.jobs.runner import RECORDS, Runner
 from pppl.jobs.saved_scores import describes, read_report, read_saved, without_text
 from pppl.jobs.scoring import FilePath, sources_of
-from pppl.jobs.shards import STATE, Shard, check_shards, find_sources, renamed, shards_of
+from pppl.jobs.shards import (
+    Shard,
+    check_shards,
+    find_sources,
+    left_over,
+    note_output,
+    renamed,
+    shards_of,
+    with_partitions,
+)
 from pppl.jobs.workspace import Workspace
 from pppl.options import Options
 from pppl.reports.strict_json import write_jsonl
 from pppl.scorer import Scorer
 from pppl.tables.formats import ONLY_READ, format_for_rows, named_format, write_rows, writer_of
 from pppl.tables.options import InputOptions
-from pppl.tables.source import Source
+from pppl.tables.source import Source, output_mode
 from pppl.tables.table import Layout, Row, in_batches
 from pppl.tasks.scoring import Scoring
 from pppl.types import Record
@@ -50,12 +60,12 @@ class Filtering:
         self._check(sources)
         if self.rule.least_fluency is not None and not scorer.has_fluency:
             raise without_fluency(f"{scorer.name} has")
-        job = Job(Scoring((scorer,)), read_texts(self.reading), _save, vars(self.reading), without_text)
+        job = Job(Scoring((scorer,)), read_texts(self.reading), _save, [self.reading], without_text)
         if not (folder := self.target.folder):
             job = replace(job, write=self._save_and_copy, reads_twice=True)
             return Counter(runner.run(job, sources, self.target).totals[0])
         # The scores stay, so that another rule or another shard needs no scoring of these again.
-        scored = [Shard(each, folder / STATE / "scores", Path(f"{each.inner_name}.jsonl.zst")) for each in sources]
+        scored = [Shard(each, folder / STATE / "scores", _scores_name(each.inner_name)) for each in sources]
         runner.run_shards(job, scored)
         return self._copy_shards(sources, [partial(read_saved, Source(shard.output)) for shard in scored], runner)
 
@@ -69,22 +79,27 @@ class Filtering:
                 raise PpplError(f"{report} is one report for several files. Give a folder with a report for each.")
             return self._copy_shards(sources, scores, runner)
         with ExitStack() as stack:
-            sources = [stack.enter_context(source.copied()) for source in sources]
+            sources = [stack.enter_context(source.copied()) for source in with_partitions(sources)]
             workspace = Workspace(self.target.file) if self.target.file else None
             if workspace:
                 stack.enter_context(workspace.held(RECORDS))
-            with writing(self.target.path, workspace.draft if workspace else None) as stream:
-                return self._judge_and_copy(sources, lambda: chain.from_iterable(each() for each in scores), stream)
+            with writing(self.target.path, workspace.draft if workspace else None, output_mode(sources)) as stream:
+                counts = self._judge_and_copy(sources, lambda: chain.from_iterable(each() for each in scores), stream)
+            if self.target.file:
+                note_output(self.target.file, sources)
+            return counts
 
     def _check(self, sources: Sequence[Source], report: Path | None = None) -> None:
         self.target.check(report, *(source.path for source in sources))
-        if self.rule.rejected:
-            others = report, self.target.file, *(source.path for source in sources)
-            check_output(Path(self.rule.rejected), *others, option="rejected")
-            writer_of(rejected_format(Path(self.rule.rejected)))
+        outputs = [self.target.file] if self.target.file else []
         if self.target.folder:
             check_shards(shards := shards_of(sources, self.target))
-        for output in [shard.output for shard in shards] if self.target.folder else filter(None, [self.target.file]):
+            outputs = [shard.output for shard in shards]
+        if self.rule.rejected:
+            others = report, *outputs, *(source.path for source in sources)
+            check_output(Path(self.rule.rejected), *others, option="rejected")
+            writer_of(rejected_format(Path(self.rule.rejected)))
+        for output in outputs:
             if format := named_format(output):
                 writer_of(format)  # Raises if its extra is missing.
             if extension(output) in (*ONLY_READ, "html", "htm"):
@@ -107,9 +122,10 @@ class Filtering:
 
     def _write_rejected(self, sources: Sequence[Source], rows: ScoredRows) -> None:
         if self.rule.rejected:
-            with pooled(read_texts(self.reading), sources) as opened:
+            with pooled(read_texts(self.reading), with_partitions(sources)) as opened:
                 judged = zip(rows(), verdicts(rows, self.rule), strict=True)
-                write_rejected(Path(self.rule.rejected), opened, len(sources) > 1, judged)
+                write_rejected(Path(self.rule.rejected), opened, sources, judged)
+            note_output(Path(self.rule.rejected), sources)
 
     def _copy_shards(self, sources: Sequence[Source], scores: Sequence[Scores], runner: Runner) -> Counter[str]:
         sizes = [sum(1 for _ in self._by_row(each)) for each in scores]
@@ -126,18 +142,19 @@ class Filtering:
         for own_counts in runner.workers.map(calls, with_model=False):
             counts.update(own_counts)
         self._write_rejected(sources, rows)
+        runner.note(left_over(shards_of(sources, self.target)))
         return counts
 
     def _copy_shard(self, shard: Shard, scores: Scores, judged: Sequence[str]) -> Record:
         workspace = shard.workspace
         with workspace.held(RECORDS):
             verdicts_digest = hashlib.sha256("\n".join(judged).encode()).hexdigest()
-            made_from = {"input": shard.source.digest(), "verdicts": verdicts_digest, **vars(self.reading)}
-            if (counts := shard.finished(made_from)) is None:
+            made_from = {"input": shard.source.digest(), "verdicts": verdicts_digest, **self.reading.settings()}
+            if (counts := shard.receipt.outcome(made_from, InputOptions().settings())) is None:
                 check_output(shard.output)
-                with writing(shard.output, workspace.draft) as stream:
+                with writing(shard.output, workspace.draft, output_mode([shard.source])) as stream:
                     counts = self._copy([shard.source], scores, judged, shard.output, stream)
-                shard.mark_finished(made_from, counts)
+                shard.receipt.write(made_from, counts)
             return counts
 
     def _copy(
@@ -163,8 +180,16 @@ class Filtering:
             format, layout = format_for_rows(output, sources[0].path, opened.layout), opened.layout
             if only_texts := format == "txt" != layout.format:
                 layout = Layout(columns=list(map(str, opened.text_columns)) if layout.format else None)
-            write_rows(format, layout, kept(), stream)
+            keeps_all = bool(layout.implied) and len(sources) == 1 and not sources[0].partition
+            if keeps_all:
+                judged = list(judged)
+                keeps_all = set(judged) <= {KEPT}
+            write_rows(format, layout, kept(), stream, whole=keeps_all)
         return counts
+
+
+def _scores_name(name: Path) -> Path:
+    return name.with_name(with_suffix_added(name.name, ".jsonl.zst"))
 
 
 def _save(results: Results, stream: IO[bytes]) -> None:
@@ -173,7 +198,7 @@ def _save(results: Results, stream: IO[bytes]) -> None:
 
 def _reports_in(folder: Path, sources: Sequence[Source]) -> list[Path]:
     """Each source's report has its name, in whichever format."""
-    reports = {renamed(each.inner_name, "", ""): each.path for each in find_sources([folder], None)[0]}
+    reports = {renamed(each.inner_name, "", ""): each.path for each in find_sources([folder])[0]}
     if lacking := [source for source in sources if renamed(source.inner_name, "", "") not in reports]:
         raise PpplError(f"{folder} has no report of {lacking[0].name}.")
     return [reports[renamed(source.inner_name, "", "")] for source in sources]
@@ -192,7 +217,7 @@ def filter_file(
     `options` are the fields of `FilterOptions`, `InputOptions` and `Options`.
     """
     filtering = Filtering(FilterOptions.take(options), InputOptions.take(options), Target(output=os.fspath(output)))
-    sources = sources_of(source, output, filtering.reading)
+    sources = sources_of(source, filtering.reading, output, filtering.rule.rejected)
     if isinstance(scores, Scorer):
         return filtering.by_model(scores.using(**options), sources, Runner(restart))
     Options.of(options)  # Raises for a misspelt option.

@@ -1,15 +1,13 @@
 """A job: a task, how its items are read, and how its results are written."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from operator import methodcaller
 from pathlib import Path
 from typing import IO, Any
 
-import orjson
-
 from pppl.jobs.entries import Entry, Input, Reader
-from pppl.options import Options, Precision
+from pppl.options import Options, OptionSet, Precision, plain_json
 from pppl.reports import Format
 from pppl.reports.summary import Summary
 from pppl.tables.source import Source
@@ -66,8 +64,8 @@ class Job:
     read: Reader
     write: Callable[[Results, IO[bytes]], Record | None]
     """Runs once for each output, perhaps on another machine. It may return a few totals, as plain JSON."""
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    """What decides the items and the records, besides the task. A job is not resumed with other settings."""
+    options: Sequence[OptionSet] = ()
+    """All that decides the items, the records and the output, besides the task."""
     record: Callable[[Any], Record] = methodcaller("to_dict")
     """A result as strict JSON. The writer gets nothing else, since this is what survives a kill."""
     items: str = "texts"
@@ -99,10 +97,14 @@ class Job:
             "model": [scorer.name for scorer in scorers],
             **{name: [each[name] for each in options] for name in options[0]},
             **{each.name: getattr(self.task, each.name) for each in fields(self.task) if each.name != "scorers"},
-            **self.settings,
+            **{name: value for each in self.options for name, value in each.settings().items()},
         }
-        asked.pop("quoting", None)  # The reader may ask for it halfway through a file.
-        return dict(orjson.loads(orjson.dumps(asked, _as_json, orjson.OPT_NON_STR_KEYS)))
+        return plain_json(asked)
+
+    def defaults(self) -> Record:
+        """The same for the options, had the user given none."""
+        by_scorer = {name: [value] * len(self.task.scorers) for name, value in Options().settings().items()}
+        return by_scorer | {name: value for each in self.options for name, value in type(each)().settings().items()}
 
     def resolved(self) -> Record:
         """What the choices come to on the machine that calls this."""
@@ -111,10 +113,6 @@ class Job:
             "precisions": [scorer.options.precision for scorer in scorers],
             "signatures": [scorer.signature for scorer in scorers],
         }
-
-
-def _as_json(value: Any) -> Any:
-    return sorted(value) if isinstance(value, Set) else list(value) if isinstance(value, tuple) else repr(value)
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import IO, Any
 
 import orjson
 
+from pppl.tables.table import dump_json
 from pppl.types import Record
 
 _SYNC_SECONDS = 2.0
@@ -40,7 +41,7 @@ class Journal:
         return record  # type: ignore[no-any-return]
 
     def add(self, item: Any, record: Record) -> None:
-        self._unsaved.append(orjson.dumps((_fingerprint(item), record), option=orjson.OPT_APPEND_NEWLINE))
+        self._unsaved.append(dump_json((_fingerprint(item), record), orjson.OPT_APPEND_NEWLINE))
 
     def save(self) -> None:
         """Saving a batch's records together lets a resumed job form the same batches as an unbroken one."""

@@ -66,7 +66,7 @@ def _sides(table: Table, columns: Columns, options: PairOptions, group: Column) 
     bad = columns.asked(options.bad, "the bad sentence", "bad") if options.bad else None
     good = good or columns.usual(lambda name: bool(_GOOD.fullmatch(name)))
     bad = bad or columns.usual(lambda name: bool(_BAD.fullmatch(name)))
-    others: list[Column] = [(name,) for name in columns.names if (name,) != group]
+    others: list[Column] = [(name,) for name in columns.stored_names if (name,) != group]
     if len(others) < 2 and not (good and bad):
         raise PpplError(f"{table.name} has no pairs, which need two columns.")
     if len(others) == 2 and not (good and bad) and not _has_labels(columns, others):

@@ -153,7 +153,7 @@ class Progress:
         earlier, done, left = self._work()
         self._listener.advance(None if self._open_ended else (earlier + done) / (earlier + done + left or 1))
         # Other machines report in bursts, which say little of their speed.
-        if self._rows and (elapsed := time.monotonic() - self._started) > _SETTLED_SECONDS:
+        if self._rows and done and (elapsed := time.monotonic() - self._started) > _SETTLED_SECONDS:
             self._forecast(left * elapsed / done)
 
     def _run(self, runner: Runner, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:

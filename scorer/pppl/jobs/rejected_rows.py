@@ -9,6 +9,7 @@ from pppl.jobs.entries import Input
 from pppl.jobs.filter_rules import KEPT
 from pppl.tables.formats import named_format, writer_of
 from pppl.tables.options import TableFormat
+from pppl.tables.source import Source, output_mode
 from pppl.tables.table import OutputTable, Row, in_batches
 from pppl.types import Record
 
@@ -19,8 +20,11 @@ def rejected_format(path: Path) -> TableFormat:
     return "tsv" if format is None or format == "txt" else format
 
 
-def write_rejected(path: Path, opened: Input, pooled: bool, judged: Iterable[tuple[Sequence[Record], str]]) -> None:
+def write_rejected(
+    path: Path, opened: Input, sources: Sequence[Source], judged: Iterable[tuple[Sequence[Record], str]]
+) -> None:
     """Of a row with several texts, it gives the lowest fluency and the highest perplexity."""
+    pooled = len(sources) > 1
     own: dict[str, type] = {"file": str} if pooled else {}
     own |= {"line": int, "reason": str, "fluency": float, "ppl": float, "error": str}
 
@@ -34,5 +38,5 @@ def write_rejected(path: Path, opened: Input, pooled: bool, judged: Iterable[tup
                 first, error = entries[0], next(filter(None, found["error"]), None)
                 yield [*[first.file] * pooled, first.line, verdict, fluency, ppl, error], first.origin.row
 
-    with writing(path) as stream:
+    with writing(path, mode=output_mode(sources)) as stream:
         writer_of(rejected_format(path))(OutputTable(own, rows(), opened.layout), stream)

@@ -1,5 +1,6 @@
 """Runs a job from its sources to its output, carrying on from wherever an earlier run stopped."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -15,13 +16,14 @@ from pppl.jobs.job import Job, Outcome, Results
 from pppl.jobs.journal import Journal
 from pppl.jobs.output import Output, Target
 from pppl.jobs.progress import Listener, Progress
-from pppl.jobs.shards import STATE, Shard, check_shards, shards_of
+from pppl.jobs.receipts import STATE
+from pppl.jobs.shards import Shard, check_shards, left_over, note_output, shards_of, with_partitions
 from pppl.jobs.workers import Workers
 from pppl.jobs.workspace import Workspace
 from pppl.reports import Format
 from pppl.reports.summary import Summary
 from pppl.score import RULES_VERSION
-from pppl.tables.source import Source
+from pppl.tables.source import Source, output_mode
 from pppl.types import Record
 
 RECORDS = "records.jsonl"
@@ -41,11 +43,13 @@ class Runner:
         """
         target.check(*(source.path for source in sources if not source.texts))
         if target.folder:
-            return self.run_shards(job, shards_of(sources, target))
+            outcome = self.run_shards(job, shards := shards_of(sources, target))
+            self.note(left_over(shards))
+            return outcome
         format = target.chosen if isinstance(target, Output) else "jsonl"
         with ExitStack() as stack:
             whole = bool(target.file) or job.reads_twice or len(sources) > 1
-            sources = [stack.enter_context(source.copied(whole)) for source in sources]
+            sources = [stack.enter_context(source.copied(whole)) for source in with_partitions(sources)]
             stamps = [source.stamp() for source in sources]
             opened = stack.enter_context(_opened(job, sources))
             run = _Run(job, self.workers, stack.enter_context(self._progress(job, sources)))
@@ -54,6 +58,7 @@ class Runner:
                 with workspace.held(RECORDS):
                     job = self._begin(job, workspace, {"input": [source.digest() for source in sources]})
                     outcome = replace(run, job=job).to_file(opened, sources, stamps, format, workspace)
+                    note_output(target.file, sources)
                     workspace.finish()
                     return self._noted(outcome)
             if self.workers.are_remote:
@@ -87,6 +92,12 @@ class Runner:
             raise PpplError(f"The input has no {job.items}.")
         return self._noted(total)
 
+    def note(self, message: str | None) -> None:
+        if message and self.listener:
+            self.listener.note(message)
+        elif message:
+            warnings.warn(message, stacklevel=2)
+
     def _noted(self, outcome: Outcome) -> Outcome:
         if self.listener and outcome.summary.resumed:
             self.listener.resumed(outcome.summary.resumed, outcome.skipped)
@@ -107,7 +118,9 @@ class Runner:
         if outdated and self.listener:
             self.listener.note("An earlier pppl began this job, and scored by other rules. Its rows are scored again.")
         asked, resolved = {**inputs, **job.asked(), "rules": RULES_VERSION}, self._resolved(job)
-        chosen = workspace.begin(asked, resolved, self.restart or outdated)
+        if "quoting" in asked:  # A reader may ask for it halfway, and a record is reused only for its own item.
+            asked["quoting"] = None
+        chosen = workspace.begin(asked, resolved, self.restart or outdated, job.defaults())
         job = replace(job, precisions=chosen["precisions"])
         if chosen != resolved and chosen != self._resolved(job):
             raise workspace.conflict(f"was begun with another version or setting of {job.task.scorer.name}")
@@ -139,13 +152,13 @@ def _run_shard(job: Job, restart: bool, progress: Progress | None, shard: Shard)
     with workspace.held(RECORDS):
         stamps, inputs = [source.stamp()], {"input": [source.digest()]}
         made_from = {**inputs, **job.asked(), **job.resolved(), "rules": RULES_VERSION, "format": shard.format}
-        if not restart and (stored := shard.finished(made_from)):
+        if not restart and (stored := shard.receipt.outcome(made_from, job.defaults())):
             outcome = Outcome(Summary.of(stored["summary"]), stored["totals"], skipped=1)
         else:
             job = Runner(restart)._begin(job, workspace, inputs)
             with job.read(source) as opened:
                 outcome = _Run(job, Workers(), progress).to_file(opened, [source], stamps, shard.format, workspace)
-            shard.mark_finished(made_from, {"summary": outcome.summary.to_dict(), "totals": outcome.totals})
+            shard.receipt.write(made_from, {"summary": outcome.summary.to_dict(), "totals": outcome.totals})
         workspace.finish()
     if outcome.summary.first_error:
         outcome.summary.first_error = f"{source.name}: {outcome.summary.first_error}"
@@ -164,7 +177,8 @@ class _Run:
     def to_file(
         self, opened: Input, sources: Sequence[Source], stamps: Sequence[object], format: Format, workspace: Workspace
     ) -> Outcome:
-        with (workspace.folder / RECORDS).open("a+b") as file, writing(workspace.output, workspace.draft) as stream:
+        output = writing(workspace.output, workspace.draft, output_mode(sources))
+        with (workspace.folder / RECORDS).open("a+b") as file, output as stream:
             outcome = self.to_stream(opened, sources, format, stream, Journal(file), workspace.output)
             for source, stamp in zip(sources, stamps, strict=True):
                 if source.stamp() != stamp:

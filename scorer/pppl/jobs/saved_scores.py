@@ -59,7 +59,7 @@ def _stored_records(path: Path) -> Iterator[Record]:
         yield from read_saved(Source(path))
         return
     with Source(path).open(TableOptions(quoting=format != "tsv" or _is_quoted(path)), Wanted(["ppl"])) as table:
-        yield from (row.cells for row in table.rows)
+        yield from (dict(row.cells) for row in table.rows)
 
 
 def _is_quoted(path: Path) -> bool:

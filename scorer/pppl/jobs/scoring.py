@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
 from pathlib import Path
@@ -12,6 +13,7 @@ from pppl.jobs.job import Job, Results
 from pppl.jobs.output import Output
 from pppl.jobs.runner import Runner
 from pppl.jobs.shards import find_sources
+from pppl.options import OptionSet
 from pppl.reports import Format, write_report
 from pppl.reports.flat import DETAIL_COLUMNS, SCORE_COLUMNS, score_values
 from pppl.reports.summary import Summary
@@ -24,9 +26,14 @@ from pppl.tasks.scoring import Scoring
 FilePath = str | os.PathLike[str]
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Detail(OptionSet):
+    detail: bool = True
+
+
 def scoring_job(scorer: Scorer, reading: InputOptions, tokens: bool) -> Job:
-    write, settings = partial(_write_scores, tokens), {**vars(reading), "detail": tokens}
-    return Job(Scoring((scorer,)), read_texts(reading), write, settings, methodcaller("to_dict", tokens))
+    write, options = partial(_write_scores, tokens), [reading, _Detail(detail=tokens)]
+    return Job(Scoring((scorer,)), read_texts(reading), write, options, methodcaller("to_dict", tokens))
 
 
 def _write_scores(tokens: bool, results: Results, stream: IO[bytes]) -> None:
@@ -46,9 +53,9 @@ def _write_scores(tokens: bool, results: Results, stream: IO[bytes]) -> None:
     return writer_of(results.format)(results.with_other_cells(results.place_columns | own, rows()), stream)
 
 
-def sources_of(given: FilePath | Iterable[FilePath], output: FilePath, reading: InputOptions) -> list[Source]:
+def sources_of(given: FilePath | Iterable[FilePath], reading: InputOptions, *outputs: FilePath | None) -> list[Source]:
     paths = [given] if isinstance(given, str | os.PathLike) else given
-    return find_sources([Path(path) for path in paths], Path(output), reading)[0]
+    return find_sources([Path(path) for path in paths], [Path(each) for each in outputs if each], reading)[0]
 
 
 def score_file(
@@ -64,4 +71,4 @@ def score_file(
     """What `pppl score SOURCE -o OUTPUT` does. `options` are the fields of `Options` and `InputOptions`."""
     reading = InputOptions.take(options)
     job, target = scoring_job(scorer.using(**options), reading, tokens), Output(output=os.fspath(output), format=format)
-    return Runner(restart).run(job, sources_of(source, output, reading), target).summary
+    return Runner(restart).run(job, sources_of(source, reading, output), target).summary

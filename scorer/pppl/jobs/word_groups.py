@@ -1,5 +1,6 @@
 """Reading a table with a word or a region in each row, whose rows are grouped into texts."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,11 +12,16 @@ from pppl.options import option
 from pppl.tables.header import is_number
 from pppl.tables.options import InputOptions, as_column_list
 from pppl.tables.source import Source
-from pppl.tables.table import TEXT_NAMES, Row, Table, Wanted, as_string
+from pppl.tables.table import TEXT_NAMES, Row, Table, Wanted, as_string, column_number, name_key
 from pppl.tables.texts import Column, Columns, cell
 from pppl.tasks.words import Regions
 
 _WORD_NAMES = ("word", "words", "token", "region", *TEXT_NAMES)
+# As in word_number, WordID, token_index, position or zone.
+_NUMBERING = re.compile(
+    r"(word|token|region|ia)[ _.-]?(n|no|nr|num|number|id|idx|index|pos|position|order)?([ _.-]?in[ _.-]?\w+)?"
+    r"|pos|position|zone|wnum"
+)
 Key = tuple[str, ...]
 
 
@@ -41,6 +47,8 @@ class _Group:
     line: int | None
     cells: list[str] = field(default_factory=list)
     context: str = ""
+    numbers: dict[Column, int] = field(default_factory=dict)
+    """Its last word's number, in each column that has so far put its words in order."""
 
 
 class GroupedRows:
@@ -54,7 +62,18 @@ class GroupedRows:
         self._context: Column | None = None
         if options.context_column:
             self._context = columns.asked(options.context_column, "the context", "context_column")
-        self._word = columns.asked(options.column[0], "the words", "column") if options.column else self._usual_column()
+        if options.column:
+            self._word = columns.asked(options.column[0], "the words", "column")
+        else:
+            self._word = self._usual_column() if columns.sample else ("word",)
+        self._numberings: list[Column] = [
+            (name,)
+            for name in columns.names
+            if _NUMBERING.fullmatch(name_key(name))
+            and (name,) not in (*self._keys, self._word)
+            and self._holds_numbers((name,))
+            and len({_text(row, (name,)) for row in columns.sample}) > 1
+        ]
 
     def _usual_column(self) -> Column:
         """`word`, or else the only column with a usual name. A column of numbers only counts the words."""
@@ -94,8 +113,9 @@ class GroupedRows:
                 name = ".".join(self._keys[key.index("")])
                 raise PpplError(f"The row has nothing under {name!r}. Fill that in on every row.", line=row.line)
             group, previous = groups.setdefault(key, _Group(row.line)), key
-            group.cells.append(sys.intern(_text(row, self._word)))
-            if self._context and (context := _text(row, self._context)):
+            group.cells.append(sys.intern(self._columns.optional_text(row, self._word).strip()))
+            self._check_order(group, row)
+            if self._context and (context := self._columns.optional_text(row, self._context).strip()):
                 if group.context not in ("", context):
                     raise PpplError(
                         "The row's context differs from that of earlier rows in its group. Is a ",
@@ -104,6 +124,29 @@ class GroupedRows:
                     )
                 group.context = context
         return list(groups.values())
+
+    def _check_order(self, group: _Group, row: Row) -> None:
+        """Several columns may count words, as in a sentence and in its story. Where one falls, another must rise."""
+        numbers = {column: column_number(_text(row, column).removesuffix(".0")) for column in self._numberings}
+        known = {column: number for column, number in numbers.items() if number is not None}
+        if not group.numbers:
+            group.numbers = known
+            return
+        fallen = [column for column, last in group.numbers.items() if known.get(column, last) < last]
+        repeated = len(group.cells) > 1 and group.cells[-1] == group.cells[-2] and known == group.numbers
+        has_risen = any(known.get(column, last) > last for column, last in group.numbers.items())
+        if (fallen and not has_risen) or repeated:
+            column = next(iter(fallen or known))
+            raise PpplError(
+                f"Under {column[0]!r}, word {known[column]} follows word {group.numbers[column]} of the same text. "
+                "Sort the rows by that number or, if they are several texts or readings, name what tells those apart "
+                "with another ",
+                *(Option("group_by"), "."),
+                line=row.line,
+            )
+        group.numbers = {
+            column: known.get(column, last) for column, last in group.numbers.items() if column not in fallen
+        }
 
 
 def _text(row: Row, column: Column) -> str:

@@ -1,7 +1,7 @@
 """The folder beside an output that holds unfinished work, so that the same command can carry on."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,10 @@ import filelock
 import orjson
 
 from pppl.errors import Option, PpplError
-from pppl.files import replacing
+from pppl.files import replacing, with_suffix_added
+from pppl.jobs.receipts import differences
+from pppl.tables.table import dump_json
+from pppl.types import Record
 
 FORMAT = 2
 _OWN = ("job.json", "lock", "draft", "replaced", ".DS_Store")
@@ -27,7 +30,7 @@ class Workspace:
     def __init__(self, output: Path, folder: Path | None = None, wait_seconds: float = 0) -> None:
         self.output = output
         resolved = output.resolve()
-        self.folder = folder or resolved.with_name(f"{resolved.name}.unfinished")
+        self.folder = folder or resolved.with_name(with_suffix_added(resolved.name, ".unfinished"))
         self.draft = self.folder / "draft"
         self._manifest = self.folder / "job.json"
         self._lock = self.folder / "lock"
@@ -77,14 +80,14 @@ class Workspace:
         except (ValueError, KeyError, TypeError):
             raise self.conflict("is damaged") from None
 
-    def begin(self, asked: Mapping[str, Any], chosen: Mapping[str, Any], restart: bool) -> dict[str, Any]:
+    def begin(self, asked: Record, chosen: Record, restart: bool, defaults: Record | None = None) -> Record:
         """Raises if the unfinished work had other options. Returns its precisions, so that this run picks the same."""
         if restart or not (stored := self.stored()):
             self.finish()
             with replacing(self._manifest) as file:
-                file.write(orjson.dumps({"format": FORMAT, "asked": asked, "chosen": chosen}))
+                file.write(dump_json({"format": FORMAT, "asked": asked, "chosen": chosen}))
             return dict(chosen)
-        if changed := [name for name, value in stored["asked"].items() if asked.get(name) != value]:
+        if changed := differences(stored["asked"], asked, asked if defaults is None else defaults):
             raise self.conflict(f"was begun with another {' and '.join(changed[:3]).replace('_', ' ')}")
         return dict(stored["chosen"])
 

@@ -17,8 +17,11 @@ def wanted(options: NbestOptions) -> Wanted:
 
 
 def read(table: Table, options: NbestOptions) -> Iterator[Listed]:
-    reader = _Reader(table, options)
-    for members, share in gathered(map(reader.member, reader.rows)):
+    columns = Columns(table)
+    if not columns.sample:
+        return
+    reader = _Reader(table, columns, options)
+    for members, share in gathered(map(reader.member, columns.rows)):
         rows = [member.content for member in members]
         try:
             yield Listed(rows[0].line, reader.id(rows[0]), reader.content(rows), share)
@@ -27,13 +30,11 @@ def read(table: Table, options: NbestOptions) -> Iterator[Listed]:
 
 
 class _Reader:
-    def __init__(self, table: Table, options: NbestOptions) -> None:
-        columns = Columns(table)
-
+    def __init__(self, table: Table, columns: Columns, options: NbestOptions) -> None:
         def usual(*names: str) -> Column | None:
             return columns.usual(names.__contains__)
 
-        self.rows, self._layout = columns.rows, table.layout
+        self._columns, self._layout = columns, table.layout
         self._group = columns.asked(str(options.group_by), "the group", "group_by")
         text = columns.asked(options.column[0], "the text", "column") if options.column else usual(*_TEXT_NAMES)
         if not text:
@@ -55,7 +56,12 @@ class _Reader:
         return value if isinstance(value, int | None) else as_string(value).strip()
 
     def member(self, row: Row) -> Member:
-        return Member(as_string(self.id(row)) or None, 0, row.line, row)
+        return Member(
+            as_string(self.id(row)) or None,
+            0,
+            row.line,
+            row._replace(raw=row.raw if self._layout.format == "xlsx" else ""),
+        )
 
     def content(self, rows: Sequence[Row]) -> dict[str, Any]:
         if rows[0].error or self.id(rows[0]) in (None, ""):
@@ -63,7 +69,7 @@ class _Reader:
         content: dict[str, Any] = {"candidates": list(map(self._candidate, rows))}
         for name, column in self._shared.items():
             # It may be written in every row of a group, or only in one.
-            values = {as_string(cell(row, column)).strip() for row in rows} - {""} if column else set()
+            values = {self._columns.optional_text(row, column).strip() for row in rows} - {""} if column else set()
             if len(values) > 1:
                 raise TextError(f"The rows of this group differ in their {name}.", line=rows[0].line)
             content[name] = values.pop() if values else None
@@ -76,7 +82,7 @@ class _Reader:
         candidate = {name: value for name, value in row.cells.items() if name not in self._used}
         # A column that is not read as a candidate's text or score must not pass for one.
         candidate = {f"input_{name}" if name in ("text", "score") else name: value for name, value in candidate.items()}
-        candidate["text"] = as_string(text)
+        candidate["text"] = self._columns.optional_text(row, self._text)
         for name, column in self._numbers.items():
             if column and as_string(cell(row, column)).strip():
                 candidate[name] = self._number(row, column)

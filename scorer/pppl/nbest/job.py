@@ -18,7 +18,7 @@ from pppl.jobs.entries import Entry, Input
 from pppl.jobs.job import Job, Results
 from pppl.nbest import espnet
 from pppl.nbest.options import NbestOptions
-from pppl.nbest.reading import open_groups, side_files
+from pppl.nbest.reading import open_groups
 from pppl.nbest.writing import write_groups
 from pppl.tables.formats import named_format
 from pppl.tables.source import Source
@@ -47,10 +47,8 @@ class NbestSource(Source):
 
 def ranking_job(task: Ranking, options: NbestOptions, on_fitted: Callable[[Weights], None] | None = None) -> Job:
     """With `on_fitted`, the first source must be `to_fit`. The totals are the `sums` of the error rates."""
-    settings = {**vars(options), "score": None, "cost": None, "references": digest(side_files(options))}
-    settings["scores"] = [(score.name, score.option) for score in options.named_scores]
     write = partial(_write, task.weights, on_fitted)
-    return Job(task, partial(_read, options), write, settings, Ranked.to_stored, "groups")
+    return Job(task, partial(_read, options), write, [options], Ranked.to_stored, "groups")
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """How N-best lists are read."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pppl.errors import Option, PpplError
+from pppl.files import digest
 from pppl.options import option
 from pppl.tables.options import InputOptions, TableFormat
 
@@ -16,6 +18,11 @@ class NamedScore(NamedTuple):
     place: str
     """A file, a column or a field."""
     option: Literal["score", "cost"]
+
+    @property
+    def file(self) -> Path | None:
+        path = Path(os.path.expanduser(self.place))  # noqa: PTH111 - pathlib's own raises for an unknown user.
+        return path if path.is_file() else None
 
     @property
     def sign(self) -> int:
@@ -40,6 +47,15 @@ class NbestOptions(InputOptions):
         super().__post_init__()
         if len(self.column or ()) > 1:
             raise PpplError("A candidate has one text. Give one ", Option("column"), ".")
+
+    def settings(self) -> dict[str, Any]:
+        """A file counts by its content, so that it may be a pipe, or be moved."""
+        places = [
+            [score.name, score.option, digest([score.file]) if score.file else score.place]
+            for score in self.named_scores
+        ]
+        references = digest(self.references or ())
+        return super().settings() | {"score": None, "cost": None, "scores": places, "references": references}
 
     @property
     def named_scores(self) -> list[NamedScore]:

@@ -47,17 +47,14 @@ def open_groups(source: Source, options: NbestOptions) -> Iterator[Iterator[tupl
                 listed = (each._replace(share_read=each.share_read or stored.tell() / size) for each in listed)
         groups = ((_group(each, references), each.share_read or 0.0) for each in listed)
         first = list(islice(groups, SAMPLE_ROWS))
-        if all(group.error for group, _ in first):
-            raise PpplError(
-                f"{source.name} has no group that can be read.", *[f" {each.error}" for each, _ in first[:1]]
-            )
+        if first and all(group.error for group, _ in first):
+            raise PpplError(f"{source.name} has no group that can be read. {first[0][0].error}")
         yield chain(first, groups)
 
 
 def side_files(options: NbestOptions) -> list[Path]:
     """What else groups are read from."""
-    scores = [Path(score.place).expanduser() for score in options.named_scores]
-    return [*filter(Path.is_file, scores), *(options.references or ())]
+    return [*(score.file for score in options.named_scores if score.file), *(options.references or ())]
 
 
 def _listed(stream: BufferedReader, source: Source, options: NbestOptions) -> Iterator[Listed]:
@@ -67,7 +64,7 @@ def _listed(stream: BufferedReader, source: Source, options: NbestOptions) -> It
     if options.group_by:
         return grouped_table.read(read_table(stream, path, options, grouped_table.wanted(options)), options)
     if format == "mlm-scoring" or (format in (None, "json") and mlm_scoring.is_evident(stream)):
-        listed = mlm_scoring.read(stream, source.name)
+        listed = mlm_scoring.read(Lines(stream, source.name, options.encoding))
     else:
         listed = _objects(stream, source, options)
     return (_with_scores(each, options.named_scores) for each in listed)
@@ -88,9 +85,9 @@ def _objects(stream: BufferedReader, source: Source, options: NbestOptions) -> I
     except PpplError as error:
         raise PpplError(*error.parts, *advice) from None
     first = list(islice(rows, SAMPLE_ROWS))
-    if not any("candidates" in row.cells for row in first):
+    if first and not any("candidates" in row.cells for row in first):
         raise PpplError(f"{source.name} has no groups.", *advice)
-    return (Listed(row.line, row.cells.get("id"), row.error or row.cells) for row in chain(first, rows))
+    return (Listed(row.line, row.cells.get("id"), row.error or dict(row.cells)) for row in chain(first, rows))
 
 
 def _with_scores(listed: Listed, scores: Sequence[NamedScore]) -> Listed:

@@ -82,5 +82,6 @@ def _sheet(record: Record) -> Sheet:
         for place, each in enumerate(record["candidates"], 1)
     ]
     error = next((each["error"] for each in [record, *record["candidates"]] if "error" in each), "")
-    header, rows = list(candidates[0]) if candidates else [], [list(each.values()) for each in candidates]
+    header = list(dict.fromkeys(name for each in candidates for name in each))
+    rows = [list(map(each.get, header)) for each in candidates]
     return Sheet(header, rows, "" if record["id"] is None else str(record["id"]), error)

@@ -39,7 +39,7 @@ class Corpus:
 
     def with_contexts(self) -> Iterator[tuple[str, str]]:
         self.skipped, found = 0, False
-        sources, _ = find_sources([self.path], None, self.reading)
+        sources, _ = find_sources([self.path], reading=self.reading)
         with pooled(read_texts(self.reading), sources) as opened:
             for entry in opened.entries:
                 if (row := entry.origin).error:

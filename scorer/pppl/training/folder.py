@@ -15,7 +15,6 @@ from pppl.training.options import Destination
 
 CHECKPOINT = "checkpoint.pt"
 LABELS = "labels.jsonl"
-_FOR_GENERATING = ("generation_config.json", "chat_template.jinja")
 _OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -28,7 +27,7 @@ def _check_replaceable(output: Path, overwrite: bool) -> None:
         raise PpplError(f"{output} is a file. Give ", Option("output"), " a folder.")
     names = [path.name for path in output.iterdir()] if output.exists() else []
     of_a_model = layout.matching(
-        names, *trained.FILES, *layout.SETTINGS, *layout.TOKENIZERS, *layout.WEIGHTS, *_FOR_GENERATING
+        names, *trained.FILES, *layout.SETTINGS, *layout.TOKENIZERS, *layout.WEIGHTS, *layout.FOR_GENERATING
     )
     if names and (set(names) != set(of_a_model) or not {trained.MANIFEST, "config.json"} & set(names)):
         raise PpplError(f"{output} holds files that are not a model's. Choose another ", Option("output"), ".")
@@ -65,7 +64,7 @@ def new_folder(output: Path, destination: Destination, identity: Mapping[str, An
     _check_replaceable(output, destination.overwrite)
     workspace = Workspace(output)
     with _explaining_full_disk(output), workspace.held(CHECKPOINT, LABELS):
-        workspace.begin(identity, {}, destination.restart)
+        workspace.begin(dict(identity), {}, destination.restart)
         draft, replaced = workspace.folder / "draft", workspace.folder / "replaced"
         for leftover in draft, replaced:
             shutil.rmtree(leftover, ignore_errors=True)
