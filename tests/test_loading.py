@@ -1,6 +1,8 @@
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -94,3 +96,26 @@ def test_any_torch_device_can_be_named(bert, folder_of, device):
 def test_a_device_that_cannot_run_gets_a_message(folder_of, device):
     with pytest.raises(pppl.PpplError, match=f"cannot run on the device '{device}'"):
         pppl.load(folder_of("bert"), device=device)
+
+
+def test_a_scorer_that_has_scored_works_in_forked_processes(folder_of):
+    code = f"""
+import multiprocessing, pppl
+scorer = pppl.load({str(folder_of("bert"))!r}, check_head=False, threads=2)
+texts = ["the cat sat on the mat " * 9] * 2
+first = scorer.score(texts[0]).ppl
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print([round(each.ppl / first, 3) for each in pool.map_async(scorer.score, texts).get(60)])
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[1.0, 1.0]\n"
+
+
+def test_fluency_goes_by_the_weights_and_not_by_the_name():
+    name = "google-bert/bert-base-uncased"
+    model, tokenizer = (
+        transformers.AutoModelForMaskedLM.from_pretrained(name),
+        transformers.AutoTokenizer.from_pretrained(name),
+    )
+    assert pppl.load(model, tokenizer=tokenizer).has_fluency
+    model.bert.encoder.layer[3].output.dense.weight.data *= 1.001
+    assert not pppl.load(model, tokenizer=tokenizer).has_fluency

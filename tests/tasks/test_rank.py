@@ -134,3 +134,17 @@ def test_failures_keep_their_place_in_a_table(command, tmp_path):
 def test_errors_count_words_and_chinese_characters():
     assert word_errors("IT'S a hat", "It’s the cat, no?") == 3
     assert word_errors("今天天汽好", "今天天气很好。") == 2
+
+
+def test_tags_and_markers_are_no_words_in_routing_or_counting(real):
+    tags = "<|zh|><|NEUTRAL|><|Speech|><|woitn|>"
+    groups = [
+        {"candidates": [f"{tags}号的", f"{tags}好的"], "reference": "好的"},
+        {
+            "candidates": ["[noise] please close the door", "please <unk> the door"],
+            "reference": "please close the door",
+        },
+    ]
+    chinese, english = (each.to_dict()["candidates"] for each in pppl.rank(real("auto"), groups))
+    assert [(each["text"][-2:], each["errors"]) for each in chinese] == [("好的", 0), ("号的", 1)]
+    assert [each["errors"] for each in english] == [0, 1]

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from pppl.errors import TextError
 from pppl.score import REPETITIVE
+from pppl.text import sentences
 from pppl.text.language import language_of
 from pppl.text.sentences import sentence_spans
 
@@ -163,3 +164,22 @@ def test_other_languages_in_latin_letters_are_not_english(text):
 )
 def test_short_english_and_code_stay_english(text):
     assert language_of(text) == "en"
+
+
+@given(st.lists(st.sampled_from(["It rains. ", "Dr. Lee left! ", "天黑了。", "Go on.\n\n\n", "and so "]), max_size=80))
+def test_a_long_text_is_split_a_block_at_a_time_as_it_would_be_whole(parts):
+    whole = sentences.sentence_spans(text := "".join(parts))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sentences, "_BLOCK_CHARACTERS", 120)
+        assert sentences.sentence_spans(text) == whole
+
+
+@pytest.mark.parametrize("text", ["Lau et al. 2020; Apache 2.0", "Service stinks here", "By Abigail Van Buren, ad hoc"])
+def test_names_and_latin_tags_are_english(text):
+    assert language_of(text) == "en"
+
+
+@pytest.mark.parametrize("text", ["Das weiß ich leider nicht.", "¿Dónde está la estación?", "Ik weet het niet meer."])
+def test_a_short_sentence_of_another_language_is_not(text):
+    with pytest.raises(TextError, match="neither"):
+        language_of(text)

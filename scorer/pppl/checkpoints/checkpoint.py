@@ -1,6 +1,7 @@
 """A pretrained model's files: its configuration, tokenizer and weights. Its code is never run."""
 
 import json
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,15 @@ class Checkpoint:
         """Those that decide the scores."""
         names = layout.matching(self._names, *layout.SETTINGS, *layout.TOKENIZERS)
         return [self.folder / name for name in names] + self._weight_files()
+
+    def files_for_generating(self) -> list[Path]:
+        """Those that scoring does not need, and that a cached model may therefore lack."""
+        if self.commit:
+            from pppl.checkpoints.downloading import download
+
+            with suppress(PpplError):  # Without a network, the cache is all that there is.
+                download(self.name, self.commit)
+        return [path for name in layout.FOR_GENERATING if (path := self.folder / name).is_file()]
 
     @cached_property
     def revision(self) -> str:

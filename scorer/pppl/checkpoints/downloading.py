@@ -6,7 +6,7 @@ from urllib.parse import quote
 import huggingface_hub
 from huggingface_hub import constants, errors, utils
 
-from pppl.checkpoints.layout import SETTINGS, TOKENIZERS, matching, weight_files
+from pppl.checkpoints.layout import FOR_GENERATING, SETTINGS, TOKENIZERS, matching, weight_files
 from pppl.errors import PpplError, first_line
 
 _SECONDS_TO_ANSWER = 30
@@ -49,6 +49,6 @@ def _download(name: str, revision: str) -> Path:
         return Path(huggingface_hub.hf_hub_download(name, file, revision=folder.name))
 
     # Weights come last, so that a folder that has them has everything.
-    for file in matching(names, *SETTINGS, *TOKENIZERS) + weight_files(names, fetch):
+    for file in matching(names, *SETTINGS, *FOR_GENERATING, *TOKENIZERS) + weight_files(names, fetch):
         fetch(file)
     return folder

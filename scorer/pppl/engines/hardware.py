@@ -1,6 +1,7 @@
 """What this machine multiplies fastest. Every such choice is made here."""
 
 import math
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,12 +16,24 @@ from pppl.options import DeviceOptions, Precision
 
 CPU = torch.device("cpu")
 _changing_settings = threading.RLock()
+_lost_threads = False
+
+
+def _after_fork() -> None:
+    """A forked process has none of OpenMP's threads, and would wait for them for ever. It computes on one instead."""
+    global _lost_threads
+    _lost_threads = _lost_threads or torch.get_num_threads() > 1
+    torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def open_device(options: DeviceOptions) -> torch.device:
     """Also sets torch's number of threads, if one is asked for or the CPU quota is lower."""
     threads = options.threads or min(torch.get_num_threads(), cpu_quota())
-    if threads != torch.get_num_threads():
+    if threads != torch.get_num_threads() and not _lost_threads:
         torch.set_num_threads(int(threads))
     name = ("cuda" if torch.cuda.is_available() else "cpu") if options.device == "auto" else options.device
     try:

@@ -41,7 +41,7 @@ def open_student(trained: Trained, tokenizer: SubwordTokenizer, load: LoadOption
         Engines(build, student_precisions(device)),
         {"estimates": f"{settings['teacher']}@{settings['teacher_revision']}"},
         rewritten_marks=frozenset(settings["rewritten_marks"]),
-        fluency_scale=scale_for(settings["teacher"], settings["teacher_revision"], estimated=True),
+        fluency_scale=scale_for(settings["teacher_revision"], estimated=True),
     )
 
 

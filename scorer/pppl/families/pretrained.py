@@ -12,10 +12,11 @@ from pppl.engines import catalog, hardware
 from pppl.engines.base import Engine, Pass
 from pppl.engines.by_precision import Engines
 from pppl.engines.source import Blueprint
+from pppl.engines.tuned.weights import weights_digest
 from pppl.errors import Option, PpplError, loading
 from pppl.families import control_tokens
 from pppl.families.reward import RewardModel, RewardPlanner
-from pppl.fluency.scale import scale_for
+from pppl.fluency.scale import FITTED_VOCABULARY_SIZES, scale_for
 from pppl.model import Model
 from pppl.options import LoadOptions, Precision
 from pppl.planners.base import Planner
@@ -57,6 +58,9 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
         limits = architecture.positions, checkpoint.tokenizer_config.get("model_max_length")
         longest = min((int(limit) for limit in limits if limit and limit < _NO_LIMIT), default=None)
         family, revision = _FAMILIES[architecture.family](checkpoint, tokenizer, longest), checkpoint.revision
+        scale = scale_for(revision)
+        if not scale and architecture.trainable and checkpoint.config["vocab_size"] in FITTED_VOCABULARY_SIZES:
+            scale = scale_for(weights_digest(checkpoint.tensors()))
 
     @loading(checkpoint.name)
     def build(precision: Precision) -> Engine:
@@ -69,7 +73,7 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
     settings = {"case": "lower" if tokenizer.lowercase else "kept"}
     kind = RewardModel if architecture.family == "reward" else Model
     model = kind(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
-    model = replace(model, fluency_scale=scale_for(checkpoint.name, revision))
+    model = replace(model, fluency_scale=scale)
     return replace(model, hub_files=checkpoint.files()) if checkpoint.commit else model
 
 

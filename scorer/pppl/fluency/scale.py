@@ -25,15 +25,13 @@ from pppl.text.language import Language, language_of
 from pppl.text.sentences import sentence_spans
 
 WEIGHTS = Path(__file__).with_name("weights.json")
-# The models that the weights were fitted for: by their name on the hub, and by the digest of a copy's files.
+# The models that the weights were fitted for: by their commit on the hub, the digest of a copy's files, or that of
+# their weights. A name would not do, since a fine-tuned model may keep it.
 _FITTED_FOR: dict[str, Language] = {
-    "google-bert/bert-base-uncased": "en",
-    "bert-base-uncased": "en",
-    "5dc9be1795c8": "en",
-    "google-bert/bert-base-chinese": "zh",
-    "bert-base-chinese": "zh",
-    "aaa05c142758": "zh",
+    **dict.fromkeys(["86b5e0934494", "5dc9be1795c8", "4b4c48f35642"], "en"),
+    **dict.fromkeys(["8f23c25b06e1", "aaa05c142758", "60fc3aff1546"], "zh"),
 }
+FITTED_VOCABULARY_SIZES = (30522, 21128)
 Features = Mapping[str, float]
 
 
@@ -133,6 +131,5 @@ def _weights() -> Mapping[str, Features]:
     return weights
 
 
-def scale_for(model: str, revision: str, estimated: bool = False) -> FluencyScale | None:
-    language = _FITTED_FOR.get(revision) or _FITTED_FOR.get(model)
-    return FluencyScale(language, estimated) if language else None
+def scale_for(digest: str, estimated: bool = False) -> FluencyScale | None:
+    return FluencyScale(_FITTED_FOR[digest], estimated) if digest in _FITTED_FOR else None

@@ -8,12 +8,13 @@ from pppl.model import Model
 from pppl.query import Query
 from pppl.score import Score
 from pppl.scorer import Scorer
+from pppl.tasks.reranking.markers import MARKER
 
 
 def _model_for(scorer: Scorer, group: Sequence[Query]) -> Model | str:
     """The model, or why there is none."""
     try:
-        return scorer.model.for_text("\n".join(query.text for query in group))
+        return scorer.model.for_text("\n".join(MARKER.sub(" ", query.text) for query in group))
     except TextError as error:
         return str(error)
 

@@ -15,6 +15,7 @@ from pppl.tasks.base import Task
 from pppl.tasks.error_rate import words
 from pppl.tasks.grouped import group_work, score_groups
 from pppl.tasks.reranking.groups import Group
+from pppl.tasks.reranking.markers import MARKER
 from pppl.tasks.reranking.ranked import Ranked, Scored
 from pppl.tasks.reranking.transcripts import queries_for, spoken_texts
 from pppl.tasks.reranking.weights import Judge, Weights
@@ -50,7 +51,9 @@ class Ranking(Task[Group, Ranked]):
         may_be_silent = not any(scorer.family.rewards for scorer in self.scorers)
         for group, *scores in zip(groups, *map(_scores, self.scorers, copies), strict=True):
             judges = {
-                scorer.name: _judge(scorer, [score.text for score in own] if any(each.model for each in own) else None)
+                scorer.name: _judge(
+                    scorer, [MARKER.sub(" ", score.text) for score in own] if any(each.model for each in own) else None
+                )
                 for scorer, own in zip(self.scorers, scores, strict=True)
             }
             yield Ranked(group, _scored(group, scores, may_be_silent), judges).by(self.weights)

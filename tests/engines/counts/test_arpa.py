@@ -184,3 +184,10 @@ def test_the_command_writes_a_file_and_replaces_none_unasked(command, tmp_path):
         2,
     ]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["corpus.txt", "m.arpa.gz"]
+
+
+@pytest.mark.parametrize("kind", ["iARPA", "qARPA 2 256 256"])
+def test_irstlms_own_formats_are_refused(tmp_path, kind):
+    (tmp_path / "model.lm").write_text(f"{kind}\n\n" + (Path(__file__).parents[2] / "data/arpa/small.arpa").read_text())
+    with pytest.raises(pppl.PpplError, match=f"IRSTLM's {kind[:5]} file"):
+        pppl.load(tmp_path / "model.lm")

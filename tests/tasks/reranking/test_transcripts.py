@@ -25,7 +25,8 @@ def read_by(scorer, texts, context=""):
         (["i think [NOISE] so", "eye think so"], ["I think so.", "Eye think so."]),
         (["STOP! WHO IS IT? I.E. ME"], ["Stop! Who is it? I.e. Me."]),
         (["我们 <sil> 走", "我门走"], ["我们 走。", "我门走。"]),
-        (["NASA [sic] sent it", "OK"], ["NASA [sic] sent it.", "OK."]),
+        (["NASA [MUSIC] sent it [laughs].", "Use items[i]"], ["NASA sent it.", "Use items[i]"]),
+        (["<|zh|><|NEUTRAL|>好<|1.20|>的", "<|en|>Go.<|2.00|><|2.00|>Now"], ["好的。", "Go. Now."]),
         (["well, i think so"], ["well, i think so."]),
     ],
 )

@@ -1,5 +1,6 @@
 import math
 import re
+import shutil
 
 import pytest
 import torch
@@ -67,3 +68,13 @@ def test_what_cannot_be_trained_is_refused(command, folder_of, tmp_path, kind, f
     (path := tmp_path / "pairs.tsv").write_text("prompt\ttext\nthe cat\tsat on the mat\n")
     ran = command("train", "adapt", path, "-m", folder_of(kind), "-o", tmp_path / "m", *flags)
     assert (ran.status, message in ran.err, (tmp_path / "m").exists()) == (2, True, False)
+
+
+def test_the_bases_settings_for_generating_and_its_chat_template_are_kept(command, folder_of, tmp_path):
+    base = shutil.copytree(folder_of("gpt2"), tmp_path / "base")
+    (base / "generation_config.json").write_text('{"do_sample": true, "temperature": 0.6, "eos_token_id": [0, 5]}')
+    (base / "chat_template.jinja").write_text("{{ messages[0].content }}!")
+    (path := tmp_path / "corpus.txt").write_text("the cat sat on the mat\n" * 9)
+    assert command("train", "adapt", path, "-m", base, "-o", tmp_path / "m", *QUICK).status == 0
+    assert transformers.GenerationConfig.from_pretrained(tmp_path / "m").temperature == 0.6
+    assert transformers.AutoTokenizer.from_pretrained(tmp_path / "m").chat_template == "{{ messages[0].content }}!"

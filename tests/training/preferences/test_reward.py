@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import torch
@@ -84,3 +85,11 @@ def test_groups_with_no_preference_are_refused(command, folder_of, groups_file, 
     path = groups_file([{"candidates": [{"text": "a", "rating": 1}, {"text": "b", "rating": 1}, "c"]}])
     ran = command("train", "reward", path, "-m", folder_of("gpt2"), "-o", tmp_path / "m")
     assert (ran.status, "has no pairs" in ran.err) == (2, True)
+
+
+def test_a_reward_model_may_list_several_end_tokens(command, reward_of, groups_file, tmp_path):
+    folder = shutil.copytree(reward_of("gpt2"), tmp_path / "listed")
+    config = json.loads((folder / "config.json").read_text()) | {"pad_token_id": None, "eos_token_id": [0, 5]}
+    (folder / "config.json").write_text(json.dumps(config))
+    groups = groups_file(count=3)
+    assert ranked(command, groups, "-m", folder) == ranked(command, groups, "-m", reward_of("gpt2")) != []

@@ -50,7 +50,11 @@ class _Reader:
     def read(self) -> Arpa:
         # Toolkits write comments above the header.
         while (heading := self._next_filled_line()) and heading.removeprefix(b"\xef\xbb\xbf") != b"\\data\\":
-            pass
+            if heading.split()[0] in (b"iARPA", b"qARPA"):  # Their numbers are not ARPA's probabilities.
+                raise PpplError(
+                    f"It is IRSTLM's {heading[:5].decode()} file. Convert it with `compile-lm --text=yes`.",
+                    line=self._line,
+                )
         if not heading:
             raise PpplError("It has no line \\data\\, so it is not an ARPA file.", line=1)
         counts: list[int] = []

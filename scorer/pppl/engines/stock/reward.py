@@ -15,7 +15,7 @@ from pppl.engines.stock.engine import StockEngine
 
 def rewards(model: Any, passes: Sequence[Pass]) -> Tensor:
     if model.config.pad_token_id is None:  # A GPT finds a text's last token by the padding that follows it.
-        model.config.pad_token_id = model.config.eos_token_id
+        model.config.pad_token_id = int(np.ravel(model.config.eos_token_id)[0])  # Chat models list several.
     ids, present = padded([one.ids for one in passes]), padded([np.ones_like(one.ids) for one in passes])
     ids[present == 0] = model.config.pad_token_id
     inputs = {"input_ids": ids, "attention_mask": present}

@@ -1,5 +1,7 @@
 """The names under which BERT-type checkpoints store their tensors."""
 
+import hashlib
+
 import torch
 from torch import Tensor
 
@@ -7,6 +9,7 @@ from pppl.engines.source import NO_HEAD, StoredTensors
 from pppl.errors import PpplError
 
 _WORDS, _DECODER = "embeddings.word_embeddings.weight", "head.decoder.weight"
+_SAMPLING_STEP = 61
 _RENAMED = {
     "LayerNorm.gamma": "LayerNorm.weight",
     "LayerNorm.beta": "LayerNorm.bias",
@@ -23,6 +26,15 @@ def _canonical(name: str) -> str:
     for stored, canonical in _RENAMED.items():
         name = name.replace(stored, canonical)
     return name
+
+
+def weights_digest(stored: StoredTensors) -> str:
+    """The same for the same weights in any file format. Training changes all of a tensor, so a sample of each tells."""
+    tensors, digest = {_canonical(name): read for name, read in stored.items()}, hashlib.sha256()
+    for name in sorted(tensors):
+        if name.startswith(("embeddings.", "encoder.", "head.dense", "head.norm")) and not name.endswith("_ids"):
+            digest.update(tensors[name]().flatten()[::_SAMPLING_STEP].float().contiguous().numpy().data)
+    return digest.hexdigest()[:12]
 
 
 class EncoderWeights:

@@ -13,6 +13,7 @@ from pppl.model import Model
 from pppl.query import Query
 from pppl.scorer import Scorer
 from pppl.tasks.reranking.groups import Group
+from pppl.tasks.reranking.markers import MARKER, TAG, without_markers
 from pppl.text.characters import VISIBLE
 from pppl.text.final_stop import with_full_stop
 from pppl.text.spaced_words import SpacedWordTokenizer
@@ -21,8 +22,6 @@ from pppl.text.whole_tokens import WholeTokenizer
 
 Recase = Callable[[str], str]
 
-_MARKER = regex.compile(r"(<[A-Za-z_/-]+>|\[[A-Za-z_-]+\]|\{[A-Za-z_-]+\}|\+\+[A-Za-z_]+\+\+)")
-_UNKNOWN_WORD = regex.compile(r"unk|oov|spoken", regex.IGNORECASE)
 _PUNCTUATION = regex.compile(r"[.,!?;:](?!\S)|[。，！？；：]")
 _SENTENCE_START = regex.compile(r"""(?<=(?:^|[.!?]["”)]? )["“(]?)\p{Ll}""")
 _PRONOUN_I = regex.compile(r"(?<![\w'’.-])i(?![\w-]|\.\w)")
@@ -30,15 +29,15 @@ _PRONOUN_I = regex.compile(r"(?<![\w'’.-])i(?![\w-]|\.\w)")
 
 def is_transcript(texts: Sequence[str]) -> bool:
     """Whether the texts are in capitals, or have neither capitals nor punctuation."""
-    words = _MARKER.sub("", "\n".join(texts))
+    words = MARKER.sub("", "\n".join(texts))
     return words.isupper() or (words == words.lower() and not _PUNCTUATION.search(words))
 
 
 def spoken_texts(group: Group) -> list[str]:
     """Each candidate without its markers of noise and silence. It is empty if nothing was said."""
-    texts = [candidate.text for candidate in group.candidates]
+    texts = [without_markers(candidate.text) for candidate in group.candidates]
     if is_transcript(texts):
-        texts = [" ".join(_MARKER.sub(_unless_noise, text).split()) for text in texts]
+        texts = [" ".join(text.split()) for text in texts]
     return [text if VISIBLE.search(text) else "" for text in texts]
 
 
@@ -50,13 +49,13 @@ def queries_for(scorer: Scorer, group: Group) -> list[Query]:
     tokenizer = scorer.model.tokenizer if isinstance(scorer.model, Model) else None
     if isinstance(tokenizer, SpacedWordTokenizer):
         # A recogniser's own n-gram model knows its markers, and scores the end of a text itself.
-        texts, context = [" ".join(candidate.text.split()) for candidate in group.candidates], group.context
+        texts, context = [" ".join(TAG.sub(" ", each.text).split()) for each in group.candidates], group.context
         if is_transcript(texts):
             recase = _best_known(tokenizer, texts, [str, _lower_case, _upper_case, _sentence_case])
             texts, context = list(map(recase, texts)), recase(context)
         return [Query(text, context=context) for text in texts]
 
-    texts, context, recase = spoken_texts(group), group.context, _sentence_case
+    texts, context, recase = spoken_texts(group), without_markers(group.context), _sentence_case
     if isinstance(tokenizer, WholeTokenizer):
         recase = _best_known(tokenizer, texts, [_sentence_case, str, _lower_case, _upper_case])
     if _in_capitals([context]) and _in_capitals(texts):
@@ -67,16 +66,12 @@ def queries_for(scorer: Scorer, group: Group) -> list[Query]:
     return [Query(_closed(text, tokenizer), context=context) for text in texts]
 
 
-def _unless_noise(marker: regex.Match[str]) -> str:
-    return marker[0] if _UNKNOWN_WORD.search(marker[0]) else " "
-
-
 def _in_capitals(texts: Sequence[str]) -> bool:
-    return _MARKER.sub("", "\n".join(texts)).isupper()
+    return MARKER.sub("", "\n".join(texts)).isupper()
 
 
 def _around_markers(recase: Recase, text: str) -> str:
-    return "".join(part if index % 2 else recase(part) for index, part in enumerate(_MARKER.split(text)))
+    return "".join(part if index % 2 else recase(part) for index, part in enumerate(MARKER.split(text)))
 
 
 def _lower_case(text: str) -> str:
@@ -103,6 +98,6 @@ def _best_known(tokenizer: Tokenizer, texts: Sequence[str], choices: Sequence[Re
 
 def _closed(text: str, tokenizer: Tokenizer | None) -> str:
     """With a final stop, unless the model was trained on text that has none."""
-    plain = _MARKER.sub("a", text).rstrip()
+    plain = MARKER.sub("a", text).rstrip()
     stop = with_full_stop(plain).removeprefix(plain)
     return text.rstrip() + ("" if isinstance(tokenizer, WholeTokenizer) and _count_unknown(tokenizer, stop) else stop)

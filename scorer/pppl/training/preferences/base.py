@@ -2,6 +2,7 @@
 
 import math
 import random
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -94,6 +95,8 @@ class StartingModel:
     @quiet_transformers()
     def save(self, model: Any, folder: Path) -> None:
         save_pretrained(model, self.checkpoint.folder, self.tokenizer.lowercase, folder)
+        for path in self.checkpoint.files_for_generating() if model.can_generate() else ():
+            shutil.copyfile(path, folder / path.name)
 
 
 def hold_out_prompts(
