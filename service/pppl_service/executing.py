@@ -1,6 +1,5 @@
 """Runs a request's task off the event loop, with its passes going through the scheduler."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
@@ -12,16 +11,16 @@ from pppl.errors import Option
 from pppl.options import LoadOptions
 from pppl.scorer import Scorer
 from pppl.tasks.base import Item, Result, Task
+from pppl_service.abandoning import in_thread
 from pppl_service.admission import Admission, Ticket
 from pppl_service.errors import Refusal, json_response
 from pppl_service.estimating import estimated_work
 from pppl_service.metrics import Metrics
 from pppl_service.models import Models
-from pppl_service.scheduler import Abandoned, Scheduler
+from pppl_service.scheduler import Scheduler
 from pppl_service.schemas import ModelRequest
 from pppl_service.settings import Settings
 
-_CLIENT_CLOSED = 499
 _MOST_WAITING_FILES = 16
 _SMALL_BODY_BYTES = 4000  # A request this small does not wait behind the estimates of large ones.
 _MOST_OVERRUN = 2  # A request's work is an estimate. It is stopped if it comes to this many times the limit.
@@ -58,29 +57,20 @@ class Service:
     ) -> Response:
         """Admits the request by the task's work, runs it, and answers with what `body` makes of the results."""
         self.check_count(len(items))
-        most, loop = self.settings.max_work, asyncio.get_running_loop()
         threads = self._estimating if len(await request.body()) > _SMALL_BODY_BYTES else None
-        work = await loop.run_in_executor(threads, estimated_work, task.work, items, most)
-        if work > most:
+        work = await in_thread(threads, lambda: estimated_work(task.work, items, self.settings.max_work))
+        if work > self.settings.max_work:
             raise self._too_much_work()
         ticket = Ticket(work, frozenset((scorer.name, scorer.options.precision) for scorer in task.scorers))
         queued = task.with_scorers(self._queueing(ticket))
-
-        async def watch_client() -> None:
-            await request.receive()  # The body has been read, so the only message left is a disconnect.
-            ticket.abandoned = True
-
         with self.admission.admitted(ticket):
             # Planning may build an engine. A lasting thread would keep its OpenMP team, and with more of those
             # than cores, all stop spinning between multiplies: inference would stay a sixth slower.
-            own_thread, watcher = ThreadPoolExecutor(1, "request"), asyncio.create_task(watch_client())
+            own_thread = ThreadPoolExecutor(1, "request")
             try:
-                return await loop.run_in_executor(own_thread, lambda: json_response(body(list(queued.run(items)))))
-            except Abandoned:
-                return Response(status_code=_CLIENT_CLOSED)
+                return await in_thread(own_thread, lambda: json_response(body(list(queued.run(items)))))
             finally:
                 ticket.abandoned = True
-                watcher.cancel()
                 own_thread.shutdown(wait=False)
 
     def _queueing(self, ticket: Ticket) -> Callable[[Scorer], Scorer]:
@@ -108,7 +98,7 @@ class Service:
             raise Refusal(429, "overloaded", "Too many files are waiting. Try again.", headers={"Retry-After": "2"})
         self._waiting_files += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._files, respond)
+            return await in_thread(self._files, respond)
         finally:
             self._waiting_files -= 1
 

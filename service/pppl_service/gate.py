@@ -7,6 +7,7 @@ import time
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from pppl_service.abandoning import answer_until
 from pppl_service.errors import Refusal, internal
 from pppl_service.metrics import Metrics
 from pppl_service.settings import Settings, as_address, is_loopback
@@ -16,6 +17,7 @@ _KEYLESS_PATHS = {"", "/", "/health", "/docs", "/openapi.json"}
 _KEYLESS_FOLDER = "/static/"
 _PROBED_PATHS = {"/health", "/metrics"}
 _SLOWEST_BYTES_PER_SECOND = 4000
+_CLIENT_CLOSED = 499
 # With no-cache a browser asks again for each script, so it never mixes those of two releases.
 _ADDED_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-cache")]
 
@@ -46,13 +48,14 @@ class Gate:
             self._check_host(path, headers)
             self._check_key(path, headers)
             body = await self._read_body(path, headers, receive)
-            await self._app(scope, _replaying(body, receive), send_noting_status)
+            # The body has been read, so the only message left is a disconnect.
+            await answer_until(self._app(scope, _replaying(body, receive), send_noting_status), receive())
         except (Exception, asyncio.CancelledError) as error:
             refusal = _as_refusal(error)
             if status is None:
                 await refusal.response(scope, receive, send_noting_status)
         route = getattr(scope.get("route"), "path", "other")
-        self._metrics.latency.labels(route, status).observe(time.perf_counter() - started)
+        self._metrics.latency.labels(route, status or _CLIENT_CLOSED).observe(time.perf_counter() - started)
 
     def _place_under_root(self, scope: Scope) -> str:
         """Returns the path that the router will match, whether or not a proxy has removed the prefix."""

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 
 from pppl.errors import PpplError
+from pppl_service.abandoning import ENDED
 
 _MOST_BYTES = 2 << 30
 _MOST_SECONDS = 30
@@ -13,17 +14,17 @@ _MOST_SECONDS = 30
 
 def run_isolated(function: Callable[[], bytes]) -> bytes | None:
     """Returns None if it crashed, or ran out of memory or time. A `PpplError` is raised here."""
-    try:
-        ran = subprocess.run(
-            [sys.executable, "-P", "-m", __name__],
-            input=pickle.dumps(function),
-            capture_output=True,
-            timeout=_MOST_SECONDS,
-            check=True,
-        )
-    except subprocess.SubprocessError:
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=pipe, stdout=pipe, stderr=pipe) as process:
+        ENDED.get().add_done_callback(lambda _: process.kill())
+        try:
+            output, _ = process.communicate(pickle.dumps(function), _MOST_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            return None
+    if process.returncode:
         return None
-    result: bytes | PpplError = pickle.loads(ran.stdout)
+    result: bytes | PpplError = pickle.loads(output)
     if isinstance(result, PpplError):
         raise result
     return result

@@ -3,6 +3,7 @@
 from pppl.loading import by_language, open_model
 from pppl.options import LoadOptions
 from pppl.scorer import Scorer
+from pppl_service.abandoning import stoppable
 from pppl_service.errors import Refusal
 
 
@@ -16,6 +17,8 @@ class Models:
         models = {name: open_model(name, self._options) for name in self._names}
         for model in models.values():
             model.engines["fp32"]
+            # Estimating and planning tokenize each text and sentence, so an abandoned request can stop there.
+            model.tokenizer.encode = stoppable(model.tokenizer.encode)  # type: ignore[method-assign]
         auto = {"auto": Scorer(by_language(models.__getitem__, self._options))} if {"zh", "en"} <= models.keys() else {}
         self._loaded = auto | {name: Scorer(model) for name, model in models.items()}
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from pppl.jobs.words import GivenTable
 from pppl.options import Options
@@ -19,6 +18,7 @@ from pppl.tasks.scoring import Scoring
 from pppl.tasks.suggest import Suggesting, SuggestOptions
 from pppl.tasks.words import WordScoring
 from pppl_service import schemas
+from pppl_service.abandoning import in_thread
 from pppl_service.errors import Refusal, documented, json_response
 from pppl_service.executing import Serving, as_results
 
@@ -50,7 +50,7 @@ async def words(body: schemas.WordsRequest, request: Request, service: Serving) 
     task = WordScoring.of(_scorers(body, service), body.options)
     if not body.group_by:
         service.check_count(len(body.given))
-    table = await run_in_threadpool(GivenTable, task, body.given, body.reading)
+    table = await in_thread(None, lambda: GivenTable(task, body.given, body.reading))
     if table.carried_characters > _MOST_CARRIED_CHARACTERS:
         raise Refusal(413, "too_much_work", "Each word repeats its row's columns. Send fewer, or shorter ones.")
     return await service.answer(request, task, table.items, lambda results: {"results": table.scored(results)})

@@ -8,16 +8,13 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from pppl.engines.base import Engine, Pass, Reading
+from pppl_service.abandoning import Abandoned
 from pppl_service.admission import Ticket
 from pppl_service.errors import internal
 from pppl_service.metrics import Metrics
 
 _AGEING_TURN = 8
 _DEEP_QUEUE = 4
-
-
-class Abandoned(Exception):
-    """The client has gone."""
 
 
 @dataclass(eq=False)

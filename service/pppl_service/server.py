@@ -84,3 +84,4 @@ def serve(settings: Settings, load: LoadOptions) -> None:
         server.run([listener])
     if failures:
         raise failures[0]
+    os._exit(0)  # The drain is over. A normal exit would wait for any thread that is still in a long call.

@@ -29,12 +29,16 @@ def connect(address, sent):
     return client
 
 
+def posting(address, path, body):
+    """A connection on which a request has been sent. To close it is to leave before the answer."""
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    return connect(address, f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+
+
 @contextmanager
 def holding_the_queue(address):
     """Keeps a request of 100,000 tokens in the queue, and then disconnects."""
-    body = b'{"text": "%s"}' % (b"the cat " * 50_000)
-    head = b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-    with connect(address, head + b"Content-Length: %d\r\n\r\n" % len(body) + body):
+    with posting(address, "/v1/score", b'{"text": "%s"}' % (b"the cat " * 50_000)):
         wait_for_queue(address, 1)
         yield
     wait_for_queue(address, 0)

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from pppl.engines.base import Pass, Reading
+from pppl_service.abandoning import Abandoned
 from pppl_service.admission import Ticket
 from pppl_service.metrics import Metrics
-from pppl_service.scheduler import Abandoned, Scheduler
+from pppl_service.scheduler import Scheduler
 from tests.service.clients import until
 
 
