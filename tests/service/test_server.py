@@ -1,3 +1,4 @@
+import os
 import select
 import socket
 import subprocess
@@ -53,6 +54,20 @@ def test_binding_beyond_loopback_needs_a_key_or_a_flag(command, monkeypatch):
     monkeypatch.delenv("PPPL_API_KEY", raising=False)
     status, _, err = command("serve", "--host", "0.0.0.0")
     assert (status, "--allow-no-key" in err) == (2, True)
+
+
+@pytest.mark.parametrize(("port", "expected"), [("tcp://10.0.0.1:8123", 8000), ("81", 81)])
+def test_the_variables_that_link_a_service_named_pppl_are_not_settings(port, expected):
+    program = """
+from pppl.cli.main import main
+from pppl_service import server
+server.serve = lambda settings, load: print(settings.host, settings.port, settings.fast)
+main(["serve"])
+"""
+    links = {"PPPL_SERVICE_HOST": "10.0.0.1", "PPPL_SERVICE_PORT": "8123", "PPPL_NAME": "/web/pppl"}
+    variables = os.environ | links | {"PPPL_PORT": port, "PPPL_FAST": "1"}
+    ran = subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True, text=True)
+    assert ran.stdout == f"127.0.0.1 {expected} True\n", ran.stderr
 
 
 def test_a_port_in_use_gets_a_message(command):

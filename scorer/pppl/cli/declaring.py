@@ -1,6 +1,7 @@
 """Turns option sets into flags, so that an option is declared once."""
 
 import inspect
+import os
 from collections.abc import Callable
 from copy import copy
 from dataclasses import Field, fields
@@ -25,6 +26,11 @@ def as_flag(option: Option) -> str:
     return name if option.value is None or option.value is True else f"{name} {option.value}"
 
 
+def _unless_a_link(variable: str) -> str | None:
+    """For a service named pppl, Kubernetes and Docker set PPPL_PORT to its address, which is no setting of ours."""
+    return None if os.environ.get(variable, "").startswith(("tcp://", "udp://", "sctp://")) else variable
+
+
 def _parameter(declared: Field[Any], panel: str, environment: str | None) -> inspect.Parameter:
     details, choices = declared.metadata, choices_of(declared.type)
     option = typer.Option(
@@ -32,7 +38,7 @@ def _parameter(declared: Field[Any], panel: str, environment: str | None) -> ins
         help=details["description"] + (f" Choices: {', '.join(choices)}." if choices else ""),
         rich_help_panel=panel,
         show_default=declared.default not in (None, False, "", ()),
-        envvar=environment and f"{environment}{declared.name.upper()}",
+        envvar=environment and _unless_a_link(environment + declared.name.upper()),
     )
     annotation = Annotated[declared.type, option]  # type: ignore[name-defined]
     return inspect.Parameter(
