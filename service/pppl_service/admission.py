@@ -84,5 +84,5 @@ class Admission:
         return ticket.work * speed.seconds / speed.rows
 
     def _share(self, ticket: Ticket) -> float:
-        bounds = [(self._seconds(ticket), self._settings.queue_seconds), (ticket.work, self._settings.max_queue)]
-        return max(min(_LARGEST_SHARE, used / most) if most else 1 for used, most in bounds if most is not None)
+        most = self._settings.queue_seconds
+        return min(_LARGEST_SHARE, self._seconds(ticket) / most) if most else 1

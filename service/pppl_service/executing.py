@@ -1,6 +1,6 @@
 """Runs a request's task off the event loop, with its passes going through the scheduler."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any
 
@@ -8,7 +8,7 @@ from fastapi import Depends, Request, Response
 
 from pppl.engines.base import Engine, Pass, Reading
 from pppl.errors import Option
-from pppl.options import LoadOptions
+from pppl.options import LoadOptions, Options
 from pppl.scorer import Scorer
 from pppl.tasks.base import Item, Result, Task
 from pppl_service.abandoning import in_thread
@@ -26,10 +26,6 @@ _SMALL_BODY_BYTES = 4000  # A request this small does not wait behind the estima
 _MOST_OVERRUN = 2  # A request's work is an estimate. It is stopped if it comes to this many times the limit.
 
 
-def as_results(results: Iterable[Any]) -> dict[str, Any]:
-    return {"results": [result.to_dict() for result in results]}
-
-
 class Service:
     def __init__(self, settings: Settings, load: LoadOptions) -> None:
         self.settings = settings
@@ -42,7 +38,14 @@ class Service:
         self._waiting_files = 0
 
     def scorer_for(self, body: ModelRequest) -> Scorer:
-        return self.models.get(body.model).using(body.options)
+        scorer = self.models.get(body.model)
+        return scorer.using(self.options_for(body, [scorer]))
+
+    def options_for(self, body: ModelRequest, scorers: Sequence[Scorer]) -> Options:
+        fast = body.fast
+        if fast is None:
+            fast = self.settings.fast and not any("fast" in scorer.family.refused_options for scorer in scorers)
+        return Options.of(Options.within(body) | {"fast": fast})
 
     def check_count(self, texts: int) -> None:
         if texts > (most := self.settings.max_texts):
@@ -53,7 +56,7 @@ class Service:
         request: Request,
         task: Task[Item, Result],
         items: Sequence[Item],
-        body: Callable[[list[Result]], Any] = as_results,
+        body: Callable[[list[Result]], Any],
     ) -> Response:
         """Admits the request by the task's work, runs it, and answers with what `body` makes of the results."""
         self.check_count(len(items))

@@ -20,7 +20,7 @@ router = APIRouter(prefix="/v1", responses=documented())
 _FILE_BODY: dict[str, Any] = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
 
 
-async def _upload(request: Request, service: Serving, query: Annotated[schemas.FileQuery, Depends()]) -> Upload:
+async def _upload(request: Request, service: Serving, query: schemas.FileQuery) -> Upload:
     options = InputOptions(**InputOptions.within(query))
     return Upload(await request.body(), query.name, options, service.settings.max_file)
 

@@ -10,6 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from pppl.reports.page import TEMPLATES
 from pppl.reports.shading import SHADES
 from pppl.score import ACCEPTABLE, REPETITIVE
+from pppl.text.language import NEITHER_LANGUAGE
 from pppl_service.settings import Settings
 
 _HERE = Path(__file__).parent
@@ -22,7 +23,14 @@ def add_page(app: FastAPI, settings: Settings) -> None:
     for extension, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, extension)
     template = TEMPLATES.from_string((_HERE / "page.html").read_text("utf-8"))
-    constants = {"shades": SHADES, "acceptable": ACCEPTABLE, "repetitive": REPETITIVE, "fileBytes": settings.max_file}
+    constants = {
+        "shades": SHADES,
+        "acceptable": ACCEPTABLE,
+        "repetitive": REPETITIVE,
+        "neitherLanguage": NEITHER_LANGUAGE,
+        "fileBytes": settings.max_file,
+        "fast": settings.fast,
+    }
     html = template.render(constants=constants)
     theme = TEMPLATES.get_template("theme.css").render()
 

@@ -8,8 +8,8 @@ from pppl.jobs.words import GivenTable
 from pppl.options import Options
 from pppl.query import Query
 from pppl.scorer import Scorer
-from pppl.tasks.check import Checking
-from pppl.tasks.compare import Comparing
+from pppl.tasks.check import Checked, Checking
+from pppl.tasks.compare import Comparing, Comparison
 from pppl.tasks.rank import Ranking
 from pppl.tasks.reranking.error_rates import ErrorRates
 from pppl.tasks.reranking.groups import Group
@@ -20,7 +20,7 @@ from pppl.tasks.words import WordScoring
 from pppl_service import schemas
 from pppl_service.abandoning import in_thread
 from pppl_service.errors import Refusal, documented, json_response
-from pppl_service.executing import Serving, as_results
+from pppl_service.executing import Serving
 
 _MOST_CARRIED_CHARACTERS = 50_000_000
 
@@ -34,20 +34,23 @@ async def score(body: schemas.ScoreRequest, request: Request, service: Serving) 
         request,
         Scoring((service.scorer_for(body),)),
         body.queries,
-        lambda scores: {"results": [score.to_dict(tokens=body.tokens) for score in scores]},
+        lambda scores: body.answer(score.to_dict(tokens=body.tokens) for score in scores),
     )
 
 
 @router.post("/compare", response_model=schemas.Comparisons)
 async def compare(body: schemas.CompareRequest, request: Request, service: Serving) -> Response:
     """Subword against word scores, or model against model, aligned word by word."""
-    return await service.answer(request, Comparing.of(_scorers(body, service), body.options), body.all_texts)
+    task = Comparing.of(*_scorers_and_options(body, service))
+    return await service.answer(
+        request, task, body.all_texts, lambda found: body.answer(map(Comparison.to_dict, found))
+    )
 
 
 @router.post("/words", response_model=schemas.WordRows)
 async def words(body: schemas.WordsRequest, request: Request, service: Serving) -> Response:
     """A row for each word, with its log-probability, surprisal and entropy."""
-    task = WordScoring.of(_scorers(body, service), body.options)
+    task = WordScoring.of(*_scorers_and_options(body, service))
     if not body.group_by:
         service.check_count(len(body.given))
     table = await in_thread(None, lambda: GivenTable(task, body.given, body.reading))
@@ -56,24 +59,26 @@ async def words(body: schemas.WordsRequest, request: Request, service: Serving) 
     return await service.answer(request, task, table.items, lambda results: {"results": table.scored(results)})
 
 
-def _scorers(
+def _scorers_and_options(
     body: schemas.CompareRequest | schemas.WordsRequest | schemas.RankRequest, service: Serving
-) -> list[Scorer]:
-    return [service.models.get(name) for name in body.models or ()] or [service.models.get(body.model)]
+) -> tuple[list[Scorer], Options]:
+    scorers = [service.models.get(name) for name in body.models or ()] or [service.models.get(body.model)]
+    return scorers, service.options_for(body, scorers)
 
 
 @router.post("/suggest", response_model=schemas.Blanks)
 async def suggest(body: schemas.SuggestRequest, request: Request, service: Serving) -> Response:
     """The likeliest tokens for each blank, or to come next."""
     task = Suggesting((service.scorer_for(body),), SuggestOptions(**SuggestOptions.within(body)))
-    return await service.answer(request, task, [Query(body.text, body.span)], lambda found: as_results(found[0]))
+    items = [Query(body.text, body.span)]
+    return await service.answer(request, task, items, lambda found: {"results": [each.to_dict() for each in found[0]]})
 
 
 @router.post("/check", response_model=schemas.Checks)
 async def check(body: schemas.CheckRequest, request: Request, service: Serving) -> Response:
     """Likely typos, with corrections."""
     task = Checking((service.scorer_for(body),), tuple(body.ignore or ()))
-    return await service.answer(request, task, body.all_texts)
+    return await service.answer(request, task, body.all_texts, lambda found: body.answer(map(Checked.to_dict, found)))
 
 
 @router.post("/rank", response_model=schemas.Ranking)
@@ -88,7 +93,8 @@ async def rank(body: schemas.RankRequest, request: Request, service: Serving) ->
             rates.add(record)
         return {"groups": records, **rates.to_dict()}
 
-    task = Ranking.of(_scorers(body, service), body.weights, **Options.within(body))
+    scorers, options = _scorers_and_options(body, service)
+    task = Ranking.of(scorers, body.weights, **Options.within(options))
     return await service.answer(request, task, groups, listed)
 
 

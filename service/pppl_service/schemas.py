@@ -1,10 +1,12 @@
 """Requests and answers. Requests inherit the library's options, so those are declared once."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import orjson
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from fastapi import Query as InQuery
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from pppl.errors import Option, PpplError
 from pppl.jobs.word_groups import WordOptions
@@ -36,6 +38,9 @@ def _with_examples(*examples: Any) -> ConfigDict:
 @dataclass(frozen=True, kw_only=True)
 class ModelRequest(Options):
     model: str | None = option(None, "One of /v1/models; by default the first.")
+    fast: bool | None = option(  # type: ignore[assignment]
+        None, "Trade a few percent of error for speed. By default, whether the service was started with --fast."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,15 +49,19 @@ class ModelRequest(Options):
             if isinstance(value, int) and value > _LARGEST_NUMBER:  # JSON's numbers have no bound, unlike floats.
                 raise PpplError(Option(name), f" must be at most {_LARGEST_NUMBER:,}.")
 
-    @property
-    def options(self) -> Options:
-        return Options(**Options.within(self))
+
+def _string_or_none(text: Any) -> str | None:
+    return text if isinstance(text, str) else None
+
+
+# What is no string fails alone, so it must not fail the request's validation.
+_Text = Annotated[str | None, BeforeValidator(_string_or_none)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextsRequest(ModelRequest):
     text: str | None = option(None, "One text.")
-    texts: list[str] | None = option(None, _TEXTS_HELP, fail_fast=True)
+    texts: list[_Text] | None = option(None, _TEXTS_HELP)
 
     @property
     def all_texts(self) -> list[Any]:
@@ -60,17 +69,25 @@ class TextsRequest(ModelRequest):
             raise PpplError('Give either "text" or "texts".')
         return [self.text] if self.text is not None else self.texts or []
 
+    def answer(self, records: Iterable[dict[str, Any]]) -> dict[str, Any]:
+        """The library takes a missing text for an empty one, so its error is put right here."""
+        results = list(records)
+        for given, record in zip(self.all_texts, results, strict=True):
+            if getattr(given, "text", given) is None:
+                record["error"] = "The text must be a string."
+        return {"results": results}
+
 
 class TextWithContext(BaseModel, extra="forbid"):
-    text: str
-    context: str = Field("", description="What precedes this text, or its source. It follows the request's context.")
+    text: _Text
+    context: str | None = Field(None, description="What precedes this text, or its source, after the request's own.")
 
 
 def _as_object(text: Any) -> Any:
-    return {"text": text} if isinstance(text, str) else text
+    return text if isinstance(text, dict) else {"text": text}
 
 
-GivenText = Annotated[TextWithContext, BeforeValidator(_as_object, json_schema_input_type=str | TextWithContext)]
+GivenText = Annotated[TextWithContext, BeforeValidator(_as_object, json_schema_input_type=_Text | TextWithContext)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,9 +103,11 @@ class ScoreRequest(TextsRequest):
 
     @property
     def queries(self) -> list[str | Query]:
-        for each in self.texts or ():
-            _check_context(each.context)
-        return [each if isinstance(each, str) else Query(each.text, context=each.context) for each in self.all_texts]
+        if self.texts is None:
+            return self.all_texts
+        for each in self.texts:
+            _check_context(each.context or "")
+        return [Query(each.text or "", context=each.context or "") for each in self.all_texts]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -358,10 +377,18 @@ class Ranking(BaseModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileQuery(TableOptions):
+class _FileOptions(TableOptions):
     name: str = option("file.txt", "The file's name, which tells its format.")
     column: str | None = option(None, "Name or number (from 1) of the text's column, or a path such as pair.en.")
     context_column: str | None = option(None, "Likewise, of the column with each row's context.")
+
+
+# FastAPI describes the fields of a query only if they are those of a pydantic model.
+_FILE_FIELDS: dict[str, Any] = {
+    each.name: (each.type, Field(each.default, description=each.metadata["description"]))
+    for each in fields(_FileOptions)
+}
+FileQuery: TypeAlias = Annotated[create_model("FileQuery", **_FILE_FIELDS), InQuery()]  # type: ignore[valid-type]
 
 
 class PreviewColumn(BaseModel):
@@ -373,6 +400,10 @@ class Preview(BaseModel):
     columns: list[PreviewColumn]
     chosen: str | None = Field(description="The `value` of the text's column, unless that is in doubt.")
     rows: list[list[str]]
+    reading: dict[str, str | bool] = Field(
+        description="The `input_format`, `header` and `sheet` of this preview. Send them with a column's `value`."
+    )
+    sheets: list[str] = Field(description="Of a workbook. While its sheet is in doubt, it has no columns.")
 
 
 class FileRow(BaseModel):

@@ -17,6 +17,7 @@ class Settings(OptionSet):
     model: list[str] | None = option(
         None, "A model that requests may name; by default zh and en. Repeatable.", flags=["--model", "-m"]
     )
+    fast: bool = option(False, "Score fast unless a request says otherwise, with the models that can.")
     host: str = option("127.0.0.1", f"Address to bind. Beyond loopback, set {KEY_VARIABLE}.")
     port: int = option(8000, "Port to bind; 0 takes a free one.", ge=0, le=65535)
     allow_no_key: bool = option(False, "Serve beyond loopback without a key.")
@@ -27,7 +28,6 @@ class Settings(OptionSet):
     max_texts: int = option(1000, "Most texts in one request.", ge=1)
     max_work: int = option(800_000, "Most work in one request: n tokens take about n times n rows.", ge=1)
     queue_seconds: float = option(20.0, "Most work that the queue holds, in seconds at the measured speed.", ge=0)
-    max_queue: int | None = option(None, "Most work that the queue holds, in rows, as a second bound.", ge=0)
     drain_seconds: int = option(300, "How long running requests may take after SIGTERM.", ge=0)
     upload_seconds: float = option(15.0, "How long a request's body may stall.", ge=0.1)
     keep_alive_seconds: int = option(75, "How long an idle connection stays open. Set it above a proxy's.", ge=1)

@@ -3,6 +3,7 @@
 import io
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,17 @@ from typing import Any
 import orjson
 
 from pppl.errors import PpplError
+from pppl.files import compression, decompressed
 from pppl.reports.ids import id_column
 from pppl.tables.formats import FORMATS, named_format, read_table
-from pppl.tables.options import InputOptions
+from pppl.tables.options import InputOptions, TableFormat
 from pppl.tables.table import Table, as_json_value, as_string
 from pppl.tables.texts import Column, Columns, Text, Texts, cell, wanted_texts
 from pppl_service.wording import as_field
 
 MOST_ROWS = 20_000
 MOST_COLUMNS = 200
-_MOST_GROWTH = 16  # Of the rows as JSON, over the largest file that may be sent.
+_MOST_GROWTH = 16  # Of an unpacked file, and of the rows as JSON, over the largest file that may be sent.
 _PREVIEW_ROWS = 5
 _PREVIEW_CHARACTERS = 200
 
@@ -36,13 +38,23 @@ class Upload:
     most_bytes: int
 
     @property
+    def _format(self) -> TableFormat | None:
+        return self.options.input_format or named_format(Path(self.name))
+
+    @property
     def is_packed(self) -> bool:
-        """Whether its format is one in which a small file can unpack to any size."""
-        format = self.options.input_format or named_format(Path(self.name))
-        return bool(format and FORMATS[format].extra)
+        """Whether it is of a kind in which a small file can unpack to any size."""
+        return bool(compression(Path(self.name)) or (self._format and FORMATS[self._format].extra))
+
+    @cached_property
+    def _unpacked(self) -> bytes:
+        most = _MOST_GROWTH * self.most_bytes
+        if len(content := decompressed(io.BytesIO(self.content), Path(self.name)).read(most + 1)) > most:
+            raise FileTooLarge(f"A file may unpack to {most:,} bytes. Split it, or score it with the pppl command.")
+        return content
 
     def _table(self, options: InputOptions) -> Table:
-        table = read_table(io.BytesIO(self.content), Path(self.name), options, wanted_texts(options))
+        table = read_table(io.BytesIO(self._unpacked), Path(self.name), options, wanted_texts(options))
         if len(table.layout.columns or ()) > MOST_COLUMNS:
             raise FileTooLarge(f"A file may hold {MOST_COLUMNS} columns. Remove those that are not needed.")
         return table
@@ -60,10 +72,14 @@ class Upload:
 
     def preview(self) -> bytes:
         """The answer of /v1/preview. It helps to choose the options, so it is given even while they leave doubt."""
-        plain = replace(self.options, column=None, context_column=None, header=False, quoting=False)
+        sheets, reading = self._sheets() if self._format == "xlsx" else ([], {})
+        if sheets and not reading:
+            return orjson.dumps({"columns": [], "chosen": None, "rows": [], "reading": reading, "sheets": sheets})
         try:
-            columns = Columns(self._table(self.options))
+            columns = Columns(table := self._table(self.options))
+            reading |= {"input_format": table.layout.format, "header": table.layout.has_header}
         except PpplError:
+            plain = replace(self.options, column=None, context_column=None, header=False, quoting=False)
             columns = Columns(self._table(plain))
         sample = [row for row in islice(columns.rows, 4 * _PREVIEW_ROWS) if not row.error][:_PREVIEW_ROWS]
         listed: dict[Column, str] = {}
@@ -79,8 +95,23 @@ class Upload:
                 "columns": [{"name": ".".join(column), "value": listed[column]} for column in shown],
                 "chosen": chosen,
                 "rows": [[as_string(cell(row, column))[:_PREVIEW_CHARACTERS] for column in shown] for row in sample],
+                "reading": reading,
+                "sheets": sheets,
             }
         )
+
+    def _sheets(self) -> tuple[list[str], dict[str, Any]]:
+        """A workbook's sheets, and the one that is read unless that is in doubt. Its reader reports any fault."""
+        sheets, reading = [], {}
+        with suppress(Exception):
+            from python_calamine import CalamineWorkbook, SheetTypeEnum
+
+            from pppl.tables.excel import _chosen_sheet
+
+            book = CalamineWorkbook.from_filelike(io.BytesIO(self._unpacked))
+            sheets = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+            reading["sheet"] = _chosen_sheet(book, self.name, self.options.sheet, wanted_texts(self.options)).name
+        return sheets, reading
 
 
 def _row(text: Text) -> dict[str, Any]:

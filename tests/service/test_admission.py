@@ -51,10 +51,6 @@ def test_a_model_that_was_measured_to_be_faster_gets_more_in():
     assert [len(admitted(admission, [1100] * 100, kind)) for kind in ("quick", "other")] == [100, 17]
 
 
-def test_rows_can_bound_the_queue_too():
-    assert 900 <= sum(admitted(queue(max_queue=1000), [50] * 100)) <= 1000
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_a_large_requests_work_is_estimated_from_a_few_items(seed):
     rng, counted = random.Random(seed), []

@@ -24,6 +24,31 @@ def test_one_bad_text_fails_alone(client):
     assert ["error" in record for record in results] == [False, True, True, False]
 
 
+@pytest.mark.parametrize("route", ["score", "compare", "check", "words"])
+def test_what_is_no_string_fails_alone(client, route):
+    results = client.post(f"/v1/{route}", json={"texts": ["cat", None, 3, ["a"], {"text": None}]}).json()["results"]
+    assert ["error" in record for record in results] == [False, True, True, True, True]
+    assert all(("no text" if route == "words" else "must be a string") in record["error"] for record in results[1:])
+
+
+def test_the_services_fast_is_the_default_for_requests_that_do_not_say(client_with):
+    client = client_with(fast=True)
+
+    def is_fast(route, **options):
+        return "passes:all" not in client.post(f"/v1/{route}", json={"text": "the cat", **options}).text
+
+    assert [is_fast("score"), is_fast("score", fast=None), is_fast("compare")] == [True] * 3
+    assert [is_fast("score", fast=False), is_fast("compare", fast=False)] == [False] * 2
+
+
+def test_the_services_fast_spares_a_model_that_has_no_such_mode(client_with, command, tmp_path):
+    (tmp_path / "corpus.txt").write_text("the cat sat\na dog sat\n" * 20)
+    assert command("train", "ngram", tmp_path / "corpus.txt", "-o", tmp_path / "model").status == 0
+    client = client_with(fast=True, model=[str(tmp_path / "model")])
+    assert client.post("/v1/score", json={"text": "the cat"}).json()["results"][0]["ppl"]
+    assert client.post("/v1/score", json={"text": "the cat", "fast": True}).status_code == 422
+
+
 def test_compare_aligns_words(client):
     answer = client.post("/v1/compare", json={"text": "unhappy cats"}).json()
     assert [word.word for word in schemas.Comparisons(**answer).results[0].words] == ["unhappy", "cats"]

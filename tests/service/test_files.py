@@ -22,9 +22,21 @@ def test_a_file_past_the_limits_is_refused(client, name, content):
     assert refusal(client.post(f"/v1/rows?name={name}", content=content)) == (413, "file_too_large")
 
 
-def test_a_compressed_file_is_named_as_one(client):
-    error = client.post("/v1/rows?name=a.txt.gz", content=gzip.compress(b"a cat\n")).json()["error"]
-    assert "compressed" in error["message"]
+def test_a_compressed_file_is_unpacked_up_to_a_limit(client_with):
+    def rows(content):
+        return client.post("/v1/rows?name=a.csv.gz", content=content)
+
+    client = client_with(max_body=1000)
+    assert [row["text"] for row in rows(gzip.compress(b"id,text\n1,a cat\n")).json()["rows"]] == ["a cat"]
+    assert refusal(rows(gzip.compress(b"\n" * 100_000))) == (413, "file_too_large")
+    assert "not a whole gzip file" in rows(b"id,text").json()["error"]["message"]
+
+
+@pytest.mark.parametrize("route", ["rows", "preview"])
+def test_each_field_of_the_query_is_described(client, route):
+    fields = client.get("/openapi.json").json()["paths"][f"/v1/{route}"]["post"]["parameters"]
+    assert {"name", "column", "header", "sheet"} <= {field["name"] for field in fields}
+    assert all(field["description"] for field in fields)
 
 
 def test_advice_names_the_requests_fields_and_they_work(client):
@@ -50,6 +62,14 @@ def test_a_report_keeps_the_order_of_fields(client):
         ["2024", "2023"],
         ["x", "y"],
     ]
+
+
+def test_the_previews_reading_keeps_its_header_when_a_column_is_picked(client):
+    table = b"Review ID,Region,What did you think of the product?\nr1,North,the cat\n"
+    preview = client.post("/v1/preview?name=a.csv", content=table).json()
+    query = preview["reading"] | {"name": "a.csv", "column": preview["columns"][2]["value"]}
+    (row,) = client.post("/v1/rows", params=query, content=table).json()["rows"]
+    assert (row["text"], row["fields"]) == ("the cat", {"Review ID": "r1", "Region": "North"})
 
 
 @pytest.mark.extra
