@@ -10,18 +10,21 @@ import pytest
 from tests.service.page.steps import fits_the_screen
 
 SENTENCE = "the unhappy cats sat on the mat playing their book on a desk"
+LONG_ID = "0123456789" * 12
 GROUP = {
     "reference": "the cat sat",
     "candidates": [{"text": "the cat sat", "score": -9}, {"text": SENTENCE, "score": 0}],
 }
 INPUTS = {
-    "score": ("in.tsv", f"id\ttext\nreview-1\t{SENTENCE}\nreview-2\t{'a' * 200}\nreview-3\t今天很好\nreview-4\t\n"),
+    "score": ("in.tsv", f"id\ttext\n{LONG_ID}\t{SENTENCE}\nreview-2\t{'a' * 200}\nreview-3\t今天很好\nreview-4\t\n"),
     "pairs": ("in.tsv", f"good\tbad\n{SENTENCE}\tsat cat\nthe mat\t \n"),
     "rank": ("in.jsonl", json.dumps({"id": "first", **GROUP})),
     "compare": ("in.txt", SENTENCE),
-    "words": ("in.txt", SENTENCE),
+    "words": ("in.tsv", f"participant\tcondition\tlist\ttext\nparticipant-000017\treduced relative\tA\t{SENTENCE}\n"),
     "check": ("in.txt", SENTENCE),
 }
+CLIPPED_CELLS = """[...document.querySelectorAll("td")]
+  .filter((cell) => cell.scrollWidth > cell.clientWidth + 1).map((cell) => cell.textContent)"""
 BROKEN_WORDS = r"""[...document.querySelectorAll("td, td span")].flatMap((cell) => [...cell.childNodes])
   .flatMap((node) => [...(node.data ?? "").matchAll(/\b[a-z]{2,20}\b/g)].filter(({ 0: word, index }) => {
     const range = new Range();
@@ -60,9 +63,19 @@ def test_rank_opens_with_its_error_rates_and_weights(report):
     assert "before after at best 366.67%" in head and "prior 1 logprob 0.3 length 0" in head
 
 
+def test_score_shows_a_long_id_whole(report):
+    assert LONG_ID in text_of(report("score"))
+
+
+def test_compare_says_so_when_no_text_moves(command, bert_flags, tmp_path):
+    (tmp_path / "in.txt").write_text("the cat\na dog sat\non the mat\n")  # Each word is one piece.
+    command("compare", tmp_path / "in.txt", *bert_flags, "-o", tmp_path / "out.html")
+    assert text_of(tmp_path / "out.html").endswith("correlation of 1.000 No text moves.")
+
+
 @pytest.mark.extra
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_every_report_fits_a_phone_and_breaks_no_word(report):
+def test_every_report_fits_the_window_and_neither_breaks_a_word_nor_clips_a_cell(report):
     from playwright.sync_api import sync_playwright
 
     paths = [report(name) for name in INPUTS]
@@ -70,6 +83,7 @@ def test_every_report_fits_a_phone_and_breaks_no_word(report):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         for path in paths:
             page.goto(path.as_uri())
-            for width in 390, 1200:
+            for width in 390, 700, 1200:
                 page.set_viewport_size({"width": width, "height": 800})
-                assert (fits_the_screen(page), page.evaluate(BROKEN_WORDS)) == (True, []), (path.name, width)
+                faults = page.evaluate(BROKEN_WORDS) + page.evaluate(CLIPPED_CELLS)
+                assert (fits_the_screen(page), faults) == (True, []), (path.name, width)

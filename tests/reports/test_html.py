@@ -27,7 +27,7 @@ def page_of(records, **details):
 def listed_ids(page):
     """In the worst and in the best list."""
     _, worst, best, _ = re.split("Least natural|Most natural|All rows", page)
-    return [re.findall(r'data-label="id">(\w+)<', part) for part in (worst, best)]
+    return [re.findall(r'data-label="id"><div>(\w+)<', part) for part in (worst, best)]
 
 
 def test_texts_ids_and_the_title_stay_text():
@@ -43,10 +43,14 @@ def test_the_worst_and_best_share_no_row_and_repetition_is_never_best(rows):
     assert not set(worst) & set(best) and not any(rows[n][1] for n in best)
 
 
+def test_two_rows_are_enough_for_a_least_and_a_most_natural():
+    assert listed_ids(page_of([record("a", -1, id="good"), record("a", -9, id="bad")])) == [["bad"], ["good"]]
+
+
 def test_fluency_is_shown_and_orders_the_lists_where_there_is_one():
     rows = [("low", -1, 0.12), ("middle", -2, 0.5), ("high", -3, 0.93)]
     page = page_of([record("a", logprob, id=name) | {"fluency": fluency} for name, logprob, fluency in rows])
-    assert listed_ids(page) == [["low"], ["high"]] and ">0.93<" in page
+    assert listed_ids(page) == [["low"], ["high"]] and ">0.93<" in page and "higher fluency" in page
     assert "fluency" not in page_of([record("a")]).lower()
 
 

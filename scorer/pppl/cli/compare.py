@@ -122,10 +122,11 @@ class _View:
                 if len(texts) > 2 and (correlation := spearman(first, other)) is not None:
                     before, after = ranks(first), ranks(other)
                     movers = np.argsort(-abs(after - before), kind="stable")[:_MOVERS]
+                    rows = [[int(before[i]), int(after[i]), texts[i]] for i in movers if before[i] != after[i]]
                     yield Sheet(
                         [f"rank by {self._names[0]}", f"rank by {name}", "text"],
-                        [[int(before[i]), int(after[i]), texts[i]] for i in movers if before[i] != after[i]],
+                        rows,
                         f"{f'{models[0]}: ' * self._one_model}the rankings of {len(texts):,} texts by "
                         f"{self._names[0]} and by {name} have a Spearman correlation of {correlation:.3f}",
-                        "The texts that move most. Rank 1 has the lowest perplexity.",
+                        "The texts that move most. Rank 1 has the lowest perplexity." if rows else "No text moves.",
                     )

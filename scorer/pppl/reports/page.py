@@ -19,7 +19,6 @@ from pppl.types import Record
 _EXTREMES = 25
 _FIRST_ROWS = 500
 _LONGEST_SHOWN = 600
-_LONGEST_ID = 80
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pppl.reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -39,7 +38,7 @@ def _shown(record: Record, number: int) -> Record:
     fields: Mapping[str, Any] = record.get("fields") or {}
     shown = {"line": number} | record | {"number": number, "fields": None}
     if (name := id_column(fields)) is not None:
-        shown |= {"id_column": name, "id": "" if fields[name] is None else str(fields[name])[:_LONGEST_ID]}
+        shown |= {"id_column": name, "id": "" if fields[name] is None else str(fields[name])[:_LONGEST_SHOWN]}
     return shortened(shown, _LONGEST_SHOWN)
 
 
@@ -87,8 +86,8 @@ class _Section:
             self._best.offer(naturalness, number, record)
 
     def extremes(self) -> tuple[list[Record], list[Record]]:
-        """The worst and the best. Each is at most a third of the texts, and no text is in both."""
-        worst = self._worst.records[: self._texts // 3]
+        """The worst and the best. Each is a third of the texts, or one of two, and no text is in both."""
+        worst = self._worst.records[: 1 if self._texts == 2 else self._texts // 3]
         taken = {record["number"] for record in worst}
         return worst, [record for record in self._best.records if record["number"] not in taken][: len(worst)]
 

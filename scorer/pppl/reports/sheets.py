@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, Any, NamedTuple
 
 from rich import box
@@ -18,6 +19,7 @@ from pppl.tables.table import OutputTable
 from pppl.types import Record
 
 _WIDEST_UNBROKEN = 24
+_EMS_IN_A_CHARACTER = 0.6
 
 
 class Share(float):
@@ -40,7 +42,7 @@ class FilledColumn(NamedTuple):
     place: int
     name: str
     width: int
-    """In characters."""
+    """The fewest characters that it must have room for."""
     kind: str
     """A class of the style sheet: number, word or prose."""
 
@@ -58,15 +60,21 @@ class Sheet:
     def shown_rows(self) -> Iterator[list[str]]:
         return ([_shown(value) for value in row] for row in self.rows)
 
+    @cached_property
     def filled_columns(self) -> list[FilledColumn]:
         columns = []
         for place, cells in enumerate(zip(*self.shown_rows(), strict=True)):
             if widest := max(map(cell_len, cells)):
                 name, is_short = self.header[place], widest <= _WIDEST_UNBROKEN
-                width = max(widest, *map(cell_len, name.split(" ")))
+                width = max(min(widest, _WIDEST_UNBROKEN), *map(cell_len, name.replace("-", "- ").split(" ")))
                 kind = "number" if self.is_numeric(place) else "word" if is_short else "prose"
                 columns.append(FilledColumn(place, name, width, kind))
         return columns
+
+    @property
+    def width(self) -> float:
+        """About how many ems its table takes on a page. A cell's padding is as wide as two characters."""
+        return _EMS_IN_A_CHARACTER * sum(column.width + 2 for column in self.filled_columns)
 
     def print(self, console: Console) -> None:
         columns = [
