@@ -3,8 +3,8 @@
 import { state, update } from "./state.js";
 import { explained } from "./wording.js";
 
-const TOO_LARGE = ["too_much_work", "too_many_texts", "body_too_large"];
-const PART_MILLISECONDS = 1500;
+const GATEWAY_FAILURES = [502, 503, 504];
+const RETRY_MILLISECONDS = 3000;
 
 let key = "";
 let awaitedKey;
@@ -31,61 +31,64 @@ function unlessStopped(promise, signal) {
   });
 }
 
-const unreachable = (error) => Promise.reject(error instanceof TypeError ? new Error("The service cannot be reached.") : error);
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const isPage = (response) => response.headers.get("Content-Type")?.startsWith("text/html");
+const failure = (problem) => Object.assign(new Error(explained(problem)), { code: problem.code, parts: problem.parts });
+
+// The page goes on asking, so that it does not call the service unreachable for longer than it is.
+async function awaitReturn() {
+  update({ reachable: false });
+  while (!state.reachable) {
+    await pause(RETRY_MILLISECONDS);
+    const response = await fetch("health").catch(() => null);
+    if (response?.ok && !isPage(response)) update({ reachable: true });
+  }
+}
+
+function unreachable(detail = "") {
+  if (state.reachable) awaitReturn();
+  return failure({ code: "unreachable", message: `The service cannot be reached.${detail}` });
+}
+
+const onNetworkError = (error) => Promise.reject(error instanceof TypeError ? unreachable() : error);
+
+// For an answer that is not the service's own, such as a proxy's error or its page for signing in.
+function foreignFailure({ ok, status }) {
+  if (ok) return unreachable(" Something else answered in its place. If you have to sign in, do so in another tab.");
+  if (GATEWAY_FAILURES.includes(status)) return unreachable(` A proxy answered ${status}.`);
+  return failure({ code: status === 413 ? "body_too_large" : "", message: `The server answered ${status}.` });
+}
+
+const parsed = (content) => new Response(content).json().catch(() => null);
 
 // `body` is a Blob, or JSON as a string. Returns the whole answer as a Blob.
-export async function request(path, body, { signal, report } = {}) {
+export async function request(path, body, { signal, wait, resume } = {}) {
   for (;;) {
     const sentKey = key, headers = { "Content-Type": body instanceof Blob ? "application/octet-stream" : "application/json" };
     if (key) headers.Authorization = `Bearer ${key}`;
-    const response = await fetch(`v1/${path}`, { method: body ? "POST" : "GET", body, headers, signal }).catch(unreachable);
-    const content = await response.blob().catch(unreachable);
-    if (response.ok) return content;
-    const ofProxy = { code: response.status === 413 ? "body_too_large" : "", message: `The server answered ${response.status}.` };
-    const error = (await new Response(content).json().catch(() => null))?.error ?? ofProxy;
-    const seconds = Number(response.headers.get("Retry-After"));
-    if (error.code === "unauthorized") {
+    const response = await fetch(`v1/${path}`, { method: body ? "POST" : "GET", body, headers, signal }).catch(onNetworkError);
+    const content = await response.blob().catch(onNetworkError);
+    if (response.ok && !isPage(response)) {
+      update({ reachable: true });
+      return content;
+    }
+    const error = (await parsed(content))?.error, seconds = Number(response.headers.get("Retry-After"));
+    if (error?.code === "unauthorized") {
       if (key === sentKey) await unlessStopped(askForKey(), signal);
     } else if (seconds) {
-      report?.(error.code === "loading" ? "The models are loading…" : "The service is busy. Waiting for a turn…");
-      await unlessStopped(new Promise((resolve) => setTimeout(resolve, 1000 * Math.min(seconds, 10))), signal);
+      wait?.(error?.code === "loading" ? "The models are loading…" : "The service is busy. Waiting for a turn…");
+      await unlessStopped(pause(1000 * Math.min(seconds, 10)), signal);
     } else {
-      throw Object.assign(new Error(explained(error)), { code: error.code });
+      throw error?.message ? failure(error) : foreignFailure(response);
     }
+    resume?.();
   }
 }
 
 export async function call(path, body, activity) {
   const content = await request(path, body instanceof Blob ? body : JSON.stringify(body), activity);
-  const answer = JSON.parse(await content.text());
+  const answer = await parsed(content);
   activity?.signal.throwIfAborted();
+  if (!answer) throw foreignFailure({ ok: true });
   return answer;
-}
-
-// Yields [text, result] pairs, about a second's work at a time. A text is a string, or { text, context }.
-export async function* inParts(path, texts, settings, activity) {
-  const size = (text) => (text.text ?? text).length + 1;
-  let budget = 100;
-  for (let start = 0, end = 0; start < texts.length; start = end) {
-    let sent = 0;
-    while (end < texts.length && sent < budget) sent += size(texts[end++]);
-    const part = texts.slice(start, end), began = performance.now();
-    const results = await resultsOf(path, part, settings, activity);
-    budget = Math.max(1, sent * Math.min(4, PART_MILLISECONDS / (performance.now() - began)));
-    activity.signal.throwIfAborted();
-    activity.report("Working…", end / texts.length);
-    yield part.map((text, index) => [text, results[index]]);
-  }
-}
-
-// A part that is past the service's limits is halved, so that a text which is too long fails alone.
-async function resultsOf(path, texts, settings, activity) {
-  try {
-    return (await call(path, { texts, ...settings }, activity)).results;
-  } catch (error) {
-    if (!TOO_LARGE.includes(error.code)) throw error;
-    if (texts.length === 1) return [{ text: texts[0].text ?? texts[0], error: error.message }];
-    const half = texts.length >> 1, some = (...bounds) => resultsOf(path, texts.slice(...bounds), settings, activity);
-    return [...(await some(0, half)), ...(await some(half))];
-  }
 }

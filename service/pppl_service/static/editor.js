@@ -1,14 +1,13 @@
-// The text box, with one history for typing and for corrections, and a draft that outlasts the page.
+// The text box, with one history for typing and for corrections.
 
 import { textActivity } from "./activity.js";
-import { $, onPress } from "./dom.js";
+import { $ } from "./dom.js";
 import { changedSpan, typed } from "./draft.js";
 import { state, update, watch } from "./state.js";
 import { counted } from "./wording.js";
 
 const MOST_UNDONE = 500;
 const PAUSE_MILLISECONDS = 1000;
-const STORAGE_KEY = `pppl draft 1 ${location.pathname}`;
 const box = $("text");
 
 let lastTyping = {};
@@ -30,9 +29,18 @@ function travel(from, to) {
 const undo = () => travel("past", "future");
 const redo = () => travel("future", "past");
 
+// To empty the box is to leave nothing for the next person: no results, and no draft that was set aside.
+function emptied(draft) {
+  const hadSetAside = draft.setAside.length > 0;
+  textActivity.stop();
+  commit({ ...draft, setAside: [] }, { results: [] });
+  if (hadSetAside) textActivity.say("What was set aside is erased too. Undo brings it back.");
+}
+
 box.addEventListener("input", ({ inputType, isComposing, data, timeStamp }) => {
   if (box.value === state.draft.text) return;
   const draft = typed(state.draft, box.value, box.selectionEnd);
+  if (!draft.text.trim() && state.draft.text.trim()) return emptied(draft);
   const isKey = isComposing || data?.length === 1 || inputType?.startsWith("deleteContent");
   const goesOn = inputType === lastTyping.inputType && (isComposing || timeStamp - lastTyping.timeStamp < PAUSE_MILLISECONDS);
   if (isKey && goesOn) update({ draft });
@@ -68,49 +76,21 @@ export function copyDraft() {
   document.addEventListener("copy", fill);
   const copied = document.execCommand("copy");
   document.removeEventListener("copy", fill);
-  textActivity.say(copied ? "Copied." : "The browser would not copy it. Select the text and press Ctrl+C.", !copied);
+  if (copied) textActivity.note("Copied.");
+  else textActivity.say("The browser would not copy it. Select the text and press Ctrl+C.", true);
 }
 $("copy").addEventListener("click", copyDraft);
 
-export function showExample(text) {
-  const { draft, setAside } = state;
-  const isExample = [...$("examples").children].some(({ dataset }) => dataset.text === draft.text);
-  commit({ ...draft, text, marks: [] }, { setAside: draft.text.trim() && !isExample ? [...setAside, draft] : setAside });
-}
+let shownText = "";
 
-onPress($("bring-back"), () => {
-  const draft = { ...state.setAside.at(-1), ignored: state.draft.ignored };
-  textActivity.stop();
-  commit(draft, { setAside: state.setAside.slice(0, -1), results: [], action: draft.marks.length ? "check" : "score" });
-  box.focus();
-});
-
-// Each tab keeps its own draft, and a new tab starts from the one that was last edited.
-function restore() {
-  try {
-    update(JSON.parse(sessionStorage.getItem(STORAGE_KEY) ?? localStorage.getItem(STORAGE_KEY)) ?? {});
-  } catch {
-    // Storage is switched off, which `save` reports.
-  }
-}
-
-function save({ draft, setAside, action }) {
-  const saved = JSON.stringify({ draft, setAside, action: draft.marks.length ? action : "score" });
-  try {
-    for (const storage of [sessionStorage, localStorage]) storage.setItem(STORAGE_KEY, saved);
-  } catch {
-    if (draft.text) textActivity.say("The browser will not store this draft, so copy it before you leave.", true);
-  }
-}
-
-restore();
-watch(["draft", "setAside", "action"], save);
-watch(["draft", "past", "future", "setAside"], ({ draft: { text }, past, future, setAside }) => {
+watch(["draft", "past", "future"], ({ draft: { text }, past, future }) => {
   if (box.value !== text) box.value = text;
   const lines = text.split("\n").filter((line) => line.trim()).length;
   $("counts").textContent = text && `${counted(lines, "line")}, ${counted([...text].length, "character")}`;
   $("undo").disabled = !past.length;
   $("redo").disabled = !future.length;
   $("copy").disabled = !text;
-  $("bring-back").hidden = !setAside.length || setAside.at(-1).text === text;
+  // Whatever the line of status said, it said of another text.
+  if (text !== shownText) textActivity.clear();
+  shownText = text;
 });

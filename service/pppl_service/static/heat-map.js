@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { $, CONSTANTS, element } from "./dom.js";
-import { percent } from "./wording.js";
+import { explained, percent } from "./wording.js";
 
 const tip = $("tip");
 const unasked = new WeakMap(); // A token's element, and the request for what the model expected there.
@@ -52,7 +52,7 @@ export function notesOf({ error, repetition, flaw, unknown }) {
     flaw !== "repetitive" && flaw,
     unknown && `${unknown} unknown`,
   ];
-  return element("div", { class: "note" }, error ?? notes.filter(Boolean).join("; "));
+  return element("div", { class: "note" }, error ? explained({ message: error }) : notes.filter(Boolean).join("; "));
 }
 
 function showTip(token) {
@@ -62,7 +62,8 @@ function showTip(token) {
   tip.style.left = "0";
   const box = token.getBoundingClientRect(), room = document.documentElement.clientWidth - tip.offsetWidth - 8;
   tip.style.left = `${Math.max(8, Math.min(box.left, room))}px`;
-  tip.style.top = `${box.bottom + scrollY + 8}px`;
+  const below = box.bottom + 8, fitsBelow = below + tip.offsetHeight <= document.documentElement.clientHeight;
+  tip.style.top = `${scrollY + (fitsBelow ? below : Math.max(0, box.top - 8 - tip.offsetHeight))}px`;
 }
 
 async function showExpected(token) {

@@ -3,10 +3,14 @@
 import { textActivity } from "./activity.js";
 import { call } from "./api.js";
 import { $, onPress } from "./dom.js";
-import { showExample } from "./editor.js";
+import { showExample } from "./examples.js";
+import { followResults } from "./following.js";
 import { proofread } from "./proofreading.js";
 import { scoreLines } from "./scores.js";
 import { state, update, watch } from "./state.js";
+import "./file.js";
+import "./findings.js";
+import "./saved-draft.js";
 import "./table.js";
 
 const RETRY_MILLISECONDS = 5000;
@@ -17,11 +21,19 @@ function run(action) {
   else scoreLines(action);
 }
 
-onPress($("actions"), ({ value }) => run(value));
+onPress($("actions"), ({ value }) => {
+  run(value);
+  followResults();
+});
 onPress($("examples"), ({ value, dataset }) => {
   if (!value) return;
   showExample(dataset.text);
   run(value);
+  followResults();
+});
+textActivity.onOffer(() => {
+  update({ textSettings: { ...state.textSettings, fast: true } });
+  run(state.action);
 });
 $("text").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) run("score");

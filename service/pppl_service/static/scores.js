@@ -1,9 +1,9 @@
 // The cards of Score and of Subwords and words: one for each line of the draft.
 
 import { textActivity } from "./activity.js";
-import { inParts } from "./api.js";
 import { $, CONSTANTS, drawList, element } from "./dom.js";
 import { heatMap, notesOf } from "./heat-map.js";
+import { inParts } from "./parts.js";
 import { state, update, watch } from "./state.js";
 import { percent, rounded } from "./wording.js";
 

@@ -1,25 +1,33 @@
 // All that the page knows. Controls call `update`, and each part of the page is drawn from this by a `watch`.
 
+import { CONSTANTS } from "./dom.js";
+import { EMPTY } from "./draft.js";
+
+const SETTINGS = { model: null, fast: CONSTANTS.fast };
+
 export const state = {
   tab: "text",
   models: [],
   keyRequest: null, // While the service waits for a key: { wasWrong, give(key) }.
+  reachable: true,
 
-  draft: { text: "", marks: [], ignored: [] }, // See draft.js.
+  draft: EMPTY, // See draft.js.
   past: [], // Drafts that Undo returns to, the latest last.
   future: [],
-  setAside: [], // Drafts that an example took the place of.
-  textSettings: { model: null, fast: false },
+  ignored: [], // The ignore list.
+  textSettings: SETTINGS,
   action: "score", // What was last asked of the draft: score, compare or check.
-  results: [], // Of scoring or comparing. Proofreading's are the draft's marks.
+  results: [], // Of scoring or comparing. Proofreading's are in the draft.
   textActivity: {}, // See activity.js.
 
   file: null, // { name, content }
-  reading: {}, // The pickers' values, by their names in the service.
+  reading: {}, // The pickers' values, by their names in the service. A column's is { name, value, sheet }.
   preview: null,
   rows: [],
-  fileSettings: { model: null, fast: false },
-  fileScores: new Map(), // By settings, text and context, so that no change of a picker loses any.
+  fileSettings: SETTINGS,
+  lastScoredWith: SETTINGS,
+  fileScores: new Map(), // See file-scores.js.
+  downloadedScores: null, // What `fileScores` was at the last download.
   tableView: { sortBy: "line", descending: false, search: "", shown: 0 },
   fileActivity: {},
 };

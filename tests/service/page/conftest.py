@@ -2,6 +2,8 @@ import shutil
 
 import pytest
 
+from tests.service.page.checker import answer
+
 OWN_ADDRESSES = ("http://127.0.0.1", "data:", "blob:")
 # Playwright drives the system's Firefox through WebDriver BiDi. From 1.65 it needs a newer one than the ESR.
 BROWSERS = {"chromium": (["chromium"], None), "firefox": (["firefox-esr", "firefox"], "moz-firefox")}
@@ -59,6 +61,27 @@ def page(context, address):
     yield page
     page.close()
     assert not problems
+
+
+@pytest.fixture
+def editor(page):
+    page.route("**/v1/check", answer)
+    return page
+
+
+@pytest.fixture
+def new_tab(context, address, page):
+    """Opens the page again in the same browser."""
+    tabs = []
+
+    def open_tab():
+        tabs.append(context.new_page())
+        tabs[-1].goto(address)
+        return tabs[-1]
+
+    yield open_tab
+    for tab in tabs:
+        tab.close()
 
 
 @pytest.fixture(scope="session")

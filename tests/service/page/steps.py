@@ -16,6 +16,23 @@ def submit(page, text, action):
     page.wait_for_selector("#text-activity progress", state="hidden")
 
 
+def finding(page, index):
+    return page.locator(".finding").nth(index)
+
+
+def type_at(page, caret, keys, replacing=0):
+    select = "(box, [start, end]) => (box.focus(), box.setSelectionRange(start, end))"
+    page.locator("#text").evaluate(select, [caret, caret + replacing])
+    if replacing:
+        page.keyboard.press("Delete")
+    page.keyboard.type(keys)
+
+
+def is_in_the_window(locator):
+    inside = "({ top, left, bottom, right }) => top >= 0 && left >= 0 && bottom <= innerHeight && right <= innerWidth"
+    return locator.evaluate(f"(each) => ({inside})(each.getBoundingClientRect())")
+
+
 def fits_the_screen(page):
     """Neither the page nor any table in it needs scrolling sideways."""
     widths = "[document.documentElement, ...document.querySelectorAll('.scrolls:not(#preview)')]"

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 from pathlib import Path
@@ -102,6 +103,7 @@ def test_pickers_can_be_changed_at_any_time_and_are_reset_for_the_next_file(page
     pick(page, "column", "Automatic")
     assert column(page, "text") == ["the cat", "the mat", "sat"]
     pick(page, "column", "translation")
+    page.on("dialog", lambda question: question.accept())
     drop(page, "new.tsv", "text\ttranslation\n天气\tthe cat\n")
     score(page)
     assert column(page, "text") == ["天气"]
@@ -113,10 +115,58 @@ def test_doubts_are_put_in_terms_of_the_pickers(page):
     drop(page, "b.csv", "Agent,Comment\nAnn,the cat\nBob,a dog\n")
     assert "“Text column”" in page.inner_text("#file-activity")
     pick(page, "column", "Comment")
-    assert "Choose “Header: First row” or “Header: None”." in page.inner_text("#file-activity")
-    pick(page, "header", "First row")
     score(page)
     assert column(page, "text") == ["the cat", "a dog"]
+
+
+def test_a_picked_column_is_read_as_the_preview_showed_it(page, download):
+    question = "What did you think of the product?"
+    drop(page, "a.csv.gz", gzip.compress(f"Review ID,Region,{question}\nr1,North,the cat\nr2,South,a dog\n".encode()))
+    pick(page, "column", question)
+    score(page)
+    name, content = download("JSON")
+    assert (name, column(page, "text")) == ("a.scores.json", ["the cat", "a dog"])
+    assert json.loads(content)[0]["fields"] == {"Review ID": "r1", "Region": "North"}
+    pick(page, "header", "None")
+    score(page)
+    assert column(page, "text") == [question, "the cat", "a dog"]
+
+
+def test_results_outlast_a_change_of_settings_and_are_not_discarded_unasked(page, download):
+    def would_ask_before_leaving():
+        return page.evaluate("!dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+
+    drop(page, "a.txt", "the cat\na dog\n")
+    score(page)
+    page.locator("#file-settings").get_by_label("Fast").check()
+    assert page.is_visible("#rows") and "without “Fast”" in page.inner_text("#file-settings-note")
+    assert would_ask_before_leaving()
+    with page.expect_event("dialog") as question:
+        page.once("dialog", lambda question: question.dismiss())
+        page.set_input_files("#file", __file__)
+    assert "a.txt" in question.value.message and column(page, "text") == ["the cat", "a dog"]
+    download("TSV")
+    assert not would_ask_before_leaving()
+    score(page)
+    assert page.inner_text("#file-settings-note") == "" and would_ask_before_leaving()
+
+
+def test_a_repeated_text_is_scored_once_and_a_long_id_is_shown_whole(page):
+    sent, long_id = [], "0123456789" * 9
+    page.route("**/v1/score", lambda route: (sent.extend(body_of(route.request)["texts"]), route.continue_()))
+    page.set_viewport_size({"width": 1200, "height": 800})
+    drop(page, "a.tsv", "id\ttext\n" + f"{long_id}\tthe cat\nr2\ta dog\n" * 30)
+    score(page)
+    assert (len(sent), page.inner_text("#file-count")) == (2, "60 rows")
+    cell = page.locator("td[data-label=id]").first
+    assert cell.evaluate("(cell) => cell.scrollWidth <= cell.clientWidth + 1") and fits_the_screen(page)
+
+
+def test_a_context_that_is_too_long_fails_its_row_alone(page):
+    drop(page, "a.tsv", f"before\ttext\n{'a ' * 6000}\tsat\na dog\tsat\n")
+    pick(page, "context_column", "before")
+    score(page)
+    assert page.inner_text("#file-count") == "2 rows, 1 not scored"
 
 
 def test_each_row_is_scored_with_its_context(page, download, bert):
@@ -136,10 +186,27 @@ def test_a_workbook_asks_for_its_sheet(page):
             book.add_worksheet(name).write_column(0, 0, ["text", f"the {name}"])
     drop(page, "a.xlsx", content.getvalue())
     assert "“Sheet”" in page.inner_text("#file-activity")
-    page.get_by_label("Sheet").fill("dog")
-    page.keyboard.press("Enter")
+    pick(page, "sheet", "dog")
     score(page)
     assert column(page, "text") == ["the dog"]
+
+
+def test_the_open_sheet_is_named_and_a_column_is_kept_by_its_name_in_another(page):
+    import xlsxwriter
+
+    sheets = {"May": [["reply", "id"], ["a dog", "r1"]], "June": [["text", "reply"], ["the cat", "the mat"]]}
+    with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    drop(page, "a.xlsx", content.getvalue())
+    assert page.locator("#sheet option").all_inner_texts() == ["May", "June"]
+    assert page.input_value("#sheet select") == "June"
+    pick(page, "column", "reply")
+    pick(page, "sheet", "May")
+    score(page)
+    assert column(page, "text") == ["a dog"]
 
 
 def test_results_sort_and_search_and_outlast_work_on_a_text(page, bert):
@@ -158,6 +225,8 @@ def test_results_sort_and_search_and_outlast_work_on_a_text(page, bert):
     page.fill("#search", "DOG")
     assert (column(page, "line"), page.inner_text("#matches")) == (["3"], "1 row found")
     assert column(page, "model") == [Path(bert.name).name]
+    page.fill("#search", Path(bert.name).name)
+    assert page.inner_text("#matches") == "0 rows found"
 
 
 @pytest.mark.parametrize("interruption", ["Stop", "network"])

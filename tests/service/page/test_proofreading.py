@@ -1,49 +1,20 @@
 """The editor. A table of corrections stands in for the model, but for the last test."""
 
-import re
-
 import pytest
 
-from tests.service.page.steps import body_of, button, fits_the_screen, selected_text, submit
+from tests.service.page.checker import answer
+from tests.service.page.steps import (
+    body_of,
+    button,
+    finding,
+    fits_the_screen,
+    is_in_the_window,
+    selected_text,
+    submit,
+    type_at,
+)
 
 pytestmark = pytest.mark.extra
-
-CORRECTIONS = {
-    "teh": ["the", "ten"],
-    "their": ["there"],
-    "leter": ["letter"],
-    "(?<=is) is": [""],
-    "(?<=图)(?=馆)": ["书"],
-    "布": ["步"],
-}
-
-
-def checked(text):
-    findings = [
-        {"start": m.start(), "end": m.end(), "original": m[0], "suggestions": [{"text": each} for each in texts]}
-        for pattern, texts in CORRECTIONS.items()
-        for m in re.finditer(pattern, text)
-    ]
-    return {"text": text, "findings": sorted(findings, key=lambda finding: finding["start"])}
-
-
-def answer(route):
-    route.fulfill(json={"results": [checked(text) for text in body_of(route.request)["texts"]]})
-
-
-@pytest.fixture
-def editor(page):
-    page.route("**/v1/check", answer)
-    return page
-
-
-def finding(page, index):
-    return page.locator(".finding").nth(index)
-
-
-def type_at(page, caret, keys):
-    page.locator("#text").evaluate("(box, caret) => (box.focus(), box.setSelectionRange(caret, caret))", caret)
-    page.keyboard.type(keys)
 
 
 def test_only_what_was_chosen_is_applied(editor):
@@ -80,19 +51,55 @@ def test_undo_takes_back_corrections_and_typing_in_order(editor):
 
 
 def test_findings_follow_edits_and_equal_lines_are_told_apart(editor):
-    submit(editor, "teh cat\nteh cat", "Proofread")
-    type_at(editor, 0, "teh cat\n")
-    button(finding(editor, 0), "Replace teh with the").click()
-    assert editor.input_value("#text") == "teh cat\nthe cat\nteh cat"
-    assert editor.locator(".place").all_inner_texts() == ["line 2", "line 3"]
+    submit(editor, "A cat.\nteh cat\nteh cat", "Proofread")
+    type_at(editor, 6, "\nA dog.")
+    button(finding(editor, 1), "Replace teh with the").click()
+    assert editor.input_value("#text") == "A cat.\nA dog.\nteh cat\nthe cat"
+    assert editor.locator(".place").all_inner_texts() == ["line 3", "line 4"]
 
 
-def test_a_finding_whose_word_is_edited_is_withdrawn(editor):
-    submit(editor, "teh leter", "Proofread")
-    type_at(editor, 3, "ran")
+@pytest.mark.parametrize(
+    ("written", "edit", "mended"),
+    [
+        ("I want go home.", (7, "to "), "I want to go home."),
+        ("Please close the the door.", (13, "", 4), "Please close the door."),
+        ("He go to school every day.", (0, "They", 2), "They go to school every day."),
+    ],
+)
+def test_an_edit_withdraws_its_sentences_findings_and_that_alone_is_checked_again(editor, written, edit, mended):
+    submit(editor, f"A leter. {written} 在图馆。", "Proofread")
+    held = []
+    editor.route("**/v1/check", lambda route: held.append(route))
+    with editor.expect_request(lambda request: "check" in request.url and body_of(request)["texts"] == [mended]):
+        type_at(editor, len("A leter. ") + edit[0], *edit[1:])
     button(editor, "Accept all").click()
-    assert editor.input_value("#text") == "tehran letter"
-    assert "1 likely typo:" in editor.inner_text("#findings-count")
+    assert editor.input_value("#text") == f"A letter. {mended} 在图书馆。"
+
+
+def test_joining_two_sentences_withdraws_the_findings_of_both(editor):
+    submit(editor, "Did Dr. Lee let. He go home", "Proofread")
+    editor.route("**/v1/check", lambda route: None)
+    type_at(editor, 15, "", 1)
+    assert (editor.input_value("#text"), editor.locator(".finding").count()) == ("Did Dr. Lee let He go home", 0)
+
+
+def test_a_new_typo_is_found_and_a_rejection_outlasts_an_edit_of_its_sentence(editor, expect):
+    submit(editor, "It is teh end", "Proofread")
+    button(editor, "Reject").click()
+    type_at(editor, 13, " of the leter")
+    expect(editor.locator("#findings-count")).to_have_text("2 likely typos: 1 to decide, 0 accepted, 1 rejected.")
+
+
+def test_only_the_very_text_that_was_checked_is_called_clean(editor, expect):
+    editor.fill("#text", "teh cat")
+    for example in "nonsense", "typos":
+        button(editor, example).click()
+    expect(editor.locator("#findings-count")).to_contain_text("1 likely typo:")
+    for _ in range(2):
+        button(editor, "Undo").click()
+    assert editor.input_value("#text") == "teh cat" and "No likely" not in editor.inner_text("#findings-count")
+    submit(editor, "the cat", "Proofread")
+    assert editor.inner_text("#findings-count") == "No likely typos."
 
 
 def test_an_answer_that_comes_after_an_edit_lands_in_the_right_place(page, expect):
@@ -100,10 +107,30 @@ def test_an_answer_that_comes_after_an_edit_lands_in_the_right_place(page, expec
     page.route("**/v1/check", lambda route: held.append(route))
     page.fill("#text", "teh cat\na leter")
     button(page, "Proofread").click()
+    page.evaluate("window.setTimeout = () => {}")  # The edited sentence is not sent meanwhile.
     type_at(page, 3, "x")
     answer(held[0])
     button(page, "Accept all").click()
     expect(page.locator("#text")).to_have_value("tehx cat\na letter")
+
+
+def test_after_stop_an_edit_does_not_start_the_rest_again(page):
+    page.route("**/v1/check", lambda route: None)
+    page.fill("#text", "A cat.\nA dog.")
+    button(page, "Proofread").click()
+    button(page, "Stop").click()
+    with page.expect_request("**/v1/check") as sent:
+        type_at(page, 5, "s")
+    assert body_of(sent.value)["texts"] == ["A cats."]
+
+
+def test_on_a_phone_the_findings_come_into_view_and_a_half_hidden_one_can_be_pressed(editor):
+    submit(editor, "teh cat\n" * 20, "Proofread")
+    assert is_in_the_window(editor.locator("#findings"))
+    accept = button(finding(editor, 10), "Replace teh with the")
+    accept.evaluate("(each) => each.scrollIntoView({ block: 'nearest' })")
+    accept.click()
+    assert editor.input_value("#text").splitlines()[10] == "the cat"
 
 
 def test_accept_all_spares_the_rejected_inserts_and_deletes_and_is_one_step(editor):
@@ -123,22 +150,11 @@ def test_accept_all_spares_the_rejected_inserts_and_deletes_and_is_one_step(edit
     assert editor.input_value("#text") == "teh letter is here\n𠮷在图书馆散步"
 
 
-def test_an_ignored_word_is_left_alone_everywhere_and_is_remembered(editor):
-    submit(editor, "teh leter\nteh end\n散布消息", "Proofread")
-    button(finding(editor, 0), "Always ignore teh").click()
-    button(editor, "Always ignore 散布").click()
-    assert editor.inner_text("#findings-count") == "4 likely typos: 1 to decide, 0 accepted, 3 rejected."
-    editor.reload()
-    with editor.expect_request("**/v1/check") as sent:
-        button(editor, "Proofread").click()
-    assert body_of(sent.value)["ignore"] == ["teh", "散布"]
-
-
 def test_a_long_paragraph_is_proofread_in_parts(editor):
     opening = "The committee met on Monday to discuss the budget. " * 7
     with editor.expect_request("**/v1/check") as sent:
         submit(editor, f"{opening}I got $& for teh day.", "Proofread")
-    assert body_of(sent.value)["texts"] == [opening[: 6 * len(opening) // 7]]
+    assert body_of(sent.value)["texts"] == [opening[: 6 * len(opening) // 7].strip()]
     button(editor, "Accept all").click()
     assert editor.input_value("#text") == f"{opening}I got $& for the day."
 
@@ -152,32 +168,46 @@ def test_the_underlines_wrap_as_the_text_does(editor):
 
 
 RANDOM_EDITS = """async () => {
-  const { typed, decided, awaitingCheck, answered } = await import("./static/draft.js");
-  let seed = 1, checked = 0;
+  const { EMPTY, typed, decided, answered, findingsOf, passagesOf } = await import("./static/draft.js");
+  let seed = 1, seen = 0;
   const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
-  const some = (count) => Array.from({ length: count }, () => ["teh", " ", " ", "\\n", "好", "a"][below(6)]).join("");
+  const pieces = ["teh", "teh", " ", " ", "\\n", "好", "。", ". A", "a"];
+  const some = (count) => Array.from({ length: count }, () => pieces[below(pieces.length)]).join("");
   const suggestions = [{ text: "the" }, { text: "" }, { text: "longer" }];
-  const answerTo = ({ text }) => ({
+  const answerTo = (text) => ({
     findings: [...text.matchAll(/teh/g)].map(({ index }) => ({ start: index, end: index + 3, suggestions })),
   });
+  const checked = (draft) =>
+    answered(draft, new Map(passagesOf(draft).map(({ text }) => [text, answerTo(text)])), () => []);
+  const asWritten = (draft) => {
+    const { text, sentences } = decided(draft, () => null);
+    return sentences.filter((each) => each.checked).map((each) => [each.findings, text.slice(each.start, each.end)]);
+  };
   for (let round = 0; round < 200; round++) {
-    let draft = answered(awaitingCheck({ text: some(40), marks: [], ignored: [] }, {}), answerTo);
+    let draft = checked(typed(EMPTY, some(40)));
     if (decided(decided(draft, () => below(3)), () => -1).text !== draft.text) return draft;
+    const checkedIn = new Map();
     for (let step = 0; step < 10; step++) {
+      for (const [findings, sentence] of asWritten(draft)) {
+        for (const { id } of findings) {
+          if ((checkedIn.get(id) ?? sentence) !== sentence) return draft;
+          checkedIn.set(id, sentence);
+        }
+      }
       const at = below(draft.text.length + 1), head = draft.text.slice(0, at) + some(below(3));
       draft = typed(draft, head + draft.text.slice(at + below(3)), head.length);
-      draft = decided(draft, (mark) => (below(3) ? mark.choice : below(4) - 1));
-      for (const { start, end, choice, suggestions } of draft.marks) {
+      draft = decided(below(2) ? draft : checked(draft), (finding) => (below(3) ? finding.choice : below(4) - 1));
+      for (const { start, end, choice, suggestions } of draft.sentences.flatMap(findingsOf)) {
         if (draft.text.slice(start, end) !== (suggestions[choice] ?? "teh")) return draft;
-        checked++;
+        seen++;
       }
     }
   }
-  return checked > 5000;
+  return seen > 5000;
 }"""
 
 
-def test_after_any_edits_each_finding_still_covers_its_own_text(page):
+def test_after_any_edits_each_finding_covers_its_own_text_in_the_sentence_that_was_checked(page):
     assert page.evaluate(RANDOM_EDITS) is True
 
 

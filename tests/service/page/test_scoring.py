@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from tests.service.page.steps import button, fits_the_screen, selected_text, submit
+from pppl.text.language import NEITHER_LANGUAGE
+from tests.service.page.steps import body_of, button, fits_the_screen, is_in_the_window, selected_text, submit
 
 pytestmark = pytest.mark.extra
 
@@ -35,6 +36,7 @@ def test_fluency_stands_beside_perplexity(page):
     submit(page, "a", "Score")
     assert page.locator(".figure > *").all_inner_texts() == ["0.25", "fluency", "12.50", "perplexity"]
     assert page.inner_text("#results .note") == "not prose"
+    assert "So is higher fluency" in page.inner_text("#scores")
 
 
 def test_comparing_gives_the_commands_figures_and_labels(page, command, bert_flags, monkeypatch):
@@ -63,20 +65,57 @@ def test_a_full_queue_is_waited_for(page):
     assert page.locator(".token").count() == 2
 
 
-def test_examples_set_the_draft_aside_and_a_reload_keeps_it(page, expect):
-    page.fill("#text", "my 😀 draft\n\nthe end")
-    expect(page.locator("#counts")).to_have_text("2 lines, 19 characters")
-    page.reload()
-    for example in "there or their", "nonsense":
-        button(page, example).click()
-    page.reload()
-    button(page, "Back to my draft").click()
-    assert page.input_value("#text") == "my 😀 draft\n\nthe end"
+def test_a_long_run_starts_with_an_estimate_and_an_offer_of_fast(page, expect):
+    page.route("**/v1/score", lambda route: None)
+    page.fill("#text", ("the cat sat on the mat " * 50 + "\n") * 150)
+    button(page, "Score").click()
+    expect(page.locator("#text-activity")).to_contain_text(re.compile(r"About \d\d minutes left"))
+    with page.expect_request("**/v1/score") as sent:
+        page.get_by_role("button", name="Use Fast: about 4 minutes").click()
+    assert body_of(sent.value)["fast"] and page.locator("#text-settings").get_by_label("Fast").is_checked()
+
+
+def test_copied_is_said_only_of_the_text_that_was_copied(page):
+    page.fill("#text", "the cat")
+    button(page, "Copy").click()
+    assert page.inner_text("#text-activity").strip() == "Copied."
+    page.press("#text", "s")
+    assert page.inner_text("#text-activity").strip() == ""
+
+
+def test_the_service_is_not_called_unreachable_once_it_is_back(page, expect):
+    page.route("**/v1/score", lambda route: route.abort(), times=1)
+    submit(page, "the cat", "Score")
+    assert "cannot be reached" in page.inner_text("#text-activity")
+    expect(page.locator("#text-activity")).to_contain_text("The service is back.")
+
+
+def test_a_proxys_own_answer_is_put_in_plain_words(page):
+    for status, says in (200, "Something else answered"), (502, "A proxy answered 502"), (403, "answered 403"):
+        html = {"status": status, "content_type": "text/html", "body": "<html>Sign in</html>"}
+        page.route("**/v1/score", lambda route, _, html=html: route.fulfill(**html))
+        submit(page, "the cat", "Score")
+        assert says in page.inner_text("#text-activity")
+
+
+def test_no_model_is_recommended_that_the_picker_lacks(page):
+    page.route("**/v1/score", lambda route: route.fulfill(json={"results": [{"text": "a", "error": NEITHER_LANGUAGE}]}))
+    submit(page, "a", "Score")
+    assert "has no multilingual model" in page.inner_text("#results .note")
+
+
+def test_the_tip_stays_inside_the_window(page):
+    submit(page, "the cat sat on the mat and a dog sat on the desk", "Score")
+    token = page.locator(".token").last
+    token.evaluate("(each) => each.scrollIntoView({ block: 'end' })")
+    token.click()
+    page.locator("#tip", has_text="The model expected").wait_for()
+    assert is_in_the_window(page.locator("#tip"))
 
 
 @pytest.fixture(scope="session")
 def guarded_address(serving, bert_flags):
-    with serving(*bert_flags, "--root-path", "/pppl", PPPL_API_KEY="密–sesame") as (_, address):
+    with serving(*bert_flags, "--root-path", "/pppl", "--fast", PPPL_API_KEY="密–sesame") as (_, address):
         yield f"{address}/pppl"
 
 
@@ -84,6 +123,8 @@ def test_a_wrong_key_is_called_wrong_and_the_right_one_resumes_the_work(page, gu
     page.goto(guarded_address)
     page.fill("#text", "the cat")
     button(page, "Score").click()
+    expect(page.locator("#text-activity")).to_contain_text("Enter the service's key")
+    assert not page.is_visible("#text-activity progress")
     for key in "wrong", "密", "a–b":
         with page.expect_response("**/v1/models"):
             page.fill("#key", key)
@@ -93,6 +134,17 @@ def test_a_wrong_key_is_called_wrong_and_the_right_one_resumes_the_work(page, gu
     page.press("#key", "Enter")
     expect(page.locator(".token")).to_have_count(2)
     expect(page.locator("#key-form")).to_be_hidden()
+
+
+def test_the_services_fast_is_ticked_and_can_be_unticked(page, guarded_address):
+    page.goto(guarded_address)
+    fast = page.locator("#text-settings").get_by_label("Fast")
+    assert fast.is_checked()
+    fast.uncheck()
+    page.fill("#text", "the cat")
+    with page.expect_request("**/v1/score") as sent:
+        button(page, "Score").click()
+    assert body_of(sent.value)["fast"] is False
 
 
 def test_the_api_docs_load_under_a_prefix_with_no_outside_assets(page, guarded_address, expect):
