@@ -77,7 +77,9 @@ class Upload:
             return orjson.dumps({"columns": [], "chosen": None, "rows": [], "reading": reading, "sheets": sheets})
         try:
             columns = Columns(table := self._table(self.options))
-            reading |= {"input_format": table.layout.format, "header": table.layout.has_header}
+            reading["input_format"] = table.layout.format
+            if table.layout.format in ("tsv", "csv", "xlsx"):  # Only in these is the header guessed.
+                reading["header"] = table.layout.has_header
         except PpplError:
             plain = replace(self.options, column=None, context_column=None, header=False, quoting=False)
             columns = Columns(self._table(plain))

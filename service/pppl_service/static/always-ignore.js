@@ -8,8 +8,9 @@ import { state } from "./state.js";
 const LONGEST_WAIT_MILLISECONDS = 3000;
 const segmenter = new Intl.Segmenter("zh", { granularity: "word" });
 
+// Firefox leaves `isWordLike` false for some Chinese words.
 const wordsOf = (text) =>
-  [...segmenter.segment(text)].filter(({ isWordLike }) => isWordLike).map(({ index, segment }) => ({ start: index, end: index + segment.length }));
+  [...segmenter.segment(text)].filter(({ segment }) => /[\p{L}\p{N}]/u.test(segment)).map(({ index, segment }) => ({ start: index, end: index + segment.length }));
 const overlapping = (words, start, end) => words.filter((word) => word.start < end && start < word.end);
 
 // How many characters the words that `middle` touches take from the text on each side of it.

@@ -7,7 +7,6 @@ import { state, update, watch } from "./state.js";
 import { counted } from "./wording.js";
 
 const COLUMN_PICKERS = ["column", "context_column"];
-const FORMATS_WITH_HEADERS = ["tsv", "csv", "xlsx"];
 const pickers = $("reading").elements;
 
 // A picked column is found again by its name. Within one sheet its place also does, as when its header becomes a row.
@@ -65,7 +64,7 @@ watch(["preview", "reading"], ({ preview, reading }) => {
   }
   sayWhatWasFound(pickers.column, chosen);
   sayWhatWasFound(pickers.input_format, found.input_format);
-  sayWhatWasFound(pickers.header, FORMATS_WITH_HEADERS.includes(found.input_format) && String(found.header));
+  sayWhatWasFound(pickers.header, found.header?.toString());
   $("preview").replaceChildren(preview ? previewTable(preview, pickers.column.value || chosen) : "");
 });
 

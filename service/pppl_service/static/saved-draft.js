@@ -23,7 +23,7 @@ function fromMarks({ text, marks, editedSinceCheck }) {
 // Gives { tab, draft, action }, or null.
 function read(area) {
   const saved = stored(area, NAME);
-  if (!saved?.draft.marks) return saved;
+  if (!saved?.draft?.marks) return saved;
   const upgraded = { tab: Math.random(), draft: { ...fromMarks(saved.draft), setAside: saved.setAside.map(fromMarks) }, action: saved.action };
   if (addIgnored(saved.draft.ignored)) store(area, NAME, upgraded);
   return upgraded;

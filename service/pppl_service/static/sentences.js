@@ -1,9 +1,11 @@
 // Where a text's sentences are. In doubt two count as one, which only means that they are checked together.
 
 const CLOSERS = String.raw`["'”’)」』）]*`;
-const ABBREVIATION = String.raw`\b(?:\p{L}|Mrs?|Ms|Dr|Prof|St|Mt|Jr|vs)`; // An initial, or a title before a name.
-const LATIN_END = String.raw`(?:(?<!${ABBREVIATION})\.|[!?])${CLOSERS}(?=\s+["'“‘(]*[\p{Lu}\p{Lo}])`;
-const END = new RegExp(String.raw`[。！？]+${CLOSERS}|${LATIN_END}|\n|$`, "gu");
+const ABBREVIATION = String.raw`\b(?:\p{L}|Mrs?|Ms|Dr|Prof|St|Mt|Jr|vs|cf|etc|al)`;
+const FULL_STOP = String.raw`(?<!${ABBREVIATION}|\.)\.(?=\s)`;
+// After a question or a quotation the sentence may go on, as in: “Why?” he asked.
+const OTHER_STOP = String.raw`(?:[!?]|\.(?!\s))${CLOSERS}(?=\s+[^\s\p{Ll}])`;
+const END = new RegExp(String.raw`[。！？]+${CLOSERS}|${FULL_STOP}|${OTHER_STOP}|\n|$`, "gu");
 
 // Each is { start, end }, without the white space around it.
 export function sentenceSpans(text) {

@@ -247,7 +247,8 @@ def test_an_interrupted_run_is_named_partial_and_goes_on(page, download, expect,
     assert download("TSV")[0] == "a.partial-5-of-130.scores.tsv"
     if interruption == "Stop":
         button(page, "Stop").click()
-    expect(page.locator("#file-activity")).to_contain_text("Stopped" if interruption == "Stop" else "cannot be reached")
+    # The download has shown that the service can be reached again.
+    expect(page.locator("#file-activity")).to_contain_text("Stopped" if interruption == "Stop" else "is back")
     button(page, "Continue: 125 rows left").click()
     settle(page)
     name, content = download("JSON")

@@ -78,9 +78,24 @@ def test_an_edit_withdraws_its_sentences_findings_and_that_alone_is_checked_agai
 
 def test_joining_two_sentences_withdraws_the_findings_of_both(editor):
     submit(editor, "Did Dr. Lee let. He go home", "Proofread")
+    assert editor.locator(".finding").count() == 1
     editor.route("**/v1/check", lambda route: None)
     type_at(editor, 15, "", 1)
     assert (editor.input_value("#text"), editor.locator(".finding").count()) == ("Did Dr. Lee let He go home", 0)
+
+
+def test_sentences_end_where_a_reader_would_end_them(page):
+    sentences = [
+        "Dr. Lee met J. Smith, e.g. at 3.5 km... or so.",
+        "“Why?” he asked.",
+        "“Go.”",
+        "So be it!",
+        "好。”",
+        "在",
+    ]
+    text = " ".join(sentences)
+    spans = page.evaluate("async (text) => (await import('./static/sentences.js')).sentenceSpans(text)", f"{text}\n \n")
+    assert [text[span["start"] : span["end"]] for span in spans] == sentences
 
 
 def test_a_new_typo_is_found_and_a_rejection_outlasts_an_edit_of_its_sentence(editor, expect):

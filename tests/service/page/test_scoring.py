@@ -75,25 +75,30 @@ def test_a_long_run_starts_with_an_estimate_and_an_offer_of_fast(page, expect):
     assert body_of(sent.value)["fast"] and page.locator("#text-settings").get_by_label("Fast").is_checked()
 
 
-def test_copied_is_said_only_of_the_text_that_was_copied(page):
+def test_copied_goes_with_an_edit_or_with_time(page):
+    page.evaluate("() => { window.timers = []; window.setTimeout = (ring) => timers.push(ring); }")
     page.fill("#text", "the cat")
-    button(page, "Copy").click()
-    assert page.inner_text("#text-activity").strip() == "Copied."
-    page.press("#text", "s")
-    assert page.inner_text("#text-activity").strip() == ""
+    for go_on in lambda: page.press("#text", "s"), lambda: page.evaluate("timers.forEach((ring) => ring())"):
+        button(page, "Copy").click()
+        assert page.inner_text("#text-activity").strip() == "Copied."
+        go_on()
+        assert page.inner_text("#text-activity").strip() == ""
 
 
 def test_the_service_is_not_called_unreachable_once_it_is_back(page, expect):
-    page.route("**/v1/score", lambda route: route.abort(), times=1)
+    page.wait_for_selector("#text-settings option", state="attached")
+    page.route("**/*", lambda route: route.abort())
     submit(page, "the cat", "Score")
     assert "cannot be reached" in page.inner_text("#text-activity")
+    page.unroute("**/*")
     expect(page.locator("#text-activity")).to_contain_text("The service is back.")
 
 
 def test_a_proxys_own_answer_is_put_in_plain_words(page):
+    page.wait_for_selector("#text-settings option", state="attached")
     for status, says in (200, "Something else answered"), (502, "A proxy answered 502"), (403, "answered 403"):
         html = {"status": status, "content_type": "text/html", "body": "<html>Sign in</html>"}
-        page.route("**/v1/score", lambda route, _, html=html: route.fulfill(**html))
+        page.route("**/*", lambda route, _, html=html: route.fulfill(**html))
         submit(page, "the cat", "Score")
         assert says in page.inner_text("#text-activity")
 
