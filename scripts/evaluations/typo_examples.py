@@ -13,6 +13,7 @@ from pppl.text.language import Language
 from pppl.text.sentences import sentence_spans
 from scripts.evaluations import typo_sets
 from scripts.evaluations.typo_sets import ARRANGEMENT, CHINESE_CHARACTERS, ENGLISH_WORDS, Example, Pair
+from scripts.measuring import sentences
 
 RESEARCH_ONLY = ("native", "learners")
 """The terms of these sources allow only a handful of constants to be fitted on them."""
@@ -82,19 +83,14 @@ def _handbook(root: Path, language: Language) -> list[str]:
     return _plain_sentences((" ".join(each.text_content().split()) for each in paragraphs), language)
 
 
-def _stories(root: Path) -> list[str]:
+def _stories(root: Path, language: Language) -> list[str]:
     catalogs = root.glob("usr/share/games/wesnoth/*/locale/zh_CN/LC_MESSAGES/wesnoth-*.mo")
-    return _plain_sentences((entry.msgstr for path in catalogs for entry in polib.mofile(str(path))), "zh")
+    messages = (entry for path in catalogs for entry in polib.mofile(str(path)))
+    return _plain_sentences((each.msgstr if language == "zh" else each.msgid for each in messages), language)
 
 
 def _has_unlisted_word(text: str) -> bool:
     return not all(is_listed(word.lower()) for word in regex.findall(r"\b[A-Za-z]{3,}\b(?!['’])", text))
-
-
-def _is_transcript(text: str) -> bool:
-    """Those of read books have lost their commas and the capitals of their names, which then look like slips."""
-    is_bare = bool(regex.fullmatch(r"[A-Z](?:[a-z' ]|\bI\b)+\.", text))
-    return is_bare and (len(text) > 80 or _has_unlisted_word(text))
 
 
 def examples(data: Path, root: Path, language: Language) -> list[Example]:
@@ -104,16 +100,16 @@ def examples(data: Path, root: Path, language: Language) -> list[Example]:
     if language == "zh":
         found += [Example("native", *pair) for pair in typo_sets.native_chinese(data, "tune")]
         found += [Example("learners", *pair, importance=0.4) for pair in typo_sets.learners_chinese(data, "tune")]
-        texts = [*sound, *sound, *handbook, *_stories(root)[:2500]]
+        texts = [*sound, *sound, *handbook, *_stories(root, language)[:2500]]
     else:
-        marked = typo_sets.marked_english(data)
-        found += [Example("marked", text, text, 2, marked[text]) for text in typo_sets.marked_english(data, "tune")]
-        corpus = (data / "corpus.en.txt").read_text("utf-8").splitlines()
-        texts = [text for text in corpus if len(text) <= 130 and text not in marked and not _is_transcript(text)]
+        # The other marked sentences are from GUM, which is not for commercial use.
+        from_ewt = set(sentences(data, language))
+        marked = typo_sets.marked_english(data, "tune")
+        found += [Example("marked", text, text, 2, typos) for text, typos in marked.items() if text in from_ewt]
         # Names and terms are what a misspelling must be told from.
-        for some in texts, handbook:
-            found += [Example("terms", text, text) for text in list(filter(_has_unlisted_word, some))[:400]]
-        texts += sound
+        found += [Example("terms", text, text) for text in list(filter(_has_unlisted_word, handbook))[:700]]
+        reviews = _plain_sentences(iter((data / "informal.en.txt").read_text("utf-8").splitlines()), language)
+        texts = [*sound, *reviews, *handbook[:2000], *_stories(root, language)[:2000]]
     for name, count in _COUNTS[language].items():
         pairs = typo_sets.slipped(random.Random(name).sample(texts, len(texts)), _SLIPPERS[name], count, seed=1)
         found += [Example(name, *pair) for pair in pairs]
