@@ -1,4 +1,4 @@
-"""The mixture of sentences that the weights of `check` are fitted on: synthetic slips in open text, and real typos."""
+"""The mixture of sentences that the weights of `check` are fitted on: synthetic typos in open text, and real typos."""
 
 import random
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from scripts.measuring import sentences
 RESEARCH_ONLY = ("native", "learners")
 """The terms of these sources allow only a handful of constants to be fitted on them."""
 
-_SLIPPERS = ARRANGEMENT | CHINESE_CHARACTERS | ENGLISH_WORDS
+_CORRUPTIONS = ARRANGEMENT | CHINESE_CHARACTERS | ENGLISH_WORDS
 _COUNTS: dict[Language, dict[str, int]] = {
     "zh": {
         "dropped": 400,
@@ -111,7 +111,7 @@ def examples(data: Path, root: Path, language: Language) -> list[Example]:
         reviews = _plain_sentences(iter((data / "informal.en.txt").read_text("utf-8").splitlines()), language)
         texts = [*sound, *reviews, *handbook[:2000], *_stories(root, language)[:2000]]
     for name, count in _COUNTS[language].items():
-        pairs = typo_sets.slipped(random.Random(name).sample(texts, len(texts)), _SLIPPERS[name], count, seed=1)
+        pairs = typo_sets.corrupted(random.Random(name).sample(texts, len(texts)), _CORRUPTIONS[name], count, seed=1)
         found += [Example(name, *pair) for pair in pairs]
     found = [case for case in found if not _STUTTER.search(case.right)]
     return [case._replace(marked=[*case.marked, *_unmarked_typos(case)]) for case in found]

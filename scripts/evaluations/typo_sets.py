@@ -30,8 +30,8 @@ from pppl.types import Span
 from scripts.measuring import sentences
 
 Part = Literal["tune", "report"]
-Slipper = Callable[[str, random.Random], str | None]
-"""Puts one slip in a sound sentence, if it can."""
+Corruption = Callable[[str, random.Random], str | None]
+"""Puts one typo in a sound sentence, if it can."""
 
 _LEARNERS_TUNED = 300
 _WORD = re.compile(r"(?<![^\s-])[A-Za-z][a-z']*(?=[,.!?]?(?:\s|$)|-[a-z])")
@@ -92,12 +92,12 @@ def sound(data: Path, language: str, part: Part) -> list[str]:
     return [text for text in sentences(data, language, part) if text not in marked]
 
 
-def slipped(texts: Sequence[str], slipper: Slipper, count: int, seed: int = 0) -> list[Pair]:
-    """The first sentences that suit the slipper, each with one slip."""
+def corrupted(texts: Sequence[str], corrupt: Corruption, count: int, seed: int = 0) -> list[Pair]:
+    """The first sentences that suit the corrupt, each with one typo."""
     chance, pairs = random.Random(seed), list[Pair]()
     for text in texts:
         if len(pairs) < count and len(_units(text)) >= 6:
-            written = slipper(text, chance)
+            written = corrupt(text, chance)
             pairs += [Pair(written, text)] if written and written != text else []
     return pairs
 
@@ -135,7 +135,7 @@ def swapped(text: str, chance: random.Random) -> str | None:
     return text[: first.start()] + second[0] + _space(text) + first[0] + text[second.end() :]
 
 
-ARRANGEMENT: dict[str, Slipper] = {"dropped": dropped, "doubled": doubled, "added": added, "swapped": swapped}
+ARRANGEMENT: dict[str, Corruption] = {"dropped": dropped, "doubled": doubled, "added": added, "swapped": swapped}
 
 
 def particle(text: str, chance: random.Random) -> str | None:
@@ -158,20 +158,20 @@ def _characters() -> list[str]:
     return [each for each in map(chr, range(0x4E00, 0xA000)) if _is_common(each) and not is_traditional(each)]
 
 
-def _one_character(chance_of: Callable[[str, str], float]) -> Slipper:
+def _one_character(chance_of: Callable[[str, str], float]) -> Corruption:
     """Writes another character for one, the more often the commoner it is."""
 
     @cache
     def chances(meant: str) -> list[float]:
         return [(c != meant) * chance_of(c, meant) * math.exp(0.6 * log_frequency(c, "zh")) for c in _characters()]
 
-    def slipper(text: str, chance: random.Random) -> str | None:
+    def corrupt(text: str, chance: random.Random) -> str | None:
         unit = chance.choice(_units(text))
         if not any(chances(unit[0])):
             return None
         return text[: unit.start()] + chance.choices(_characters(), chances(unit[0]))[0] + text[unit.end() :]
 
-    return slipper
+    return corrupt
 
 
 @cache
@@ -183,10 +183,10 @@ def _words_by_pinyin() -> dict[str, dict[str, float]]:
     return found
 
 
-def _same_pinyin(changed: int) -> Slipper:
+def _same_pinyin(changed: int) -> Corruption:
     """Takes another word with the same pinyin, as an input method offers it. So many of its characters differ."""
 
-    def slipper(text: str, chance: random.Random) -> str | None:
+    def corrupt(text: str, chance: random.Random) -> str | None:
         words = rjieba.cut(text)
         choices = [
             (at, other, frequency**0.6)
@@ -199,7 +199,7 @@ def _same_pinyin(changed: int) -> Slipper:
         ((at, other, _),) = chance.choices(choices, [weight for *_, weight in choices])
         return "".join([*words[:at], other, *words[at + 1 :]])
 
-    return slipper
+    return corrupt
 
 
 def _two_sounds(text: str, chance: random.Random) -> str | None:
@@ -221,7 +221,7 @@ def _traditional_form(text: str, chance: random.Random) -> str | None:
     return text[: unit.start()] + chance.choice(forms) + text[unit.end() :] if forms else None
 
 
-CHINESE_CHARACTERS: dict[str, Slipper] = {
+CHINESE_CHARACTERS: dict[str, Corruption] = {
     "same sound": _same_sound,
     "near sound": _one_character(lambda written, meant: (0.3 < (far := sound_distance(written, meant)) < 5) * 4**-far),
     "similar shape": _one_character(lambda written, meant: likeness(written, meant) ** 3),
@@ -234,17 +234,17 @@ CHINESE_CHARACTERS: dict[str, Slipper] = {
 }
 
 
-def _one_word(choices: Callable[[str], Sequence[str]]) -> Slipper:
+def _one_word(choices: Callable[[str], Sequence[str]]) -> Corruption:
     """Replaces one word by one of its `choices`."""
 
-    def slipper(text: str, chance: random.Random) -> str | None:
+    def corrupt(text: str, chance: random.Random) -> str | None:
         if not (words := [word for word in _WORD.finditer(text) if choices(word[0].lower())]):
             return None
         word = chance.choice(words)
         wrong = chance.choice(choices(word[0].lower()))
         return text[: word.start()] + (wrong.capitalize() if word[0][0].isupper() else wrong) + text[word.end() :]
 
-    return slipper
+    return corrupt
 
 
 def _keystrokes(word: str) -> list[str]:
@@ -333,7 +333,7 @@ def _disagreement(text: str, chance: random.Random) -> str | None:
 
 
 keystroke = _one_word(_keystrokes)
-ENGLISH_WORDS: dict[str, Slipper] = {
+ENGLISH_WORDS: dict[str, Corruption] = {
     "keystroke": keystroke,
     "known misspelling": _one_word(lambda word: _misspellings().get(word, [])),
     "common misspelling": _one_word(

@@ -15,9 +15,9 @@ from pppl.tables.table import in_batches
 from pppl.tasks.check import Checking
 from pppl.tasks.typos.findings import SURE, applied
 from pppl.tasks.typos.proofreading import Proof
+from pppl.tasks.typos.ranking import Confirmed, Draft, Ranker, are_rivals, corrections
 from pppl.tasks.typos.slips import Features, Probe
-from pppl.tasks.typos.weighing import Confirmed, Draft, Weigher, are_rivals, corrections
-from pppl.tasks.typos.weights import GroupWeights, Weights, evidence
+from pppl.tasks.typos.weights import GroupWeights, RankerWeights, evidence
 from pppl.text.language import Language
 from scripts.evaluations.pass_cache import PassCache
 from scripts.evaluations.typo_examples import RESEARCH_ONLY, examples
@@ -53,7 +53,7 @@ _ADJUSTED = [
 
 
 class Row(NamedTuple):
-    """A slip or a probe, and whether it was right."""
+    """A candidate or a probe, and whether it was right."""
 
     group: str
     features: Features
@@ -66,7 +66,7 @@ class Row(NamedTuple):
 
 
 def fit(rows: Sequence[Row]) -> GroupWeights:
-    """Logistic regression. A slip's odds are shared with its rivals', as in `corrections`."""
+    """Logistic regression. A candidate's odds are shared with its rivals', as in `corrections`."""
     names: dict[tuple[str, str], int] = {}
     cells = [
         (value, at, names.setdefault((_ALL if name in _SHARED else row.group, name), len(names)))
@@ -105,42 +105,46 @@ def _batches(cases: Sequence[Example]) -> Iterator[tuple[Sequence[Example], list
         yield some, [Draft(case.written) for case in some]
 
 
-def _probe_rows(weigher: Weigher, cases: Sequence[Example]) -> Iterator[Row]:
+def _probe_rows(ranker: Ranker, cases: Sequence[Example]) -> Iterator[Row]:
     for some, drafts in _batches([case for case in cases if case.source in ("sound", "terms", *_PROBED_FOR)]):
-        for case, text in zip(some, weigher.read(drafts), strict=True):
-            for probe in weigher.rules.propose(text) if text else ():
+        for case, text in zip(some, ranker.read(drafts), strict=True):
+            for probe in ranker.rules.propose(text) if text else ():
                 if isinstance(probe, Probe) and probe.features:
                     right = _PROBED_FOR.get(case.source) == probe.group and case.is_faulty_only_in(probe.span)
                     yield Row(probe.group, probe.features, right, 0.5 if right else 1)
 
 
-def gather(weigher: Weigher, cases: Sequence[Example], least_evidence: float) -> tuple[Weights, list[list[Confirmed]]]:
+def gather(
+    ranker: Ranker, cases: Sequence[Example], least_evidence: float
+) -> tuple[RankerWeights, list[list[Confirmed]]]:
     """The weights of the first two stages, and what they send on to be confirmed."""
-    weights = Weights(fit(list(_probe_rows(weigher, cases))), {}, {}, 0, least_evidence)
+    weights = RankerWeights(fit(list(_probe_rows(ranker, cases))), {}, {}, 0, least_evidence)
     drafts, screened = [], []
     for _, batch in _batches(cases):
-        for text in weigher.screen(
-            batch, weights
-        ):  # The distributions would fill the memory, and are not needed again.
+        for text in ranker.screen(batch, weights):  # The distributions would fill the memory, and are not needed again.
             screened.append(
                 text and replace(text, tokens=[t._replace(distribution=None) for t in text.tokens], unmasked=())
             )
         drafts += batch
     rows = [
-        Row(slip.group, slip.features, case.is_mended_by(slip.edit), case.importance)
+        Row(candidate.group, candidate.features, case.is_mended_by(candidate.edit), case.importance)
         for case, draft in zip(cases, drafts, strict=True)
         if case.source not in RESEARCH_ONLY
-        for slip in draft.slips
+        for candidate in draft.candidates
     ]
     weights = replace(weights, screening=fit(rows))
-    return weights, weigher.confirm(drafts, screened, weights)
+    return weights, ranker.confirm(drafts, screened, weights)
 
 
 def _competing(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> Iterator[Row]:
     for case, some in cases:
-        for at, (slip, features, _) in enumerate(some):
-            rivals = [step for step, other in enumerate(some, -at) if step and are_rivals(slip.edit, other.slip.edit)]
-            yield Row(slip.group, features, case.is_mended_by(slip.edit), case.importance, rivals)
+        for at, (candidate, features, _) in enumerate(some):
+            rivals = [
+                step
+                for step, other in enumerate(some, -at)
+                if step and are_rivals(candidate.edit, other.candidate.edit)
+            ]
+            yield Row(candidate.group, features, case.is_mended_by(candidate.edit), case.importance, rivals)
 
 
 def _adjusted(weights: GroupWeights, rows: Sequence[Row]) -> GroupWeights:
@@ -173,7 +177,7 @@ def fit_confirming(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> Grou
 def cross_validate(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> None:
     """Prints the results of one round, with each sentence weighed by confirming weights that were fitted without it."""
     folds = [fit_confirming([each for at, each in enumerate(cases) if at % _FOLDS != fold]) for fold in range(_FOLDS)]
-    ranked = [corrections(some, Weights({}, {}, folds[at % _FOLDS], 0)) for at, (_, some) in enumerate(cases)]
+    ranked = [corrections(some, RankerWeights({}, {}, folds[at % _FOLDS], 0)) for at, (_, some) in enumerate(cases)]
     counts: Mapping[str, Mapping[float, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for (case, _), some in zip(cases, ranked, strict=True):
         for threshold in *_THRESHOLDS, SURE:
@@ -208,7 +212,7 @@ def main() -> None:
     for language in given.language or _LEAST_CONFIDENCE:
         scorer = pppl.load(language).through(PassCache(given.cache / f"{language}.db"))
         cases = examples(given.data, given.root, language)
-        weights, confirmed = gather(Checking((scorer,)).weigher(language), cases, _LEAST_EVIDENCE[language])
+        weights, confirmed = gather(Checking((scorer,)).ranker(language), cases, _LEAST_EVIDENCE[language])
         cross_validate(both := list(zip(cases, confirmed, strict=True)))
         weights = replace(weights, confirming=fit_confirming(both), least_confidence=_LEAST_CONFIDENCE[language])
         stored = json.loads(OUTPUT.read_text("utf-8")) | {language: asdict(weights)}

@@ -74,10 +74,10 @@ def sets(data: Path, language: Language) -> dict[str, list[Example]]:
                 [Pair(text, text) for text in sound if not typo_sets.listed_typos(text)]
             ),
         }
-    for name, slipper in ARRANGEMENT.items():
+    for name, corrupt in ARRANGEMENT.items():
         texts = random.Random(name).sample(sound, len(sound))
         label = "Chinese" if language == "zh" else "English"
-        found[f"{label}, synthetic: {name}"] = of(typo_sets.slipped(texts, slipper, _SYNTHETIC))
+        found[f"{label}, synthetic: {name}"] = of(typo_sets.corrupted(texts, corrupt, _SYNTHETIC))
     return found
 
 

@@ -21,10 +21,10 @@ from pppl.tables.table import in_batches
 from pppl.tasks.base import Task
 from pppl.tasks.typos.findings import SURE, Checked, Finding, Suggestion
 from pppl.tasks.typos.proofreading import Proof, proofread
+from pppl.tasks.typos.ranking import SCREENING_PASSES, Ranker
 from pppl.tasks.typos.segments import Segment, segments
 from pppl.tasks.typos.slips import Rules
-from pppl.tasks.typos.weighing import SCREENING_PASSES, Weigher
-from pppl.tasks.typos.weights import Weights, fitted_weights
+from pppl.tasks.typos.weights import RankerWeights, fitted_weights
 from pppl.text.language import Language, language_of
 from pppl.types import Span
 
@@ -58,7 +58,7 @@ class Prose:
 class Checking(Task[str | Query | Prose, Checked]):
     ignore: Sequence[str] = ()
     """Words and names to leave alone, in any case."""
-    weights: Mapping[Language, Weights] = field(default_factory=fitted_weights, repr=False)
+    weights: Mapping[Language, RankerWeights] = field(default_factory=fitted_weights, repr=False)
 
     def __post_init__(self) -> None:
         self.scorer.family.require_distributions(self.scorer.name)
@@ -129,22 +129,22 @@ class Checking(Task[str | Query | Prose, Checked]):
                 proof.error = self._refusal(prose, segment.language)
                 readable[segment.language] += [] if proof.error else [proof]
         for language, proofs in readable.items():
-            proofread(proofs, self.weigher(language), self.weights[language])
+            proofread(proofs, self.ranker(language), self.weights[language])
 
-    def weigher(self, language: Language) -> Weigher:
+    def ranker(self, language: Language) -> Ranker:
         # The rules are imported late, since their dictionaries are slow to load.
         rules = cast(Rules, import_module(f"pppl.tasks.typos.{_NAMES[language].lower()}"))
-        return Weigher(self.scorer.for_group([_SAMPLES[language]]), rules)
+        return Ranker(self.scorer.for_group([_SAMPLES[language]]), rules)
 
     def _refusal(self, prose: str, language: Language) -> str | None:
         """Why this cannot be checked, if it cannot."""
         try:
             language_of(prose)
         except TextError:
-            return "The text is neither Chinese nor English, whose slips check knows."
-        weigher = self.weigher(language)
-        if language not in _languages(weigher.scorer.model.for_text(prose).vocabulary):
-            return f"{weigher.scorer.name} knows too little {_NAMES[language]} to check it. Use a model that does."
+            return "The text is neither Chinese nor English, whose typos check knows."
+        ranker = self.ranker(language)
+        if language not in _languages(ranker.scorer.model.for_text(prose).vocabulary):
+            return f"{ranker.scorer.name} knows too little {_NAMES[language]} to check it. Use a model that does."
         return None
 
 

@@ -1,1 +1,1 @@
-"""Finding typos: what the model expects, weighed against how plausible the slip is."""
+"""Finding typos: what the model expects, weighed against how plausible the candidate is."""

@@ -1,4 +1,4 @@
-"""Slips that both languages share: a character or word too many, one too few, or two in the wrong order."""
+"""Typos that both languages share: a character or word too many, one too few, or two in the wrong order."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ import regex
 from pppl.score import TokenScore
 from pppl.tasks.typos.slips import (
     LIKELY_ENOUGH,
+    Candidate,
     Features,
     Kind,
     Probe,
     ScreenedText,
-    Slip,
     Unit,
     likeliest,
     likelihood_features,
@@ -40,7 +40,7 @@ class Arrangement:
     lexical_features: Callable[[Edit], Features]
     """What else the language's rules say of an edit."""
 
-    def propose(self, units: Sequence[Unit]) -> Iterator[Slip | Probe]:
+    def propose(self, units: Sequence[Unit]) -> Iterator[Candidate | Probe]:
         padded = [None, *units, None]
         for before, unit, after in zip(padded, units, padded[2:], strict=False):
             yield from self._extra(
@@ -49,7 +49,7 @@ class Arrangement:
         pairs = [pair for pair in pairwise(units) if self.adjoin(*pair)]
         for (first, second), (third, fourth) in zip(pairs, pairs[2:], strict=False):
             if self.adjoin(second, third) and (first.text.lower(), second.text) == (third.text.lower(), fourth.text):
-                yield self._slip(Edit(second.end, fourth.end, ""), "extra", {"two units": 1}, "doubled")
+                yield self._candidate(Edit(second.end, fourth.end, ""), "extra", {"two units": 1}, "doubled")
         for first, second in pairs:
             if first.logprob + second.logprob < _SOUND_PAIR:
                 oddness = self.oddness(first, second)
@@ -88,10 +88,10 @@ class Arrangement:
         """A heading has a grammar of its own."""
         return {"typical likelihood": self.screened.typical_logprob, "fragment": self.screened.is_fragment}
 
-    def _slip(self, edit: Edit, kind: Kind, features: Features, group: str = "") -> Slip:
-        return Slip(edit, kind, group or kind, {**features, **self.lexical_features(edit)})
+    def _candidate(self, edit: Edit, kind: Kind, features: Features, group: str = "") -> Candidate:
+        return Candidate(edit, kind, group or kind, {**features, **self.lexical_features(edit)})
 
-    def _extra(self, before: Unit | None, unit: Unit, after: Unit | None) -> Iterator[Slip]:
+    def _extra(self, before: Unit | None, unit: Unit, after: Unit | None) -> Iterator[Candidate]:
         doubled = bool(before and before.text.lower() == unit.text.lower())
         if not doubled and (unit.logprob > LIKELY_ENOUGH or unit.text[0].isupper()):
             return
@@ -112,16 +112,18 @@ class Arrangement:
             "several tokens": len(unit.tokens) > 1,
             **self._setting(),
         }
-        yield self._slip(edit, "extra", features, "doubled" if doubled else "extra")
+        yield self._candidate(edit, "extra", features, "doubled" if doubled else "extra")
 
     def _gap_probe(self, first: Unit, oddness: Features) -> Probe:
         return Probe((first.end, first.end), True, partial(self._missing, first, oddness), "gap", oddness)
 
-    def _missing(self, first: Unit, oddness: Features, gap: Sequence[TokenScore]) -> Iterator[Slip]:
+    def _missing(self, first: Unit, oddness: Features, gap: Sequence[TokenScore]) -> Iterator[Candidate]:
         for filler, logprob in likeliest(gap[0], _FILLERS):
             if self.is_unit(filler):
                 features = {"likelihood": logprob, "surprise": surprise(logprob), "commonness": self.commonness(filler)}
-                yield self._slip(Edit(first.end, first.end, self.space + filler), "missing", {**oddness, **features})
+                yield self._candidate(
+                    Edit(first.end, first.end, self.space + filler), "missing", {**oddness, **features}
+                )
 
     def _swap_probe(self, first: Unit, second: Unit, oddness: Features) -> Probe:
         edit = Edit(first.start, second.end, second.text + self.space + first.text)
@@ -132,12 +134,12 @@ class Arrangement:
             "each fits the other's place": logprob_in_place(one.token, other) + logprob_in_place(other.token, one),
         }
 
-        def propose(hidden: Sequence[TokenScore]) -> Iterator[Slip]:
+        def propose(hidden: Sequence[TokenScore]) -> Iterator[Candidate]:
             if len(hidden) == len(first.tokens) + len(second.tokens):
                 meant = logprob_in_place(other.token, hidden[0]) + logprob_in_place(
                     one.token, hidden[len(second.tokens)]
                 )
                 written = total([hidden[0], hidden[len(first.tokens)]])
-                yield Slip(edit, "order", "order", features | likelihood_features(meant, written))
+                yield Candidate(edit, "order", "order", features | likelihood_features(meant, written))
 
         return Probe(edit[:2], False, propose, "swap", features)

@@ -1,4 +1,4 @@
-"""Chinese slips: a character that sounds or looks like the right one, or two that sound like the right word."""
+"""Chinese typos: a character that sounds or looks like the right one, or two that sound like the right word."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -16,10 +16,10 @@ from pppl.tasks.typos.arrangement import Arrangement
 from pppl.tasks.typos.slips import (
     CANDIDATE_MARGIN,
     LIKELY_ENOUGH,
+    Candidate,
     Features,
     Probe,
     ScreenedText,
-    Slip,
     Unit,
     likeliest,
     likelihood_features,
@@ -75,7 +75,7 @@ def _commonness(character: str) -> float:
     return log_frequency(character, "zh")
 
 
-def propose(screened: ScreenedText) -> Iterator[Slip | Probe]:
+def propose(screened: ScreenedText) -> Iterator[Candidate | Probe]:
     text = screened.text
     units = screened.units(found.span() for found in HAN.finditer(text))
     simplified, traditional = sum(map(is_simplified, text)), sum(map(is_traditional, text))
@@ -121,7 +121,7 @@ def _in_place(word: str, *places: TokenScore) -> float:
     return sum(map(logprob_in_place, word, places))
 
 
-def _other_characters(screened: ScreenedText, unit: Unit, suits: Callable[[str], bool]) -> Iterator[Slip]:
+def _other_characters(screened: ScreenedText, unit: Unit, suits: Callable[[str], bool]) -> Iterator[Candidate]:
     written, (token,), (unmasked,) = unit.text, unit.tokens, unit.unmasked
     for meant, logprob in likeliest(token, _CANDIDATES, unit.logprob + CANDIDATE_MARGIN):
         if not suits(meant) or not _is_rival(written, meant):
@@ -137,18 +137,18 @@ def _other_characters(screened: ScreenedText, unit: Unit, suits: Callable[[str],
                 "commonness, written": _commonness(written),
                 "commonness": _commonness(meant),
             }
-            yield Slip(edit, "spelling", "character", features)
+            yield Candidate(edit, "spelling", "character", features)
 
 
-def _simplified_forms(unit: Unit) -> Iterator[Slip]:
+def _simplified_forms(unit: Unit) -> Iterator[Candidate]:
     for meant in entry(unit.text).variants.replace(unit.text, ""):
         if (logprob := logprob_of(meant, unit.tokens[0])) is not None:
-            yield Slip(
+            yield Candidate(
                 Edit(unit.start, unit.end, meant), "spelling", "variant", likelihood_features(logprob, unit.logprob)
             )
 
 
-def _other_particles(text: str, unit: Unit) -> Iterator[Slip]:
+def _other_particles(text: str, unit: Unit) -> Iterator[Candidate]:
     """The model has often read 的 for 地 and 得, so the parts of speech on each side have a say too."""
     before, after = (_places(part) for part in _surroundings(text, Edit(unit.start, unit.end, "")))
     head, follower = before[-1].tag[0] if before else "", after[0].tag[0] if after else ""
@@ -163,12 +163,12 @@ def _other_particles(text: str, unit: Unit) -> Iterator[Slip]:
                 "written fits": fits[unit.text],
                 "to 的": meant == "的",
             }
-            yield Slip(Edit(unit.start, unit.end, meant), "form", "particle", features)
+            yield Candidate(Edit(unit.start, unit.end, meant), "form", "particle", features)
 
 
 def _other_words(
     screened: ScreenedText, suits: Callable[[str], object], left: Unit, right: Unit, hidden: Sequence[TokenScore]
-) -> Iterator[Slip]:
+) -> Iterator[Candidate]:
     if len(hidden) != 2:
         return
     written = left.text + right.text
@@ -187,7 +187,7 @@ def _other_words(
                 "commonness, written": _log_frequency(written),
                 "commonness": _log_frequency(meant),
             }
-            yield Slip(edit, "spelling", "homophone" if meant in same_keys else "characters", features)
+            yield Candidate(edit, "spelling", "homophone" if meant in same_keys else "characters", features)
 
 
 def _is_rival(written: str, meant: str) -> bool:
@@ -219,9 +219,9 @@ def _lexical_features(text: str, edit: Edit) -> Features:
     return {"unigram gain": gain, "completes a word": completes, "gain from completing": completes * gain}
 
 
-def recurring_forms(text: str, slip: Slip) -> Iterator[str]:
-    """Each run of three characters that holds the slip."""
-    start, end, _ = slip.edit
+def recurring_forms(text: str, candidate: Candidate) -> Iterator[str]:
+    """Each run of three characters that holds the candidate."""
+    start, end, _ = candidate.edit
     for first in range(max(0, max(end, start + 1) - 3), min(start, end - 1) + 1):
         if len(written := text[first : first + 3]) == 3 and _ALL_HAN.fullmatch(written):
             yield written

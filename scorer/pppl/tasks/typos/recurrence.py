@@ -1,11 +1,11 @@
-"""What the rest of a document says of a slip. A form that recurs is seldom a typo."""
+"""What the rest of a document says of a candidate. A form that recurs is seldom a typo."""
 
 from collections.abc import Iterable
 from itertools import islice
 
 import regex
 
-from pppl.tasks.typos.slips import Slip
+from pppl.tasks.typos.slips import Candidate
 
 _COMPARED = 6  # Characters on each side. A sentence that was copied says nothing new, and counts once.
 _ESTABLISHED, _MOST_COUNTED = 3, 8
@@ -22,6 +22,8 @@ def count_places(forms: Iterable[str], document: str) -> int:
     return max([1, *(_count(form, document) for form in forms)])
 
 
-def is_established(slip: Slip, places: int) -> bool:
+def is_established(candidate: Candidate, places: int) -> bool:
     """A name or a term that is spelled one way throughout is spelled so."""
-    return places >= _ESTABLISHED and (slip.group in ("non-word", "split") or bool(slip.features.get("in a name")))
+    return places >= _ESTABLISHED and (
+        candidate.group in ("non-word", "split") or bool(candidate.features.get("in a name"))
+    )

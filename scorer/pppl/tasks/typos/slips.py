@@ -1,4 +1,4 @@
-"""A slip is one possible correction. A language's rules propose slips, each with the features that weigh it."""
+"""A candidate is one possible correction. A language's rules propose each with the features that rank it."""
 
 import math
 from bisect import bisect_left
@@ -25,11 +25,11 @@ _LOWEST_WRITTEN, _LOWEST_MEANT, _LOWEST_TYPICAL = -25.0, -16.0, -10.0
 _ORDINARY_LOGPROBS = (-1.5,) * 15
 
 
-class Slip(NamedTuple):
+class Candidate(NamedTuple):
     edit: Edit
     kind: Kind
     group: str
-    """Slips of one group share their weights."""
+    """Candidates of one group share their weights."""
     features: Features
 
 
@@ -49,12 +49,12 @@ class Unit(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """One more pass, with a span hidden, that must run before some slips can be proposed."""
+    """One more pass, with a span hidden, that must run before some candidates can be proposed."""
 
     span: Span
     as_blank: bool
     """Whether one token stands in the span's place, or else its own tokens are hidden together."""
-    propose: Callable[[Sequence[TokenScore]], Iterable[Slip]]
+    propose: Callable[[Sequence[TokenScore]], Iterable[Candidate]]
     group: str = ""
     features: Features | None = None
     """They say whether the pass is worth its cost. A probe with none always runs."""
@@ -108,9 +108,9 @@ class Rules(Protocol):
 
     masking: Masking
 
-    def propose(self, screened: ScreenedText) -> Iterable[Slip | Probe]: ...
+    def propose(self, screened: ScreenedText) -> Iterable[Candidate | Probe]: ...
 
-    def recurring_forms(self, text: str, slip: Slip) -> Iterable[str]:
+    def recurring_forms(self, text: str, candidate: Candidate) -> Iterable[str]:
         """The written forms to look for in the rest of the document."""
 
 

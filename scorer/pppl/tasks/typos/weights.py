@@ -1,4 +1,4 @@
-"""The fitted weights that turn a slip's features into evidence: the log-odds that it is right."""
+"""The fitted weights that turn a candidate's features into evidence: the log-odds that it is right."""
 
 import json
 from collections.abc import Mapping
@@ -9,27 +9,27 @@ from pppl.tasks.typos.slips import Features
 from pppl.text.language import Language
 
 GroupWeights = Mapping[str, Mapping[str, float]]
-"""By a slip's group, and then by feature. Each group also has a `bias`."""
+"""By a candidate's group, and then by feature. Each group also has a `bias`."""
 
 
 @dataclass(frozen=True)
-class Weights:
+class RankerWeights:
     """Of one language. `scripts/evaluations/typo_weights.py` fits them."""
 
     probing: GroupWeights
     """For choosing the probes that are worth a pass."""
     screening: GroupWeights
-    """For choosing the slips that are worth confirming."""
+    """For choosing the candidates that are worth confirming."""
     confirming: GroupWeights
     least_confidence: float
     """Of a finding."""
     least_evidence: float = -4.0
-    """For which a slip is confirmed. It trades time for the rarer slips."""
+    """For which a candidate is confirmed. It trades time for the rarer typos."""
 
 
-def fitted_weights() -> dict[Language, Weights]:
+def fitted_weights() -> dict[Language, RankerWeights]:
     stored = json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))
-    return {language: Weights(**weights) for language, weights in stored.items()}
+    return {language: RankerWeights(**weights) for language, weights in stored.items()}
 
 
 def evidence(weights: GroupWeights, group: str, features: Features) -> float:

@@ -1,4 +1,4 @@
-"""English slips: a word that is spelled or sounds nearly like the right one, or has the wrong form or spaces."""
+"""English typos: a word that is spelled or sounds nearly like the right one, or has the wrong form or spaces."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from pppl.score import TokenScore
 from pppl.tasks.typos.arrangement import Arrangement
 from pppl.tasks.typos.english import non_words, real_words, spacing
 from pppl.tasks.typos.english.lexicon import commonness, is_listed, plain
-from pppl.tasks.typos.slips import Probe, ScreenedText, Slip, Unit
+from pppl.tasks.typos.slips import Candidate, Probe, ScreenedText, Unit
 from pppl.text.edits import Edit
 
 masking: Masking = "word"
@@ -27,7 +27,7 @@ _WORD = regex.compile(
 )
 
 
-def propose(screened: ScreenedText) -> Iterator[Slip | Probe]:
+def propose(screened: ScreenedText) -> Iterator[Candidate | Probe]:
     units = screened.units(found.span() for found in _WORD.finditer(screened.text))
     for unit in units:
         if unit.text[1:] not in (unit.text[1:].lower(), unit.text.upper()[1:]):  # camelCase is a name, or code.
@@ -42,10 +42,10 @@ def propose(screened: ScreenedText) -> Iterator[Slip | Probe]:
             yield from spacing.joining_probes(first, second)
             # Other words can be doubled on purpose, as in `had had` and `very very`, and so need more evidence.
             if first.text == second.text and first.text in _ARTICLES:
-                yield Slip(Edit(first.end, second.end, ""), "extra", "doubled article", {})
+                yield Candidate(Edit(first.end, second.end, ""), "extra", "doubled article", {})
 
 
-def _other_words(screened: ScreenedText, unit: Unit, blank: Sequence[TokenScore]) -> Iterator[Slip]:
+def _other_words(screened: ScreenedText, unit: Unit, blank: Sequence[TokenScore]) -> Iterator[Candidate]:
     place = blank[0]
     yield from real_words.written_out(screened, unit, place)
     yield from (real_words.other_words if is_listed(plain(unit.text)) else non_words.respellings)(screened, unit, place)
@@ -59,11 +59,11 @@ def _commonness(word: str) -> float:
     return commonness(plain(word))
 
 
-def recurring_forms(text: str, slip: Slip) -> Iterator[str]:
+def recurring_forms(text: str, candidate: Candidate) -> Iterator[str]:
     """A common word recurs anyway, and so do a writer's confusions and a common misspelling, so those do not count."""
-    written, has = text[slip.edit.start : slip.edit.end], slip.features.get
-    if slip.group in ("non-word", "split", "shorthand"):
+    written, has = text[candidate.edit.start : candidate.edit.end], candidate.features.get
+    if candidate.group in ("non-word", "split", "shorthand"):
         is_habit = has("on the web") and (has("edits") == 1 or has("same sound"))
         yield from [written] if written[0].isupper() or not is_habit else []
-    elif (slip.group == "word" and not has("known confusion")) or has("written is several tokens"):
+    elif (candidate.group == "word" and not has("known confusion")) or has("written is several tokens"):
         yield from [written] if _commonness(written) < _EVERYDAY else []

@@ -1,4 +1,4 @@
-"""Slips in letters that are not in the spelling list, but may be a name or a term."""
+"""Typos in letters that are not in the spelling list, but may be a name or a term."""
 
 import math
 from collections.abc import Iterator
@@ -28,12 +28,12 @@ from pppl.tasks.typos.english.lexicon import (
     spelled_alike,
 )
 from pppl.tasks.typos.english.real_words import CANDIDATES
-from pppl.tasks.typos.slips import Features, ScreenedText, Slip, Unit, likeliest, logprob_of
+from pppl.tasks.typos.slips import Candidate, Features, ScreenedText, Unit, likeliest, logprob_of
 
 _RAREST_LOGPROB = -18.4  # Of a word whose commonness is 0.
 
 
-def respellings(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Slip]:
+def respellings(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Candidate]:
     written, state = plain(unit.text), _state(screened, unit)
     edits = {meant: OSA.distance(written, meant) for meant in sorted(_candidates(written, place))}
     if state["attested"] and any(are_regional_twins(written, meant) for meant in edits):
@@ -60,7 +60,7 @@ def respellings(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterat
         # `dont` is attested, but only as a misspelling.
         elif meant.replace("'", "") == written and commonness(meant) > commonness(written) and not irregular:
             features |= {"attested": 0, "apostrophe left out": 1}
-        yield Slip(replacing(screened, unit, meant), "spelling", "non-word", features)
+        yield Candidate(replacing(screened, unit, meant), "spelling", "non-word", features)
     if not state["attested"]:
         yield from spacing.splits(unit, state)
 

@@ -1,4 +1,4 @@
-"""Slips in a word that exists, but may be the wrong one, in the wrong form, or chat's shorthand."""
+"""Typos in a word that exists, but may be the wrong one, in the wrong form, or chat's shorthand."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -21,8 +21,8 @@ from pppl.tasks.typos.english.lexicon import (
 from pppl.tasks.typos.slips import (
     CANDIDATE_MARGIN,
     LIKELY_ENOUGH,
+    Candidate,
     ScreenedText,
-    Slip,
     Unit,
     likeliest,
     likelihood_features,
@@ -53,7 +53,7 @@ def _commoner_neighbours(word: str) -> list[str]:
     return [other for other in near if commonness(other) > commonness(word) + 2 and is_listed(other)]
 
 
-def written_out(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Slip]:
+def written_out(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Candidate]:
     written = plain(unit.text)
     is_joined = "-" in screened.text[max(0, unit.start - 1) : unit.end + 1]  # As in `u-turn` and `drive-thru`.
     for meant in () if is_joined else stands_for(written):
@@ -64,10 +64,10 @@ def written_out(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterat
             "one letter": len(written) == 1,
             "contraction": "'" in meant,
         }
-        yield Slip(replacing(screened, unit, meant), "spelling", "shorthand", features)
+        yield Candidate(replacing(screened, unit, meant), "spelling", "shorthand", features)
 
 
-def other_words(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Slip]:
+def other_words(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Candidate]:
     written = plain(unit.text)
     if capitals(screened, unit)["capital inside"] and not unit.text.isupper():  # It is a name.
         return
@@ -93,17 +93,17 @@ def other_words(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterat
         edit = replacing(screened, unit, meant)
         if "'" in written + meant:
             group = "contraction" if "'" in meant else "no contraction"
-            yield Slip(edit, "spelling", group, features | _possessive_features({written, meant}, place))
+            yield Candidate(edit, "spelling", group, features | _possessive_features({written, meant}, place))
             continue
         features["written is several tokens"] = len(unit.tokens) > 1
         if lemma(written) == lemma(meant) and meant not in confused_with(written):
             features |= _form_features(screened.text, unit, meant, likely)
             # The model underrates a form of several tokens, so that one stays if others like it fit.
             if len(unit.tokens) == 1 or features["others in the written form"] < _FITTING_SHARE:
-                yield Slip(edit, "form", "form", features)
+                yield Candidate(edit, "form", "form", features)
         else:
             own = {"known confusion": 1} if meant in confused_with(written) else differences(written, meant)
-            yield Slip(edit, "form" if lemma(written) == lemma(meant) else "spelling", "word", {**features, **own})
+            yield Candidate(edit, "form" if lemma(written) == lemma(meant) else "spelling", "word", {**features, **own})
 
 
 def _possessive_features(words: set[str], place: TokenScore) -> dict[str, float]:

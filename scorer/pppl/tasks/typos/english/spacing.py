@@ -6,18 +6,18 @@ from itertools import product
 
 from pppl.score import TokenScore
 from pppl.tasks.typos.english.lexicon import COMMON, commonness, is_listed, plain
-from pppl.tasks.typos.slips import Features, Probe, Slip, Unit, likelihood_features, logprob_of
+from pppl.tasks.typos.slips import Candidate, Features, Probe, Unit, likelihood_features, logprob_of
 from pppl.text.edits import Edit
 
 
-def splits(unit: Unit, state: Features) -> Iterator[Slip]:
+def splits(unit: Unit, state: Features) -> Iterator[Candidate]:
     for cut in range(1, len(unit.text)):
         parts = unit.text[:cut], unit.text[cut:]
         rarer, commoner = sorted(commonness(plain(part)) for part in parts)
         if rarer > COMMON and all(is_listed(plain(part)) for part in parts):
             meant = " ".join("I" if part == "i" else part for part in parts)
             features = {**state, "commonness": rarer, "commonness, other": commoner}
-            yield Slip(Edit(unit.start, unit.end, meant), "spacing", "split", features)
+            yield Candidate(Edit(unit.start, unit.end, meant), "spacing", "split", features)
 
 
 def joining_probes(first: Unit, second: Unit) -> Iterator[Probe]:
@@ -32,7 +32,7 @@ def _with_single_ending(word: str) -> list[str]:
     return [word, word[:-1]] if word[-2:] == 2 * word[-1] else [word]
 
 
-def _joined(first: Unit, second: Unit, meant: str, blank: Sequence[TokenScore]) -> Iterator[Slip]:
+def _joined(first: Unit, second: Unit, meant: str, blank: Sequence[TokenScore]) -> Iterator[Candidate]:
     parts, logprob = (plain(first.text), plain(second.text)), logprob_of(meant, blank[0])
     rarer, commoner = sorted(map(commonness, parts))
     features = {
@@ -42,4 +42,4 @@ def _joined(first: Unit, second: Unit, meant: str, blank: Sequence[TokenScore]) 
         "commonness, rarer part": rarer,
         "commonness, other part": commoner,
     }
-    yield Slip(Edit(first.start, second.end, meant), "spacing", "joined", features)
+    yield Candidate(Edit(first.start, second.end, meant), "spacing", "joined", features)

@@ -1,6 +1,6 @@
-"""The slips of some short texts, and how likely each is, from a few passes of the model.
+"""The candidates of some short texts, and how likely each is, from a few passes of the model.
 
-A few shared passes screen each text. The language's rules then propose slips, the promising ones are confirmed by
+A few shared passes screen each text. The language's rules then propose candidates, the promising ones are confirmed by
 scoring their surroundings before and after the edit, and those that would mend the same fault compete.
 """
 
@@ -13,8 +13,8 @@ from pppl.query import Query
 from pppl.score import Score, TokenScore
 from pppl.scorer import Scorer
 from pppl.tasks.typos.recurrence import count_places, is_established
-from pppl.tasks.typos.slips import Features, Probe, Rules, ScreenedText, Slip, overlaps, total
-from pppl.tasks.typos.weights import Weights, evidence
+from pppl.tasks.typos.slips import Candidate, Features, Probe, Rules, ScreenedText, overlaps, total
+from pppl.tasks.typos.weights import RankerWeights, evidence
 from pppl.text.edits import Edit, EditedText
 from pppl.text.final_stop import with_full_stop
 from pppl.types import Span
@@ -27,7 +27,7 @@ _CONFIRMED_ALONE = ("character", "characters", "variant", "non-word", "shorthand
 _CONTEXT, _WIDE_CONTEXT = 10, 30  # Tokens on each side that the model sees in a probe or a confirmation.
 _PROBING_MARGIN = 1.0  # A probe is cheaper than a confirmation, so it needs this much less evidence.
 _RIVALS_CONFIRMED = 3
-_RIVAL_MARGIN = 3.5  # A slip with so much less evidence than a rival is not confirmed.
+_RIVAL_MARGIN = 3.5  # A candidate with so much less evidence than a rival is not confirmed.
 _AMPLE_GAIN = 6.0  # Beyond this more gain says little, so the part below it has a weight of its own.
 _SHORTEST_SENTENCE = 6
 _UNKNOWN_SHARE = 0.5
@@ -44,13 +44,13 @@ class Draft:
     context: str = ""
     """What precedes it, for the model to see while it screens."""
     error: str | None = None
-    slips: list[Slip] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
 
 
 class Confirmed(NamedTuple):
-    slip: Slip
+    candidate: Candidate
     features: Features
-    """The slip's own, and those from confirming it."""
+    """The candidate's own, and those from confirming it."""
     recurrences: int = 1
     """In how many different places the document has the written form."""
 
@@ -61,7 +61,7 @@ class Confirmed(NamedTuple):
 
 
 class Correction(NamedTuple):
-    slip: Slip
+    candidate: Candidate
     gain: float
     confidence: float
 
@@ -71,23 +71,25 @@ def are_rivals(one: Edit, other: Edit) -> bool:
     return one.start <= other.end + 1 and other.start <= one.end + 1
 
 
-def corrections(confirmed: Sequence[Confirmed], weights: Weights) -> list[Correction]:
-    """Best first. A slip's confidence is its share of the odds of its rivals and of the text as it is written."""
+def corrections(confirmed: Sequence[Confirmed], weights: RankerWeights) -> list[Correction]:
+    """Best first. A candidate's confidence is its share of the odds of its rivals and of the text as it is written."""
     odds = [
-        math.exp(min(evidence(weights.confirming, slip.group, features), 50)) / recurrences
-        for slip, features, recurrences in confirmed
+        math.exp(min(evidence(weights.confirming, candidate.group, features), 50)) / recurrences
+        for candidate, features, recurrences in confirmed
     ]
     found = []
     for one, own in zip(confirmed, odds, strict=True):
         rivals = (
-            some for other, some in zip(confirmed, odds, strict=True) if are_rivals(one.slip.edit, other.slip.edit)
+            some
+            for other, some in zip(confirmed, odds, strict=True)
+            if are_rivals(one.candidate.edit, other.candidate.edit)
         )
-        found.append(Correction(one.slip, one.gain, own / (1 + sum(rivals))))
+        found.append(Correction(one.candidate, one.gain, own / (1 + sum(rivals))))
     return sorted(found, key=lambda correction: -correction.confidence)
 
 
 @dataclass(frozen=True)
-class Weigher:
+class Ranker:
     """Its methods take many drafts, so that their passes share batches. Where one fails, its draft gets the error."""
 
     scorer: Scorer
@@ -98,14 +100,14 @@ class Weigher:
         options = {"masking": self.rules.masking, "passes": passes} if self.scorer.family.maskable else {}
         return self.scorer.score_many(queries, **options)
 
-    def screen(self, drafts: Sequence[Draft], weights: Weights) -> list[ScreenedText | None]:
-        """Gives each draft all the slips that the rules propose."""
+    def screen(self, drafts: Sequence[Draft], weights: RankerWeights) -> list[ScreenedText | None]:
+        """Gives each draft all the candidates that the rules propose."""
         screened = list(self.read(drafts))
         probes: list[tuple[Draft, Probe, Query]] = []
         for draft, text in zip(drafts, screened, strict=True):
             for proposed in self.rules.propose(text) if text else ():
-                if isinstance(proposed, Slip):
-                    draft.slips.append(proposed)
+                if isinstance(proposed, Candidate):
+                    draft.candidates.append(proposed)
                 elif text and _is_worth_a_pass(proposed, weights) and not overlaps(proposed.span, draft.protected):
                     probes.append((draft, proposed, _probing(text, proposed)))
         # A pair of characters may be probed both for its order and for its spelling, and one pass serves both.
@@ -113,9 +115,9 @@ class Weigher:
         scores = dict(zip(queries, self._scores(queries), strict=True))
         for draft, probe, query in probes:
             draft.error = draft.error or scores[query].error
-            draft.slips += [] if scores[query].error else probe.propose(scores[query].tokens)
+            draft.candidates += [] if scores[query].error else probe.propose(scores[query].tokens)
         for draft in drafts:
-            draft.slips = [slip for slip in draft.slips if _is_allowed(slip, draft)]
+            draft.candidates = [candidate for candidate in draft.candidates if _is_allowed(candidate, draft)]
         return screened
 
     def read(self, drafts: Sequence[Draft]) -> Iterator[ScreenedText | None]:
@@ -137,34 +139,34 @@ class Weigher:
         return None
 
     def confirm(
-        self, drafts: Sequence[Draft], screened: Sequence[ScreenedText | None], weights: Weights
+        self, drafts: Sequence[Draft], screened: Sequence[ScreenedText | None], weights: RankerWeights
     ) -> list[list[Confirmed]]:
         trials = [
-            (number, text, slip, recurrences)
+            (number, text, candidate, recurrences)
             for number, (draft, text) in enumerate(zip(drafts, screened, strict=True))
             if text
-            for slip in _promising(draft, weights)
-            for recurrences in [count_places(self.rules.recurring_forms(text.text, slip), draft.document)]
-            if not is_established(slip, recurrences)
+            for candidate in _promising(draft, weights)
+            for recurrences in [count_places(self.rules.recurring_forms(text.text, candidate), draft.document)]
+            if not is_established(candidate, recurrences)
         ]
-        queries = [query for _, text, slip, _ in trials for query in self._before_and_after(text, slip)]
+        queries = [query for _, text, candidate, _ in trials for query in self._before_and_after(text, candidate)]
         scores = self._scores([query for query, _ in queries], _CONFIRMING_PASSES)
         parts = (
             (score.error, _by_distance(score.tokens, span)) for score, (_, span) in zip(scores, queries, strict=True)
         )
         confirmed: list[list[Confirmed]] = [[] for _ in drafts]
-        for (number, text, slip, recurrences), before, after in zip(trials, parts, parts, strict=True):
+        for (number, text, candidate, recurrences), before, after in zip(trials, parts, parts, strict=True):
             drafts[number].error = drafts[number].error or before[0] or after[0]
             if not before[0] and not after[0]:
                 # A long sentence has more places that look wrong by chance.
-                length = math.log(max(text.sentence_length(slip.edit.start), _SHORTEST_SENTENCE))
-                features = {**slip.features, **self._changes(before[1], after[1]), "sentence length": length}
-                confirmed[number].append(Confirmed(slip, features, recurrences))
+                length = math.log(max(text.sentence_length(candidate.edit.start), _SHORTEST_SENTENCE))
+                features = {**candidate.features, **self._changes(before[1], after[1]), "sentence length": length}
+                confirmed[number].append(Confirmed(candidate, features, recurrences))
         return confirmed
 
-    def _before_and_after(self, text: ScreenedText, slip: Slip) -> Iterator[tuple[Query, Span]]:
+    def _before_and_after(self, text: ScreenedText, candidate: Candidate) -> Iterator[tuple[Query, Span]]:
         """For the text as written and as corrected: the query for the edit's surroundings, and the edit's own span."""
-        edit, alone = slip.edit, slip.group in _CONFIRMED_ALONE and self.scorer.family.pseudo
+        edit, alone = candidate.edit, candidate.group in _CONFIRMED_ALONE and self.scorer.family.pseudo
         start, end = _widened(text, edit[:2], _WIDE_CONTEXT if alone and len(edit.replacement) < 3 else _CONTEXT)
         first, last = edit[:2] if alone else _widened(text, edit[:2], _NEIGHBOURS)
         for middle in text.text[edit.start : edit.end], edit.replacement:
@@ -186,29 +188,31 @@ class Weigher:
         }
 
 
-def _is_worth_a_pass(probe: Probe, weights: Weights) -> bool:
+def _is_worth_a_pass(probe: Probe, weights: RankerWeights) -> bool:
     return (
         probe.features is None
         or evidence(weights.probing, probe.group, probe.features) > weights.least_evidence - _PROBING_MARGIN
     )
 
 
-def _is_allowed(slip: Slip, draft: Draft) -> bool:
+def _is_allowed(candidate: Candidate, draft: Draft) -> bool:
     """Code and names make their neighbours look odd, so nothing is added, moved or removed beside them."""
-    start, end, _ = slip.edit
-    margin = 2 if slip.group in ("extra", "missing", "order") else 0
+    start, end, _ = candidate.edit
+    margin = 2 if candidate.group in ("extra", "missing", "order") else 0
     return end <= len(draft.written) and not overlaps((start - margin, end + margin), draft.protected)
 
 
-def _promising(draft: Draft, weights: Weights) -> list[Slip]:
-    weighed = [(evidence(weights.screening, slip.group, slip.features), slip) for slip in draft.slips]
-    chosen: dict[str, tuple[float, Slip]] = {}
+def _promising(draft: Draft, weights: RankerWeights) -> list[Candidate]:
+    weighed = [
+        (evidence(weights.screening, candidate.group, candidate.features), candidate) for candidate in draft.candidates
+    ]
+    chosen: dict[str, tuple[float, Candidate]] = {}
     promising = (each for each in weighed if each[0] > weights.least_evidence)
-    for strength, slip in sorted(promising, key=lambda each: -each[0]):
-        stronger = [other for other, rival in chosen.values() if are_rivals(slip.edit, rival.edit)]
+    for strength, candidate in sorted(promising, key=lambda each: -each[0]):
+        stronger = [other for other, rival in chosen.values() if are_rivals(candidate.edit, rival.edit)]
         if len(stronger) < _RIVALS_CONFIRMED and max(stronger, default=strength) - strength < _RIVAL_MARGIN:
-            chosen.setdefault(EditedText(draft.written, [slip.edit]).text, (strength, slip))
-    return [slip for _, slip in chosen.values()]
+            chosen.setdefault(EditedText(draft.written, [candidate.edit]).text, (strength, candidate))
+    return [candidate for _, candidate in chosen.values()]
 
 
 def _widened(text: ScreenedText, span: Span, tokens: int) -> Span:
