@@ -2,6 +2,7 @@
 
 from pppl.distribution import Distribution
 from pppl.errors import PpplError
+from pppl.jobs.checking import check, check_file
 from pppl.jobs.filtering import filter_file
 from pppl.jobs.scoring import score_file
 from pppl.jobs.words import words
@@ -10,7 +11,6 @@ from pppl.options import Options
 from pppl.query import Query
 from pppl.score import Score, TokenScore, WordScore
 from pppl.scorer import Scorer
-from pppl.tasks.check import check
 from pppl.tasks.compare import compare
 from pppl.tasks.generate import generate
 from pppl.tasks.pairs import pairs
@@ -30,6 +30,7 @@ __all__ = [
     "Weights",
     "WordScore",
     "check",
+    "check_file",
     "compare",
     "filter_file",
     "fit_weights",

@@ -8,16 +8,22 @@ import polib
 import regex
 from lxml import html
 
+from pppl.tasks.check import Checking
 from pppl.tasks.typos.english.lexicon import is_listed
+from pppl.tasks.typos.ranking import Draft
 from pppl.text.language import Language
 from pppl.text.sentences import sentence_spans
-from scripts.evaluations import typo_sets
+from scripts.evaluations import typo_manuals, typo_sets
 from scripts.evaluations.typo_sets import ARRANGEMENT, CHINESE_CHARACTERS, ENGLISH_WORDS, Example, Pair
 from scripts.measuring import sentences
 
 RESEARCH_ONLY = ("native", "learners")
 """The terms of these sources allow only a handful of constants to be fitted on them."""
+MANUALS = ("fixes", "pages")
 
+# How much a sound sentence of a manual counts, since nearly every other example is faulty. In Chinese, the real typos
+# set the bias instead.
+_SOUND_MANUALS: dict[Language, float] = {"zh": 1, "en": 5}
 _CORRUPTIONS = ARRANGEMENT | CHINESE_CHARACTERS | ENGLISH_WORDS
 _COUNTS: dict[Language, dict[str, int]] = {
     "zh": {
@@ -77,10 +83,15 @@ def _plain_sentences(paragraphs: Iterator[str], language: Language) -> list[str]
     return random.Random(0).sample(plain, len(plain))
 
 
-def _handbook(root: Path, language: Language) -> list[str]:
-    pages = root.glob(f"usr/share/doc/debian-handbook/html/{'zh-CN' if language == 'zh' else 'en-US'}/*.html")
-    paragraphs = (each for page in pages for each in html.parse(page).getroot().find_class("para"))
-    return _plain_sentences((" ".join(each.text_content().split()) for each in paragraphs), language)
+def _handbook(root: Path, language: Language) -> dict[str, str]:
+    """Sentences, each with the page that it stands on."""
+    found = {}
+    for file in sorted(
+        root.glob(f"usr/share/doc/debian-handbook/html/{'zh-CN' if language == 'zh' else 'en-US'}/*.html")
+    ):
+        paragraphs = [" ".join(each.text_content().split()) for each in html.parse(file).getroot().find_class("para")]
+        found |= dict.fromkeys(_plain_sentences(iter(paragraphs), language), "\n\n".join(paragraphs))
+    return {text: found[text] for text in random.Random(0).sample(sorted(found), len(found))}
 
 
 def _stories(root: Path, language: Language) -> list[str]:
@@ -93,10 +104,15 @@ def _has_unlisted_word(text: str) -> bool:
     return not all(is_listed(word.lower()) for word in regex.findall(r"\b[A-Za-z]{3,}\b(?!['’])", text))
 
 
-def examples(data: Path, root: Path, language: Language) -> list[Example]:
+def examples(data: Path, root: Path, language: Language, task: Checking) -> list[Example]:
     """`root` holds the files of Debian's packages debian-handbook and wesnoth-1.16."""
     sound, handbook = typo_sets.sound(data, language, "tune"), _handbook(root, language)
     found = [Example("sound", text, text) for text in sound]
+    for pair in typo_manuals.fixes(data, language, "tune"):
+        found += [each._replace(importance=2) for each in typo_manuals.segments(task, "fixes", pair, language)]
+    for page in typo_manuals.pages(data, "tune"):
+        own = typo_manuals.segments(task, "pages", Pair(page, page), language)
+        found += [each._replace(importance=_SOUND_MANUALS[language]) for each in own]
     if language == "zh":
         found += [Example("native", *pair) for pair in typo_sets.native_chinese(data, "tune")]
         found += [Example("learners", *pair, importance=0.4) for pair in typo_sets.learners_chinese(data, "tune")]
@@ -107,14 +123,22 @@ def examples(data: Path, root: Path, language: Language) -> list[Example]:
         marked = typo_sets.marked_english(data, "tune")
         found += [Example("marked", text, text, 2, typos) for text, typos in marked.items() if text in from_ewt]
         # Names and terms are what a misspelling must be told from.
-        found += [Example("terms", text, text) for text in list(filter(_has_unlisted_word, handbook))[:700]]
+        found += [
+            Example("terms", text, text, _SOUND_MANUALS[language])
+            for text in list(filter(_has_unlisted_word, handbook))[:700]
+        ]
         reviews = _plain_sentences(iter((data / "informal.en.txt").read_text("utf-8").splitlines()), language)
-        texts = [*sound, *reviews, *handbook[:2000], *_stories(root, language)[:2000]]
+        texts = [*sound, *reviews, *list(handbook)[:2000], *_stories(root, language)[:2000]]
     for name, count in _COUNTS[language].items():
         pairs = typo_sets.corrupted(random.Random(name).sample(texts, len(texts)), _CORRUPTIONS[name], count, seed=1)
         found += [Example(name, *pair) for pair in pairs]
     found = [case for case in found if not _STUTTER.search(case.right)]
+    found = [_on_its_page(case, handbook[case.right]) if case.right in handbook else case for case in found]
     return [case._replace(marked=[*case.marked, *_unmarked_typos(case)]) for case in found]
+
+
+def _on_its_page(case: Example, page: str) -> Example:
+    return case._replace(draft=Draft(case.written, document=page.replace(case.right, case.written)))
 
 
 def _unmarked_typos(case: Example) -> list[Pair]:

@@ -21,6 +21,7 @@ from wordfreq import get_frequency_dict
 from pppl.fluency.frequencies import log_frequency
 from pppl.tasks.typos.english.letters import keys_beside
 from pppl.tasks.typos.english.lexicon import commonness, confused_with, is_listed, lemma, regular_forms, shorthand
+from pppl.tasks.typos.ranking import Draft
 from pppl.tasks.typos.sounds import sound_distance
 from pppl.tasks.typos.unihan import entry, is_traditional, likeness
 from pppl.text.characters import HAN
@@ -49,6 +50,8 @@ class Example(NamedTuple):
     importance: float = 1.0
     marked: Sequence[Pair] = ()
     """Where only the wrong words are known, and not the right sentence."""
+    draft: Draft | None = None
+    """Where it comes from a document."""
 
     def is_mended_by(self, edit: Edit) -> bool:
         after = EditedText(self.written, [edit]).text
@@ -163,7 +166,9 @@ def _one_character(chance_of: Callable[[str, str], float]) -> Corruption:
 
     @cache
     def chances(meant: str) -> list[float]:
-        return [(c != meant) * chance_of(c, meant) * math.exp(0.6 * log_frequency(c, "zh")) for c in _characters()]
+        return [
+            0 if c == meant else chance_of(c, meant) * math.exp(0.6 * log_frequency(c, "zh")) for c in _characters()
+        ]
 
     def corrupt(text: str, chance: random.Random) -> str | None:
         unit = chance.choice(_units(text))
@@ -223,7 +228,9 @@ def _traditional_form(text: str, chance: random.Random) -> str | None:
 
 CHINESE_CHARACTERS: dict[str, Corruption] = {
     "same sound": _same_sound,
-    "near sound": _one_character(lambda written, meant: (0.3 < (far := sound_distance(written, meant)) < 5) * 4**-far),
+    "near sound": _one_character(
+        lambda written, meant: 4**-far if 0.3 < (far := sound_distance(written, meant)) < 5 else 0
+    ),
     "similar shape": _one_character(lambda written, meant: likeness(written, meant) ** 3),
     "any character": _one_character(lambda written, meant: 1),
     "traditional form": _traditional_form,
@@ -294,7 +301,7 @@ def _forms(word: str) -> list[str]:
 
 
 def _without_ending(word: str) -> list[str]:
-    return [lemma(word)] * (word.isalpha() and word.endswith(("s", "ed")) and word.startswith(lemma(word)))
+    return [lemma(word)] if word.isalpha() and word.endswith(("s", "ed")) and word.startswith(lemma(word)) else []
 
 
 def _by_ear(word: str) -> list[str]:
@@ -342,17 +349,17 @@ ENGLISH_WORDS: dict[str, Corruption] = {
     "spelled by ear": _one_word(_by_ear),
     "regular ending": _one_word(_regular_ending),
     "shorthand": _one_word(lambda word: [short for short, meanings in shorthand().items() if word in meanings]),
-    "vowels left out": _one_word(lambda word: [re.sub("(?<=.)[aeiou]", "", word)] * (commonness(word) > 10)),
+    "vowels left out": _one_word(lambda word: [re.sub("(?<=.)[aeiou]", "", word)] if commonness(word) > 10 else []),
     "drawn out": _one_word(_drawn_out),
-    "no apostrophe": _one_word(lambda word: [word.replace("'", "")] * ("'" in word and is_listed(word))),
+    "no apostrophe": _one_word(lambda word: [word.replace("'", "")] if "'" in word and is_listed(word) else []),
     "confusion": _one_word(lambda word: sorted(other for other in confused_with(word) if "'" not in word + other)),
-    "contraction left out": _one_word(lambda word: sorted(confused_with(word)) * ("'" in word)),
+    "contraction left out": _one_word(lambda word: sorted(confused_with(word)) if "'" in word else []),
     "contraction put in": _one_word(lambda word: sorted(other for other in confused_with(word) if "'" in other)),
-    "misspelt rare word": _one_word(lambda word: _misspellings().get(word, []) * (commonness(word) < 6)),
+    "misspelt rare word": _one_word(lambda word: _misspellings().get(word, []) if commonness(word) < 6 else []),
     "keystroke that gives a word": _one_word(
         lambda word: [w for w in _keystrokes(word) if commonness(w) > 8 and is_listed(w)]
     ),
-    "doubled small word": _one_word(lambda word: [f"{word} {word}"] * (commonness(word) > 13.5)),
+    "doubled small word": _one_word(lambda word: [f"{word} {word}"] if commonness(word) > 13.5 else []),
     "wrong form": _one_word(_forms),
     "ending left out": _one_word(_without_ending),
     "disagreement": _disagreement,

@@ -8,28 +8,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse, special
 
 import pppl
 from pppl.tables.table import in_batches
 from pppl.tasks.check import Checking
+from pppl.tasks.statistics import fit_logistic_in_blocks
 from pppl.tasks.typos.findings import SURE, applied
-from pppl.tasks.typos.proofreading import Proof
+from pppl.tasks.typos.proofreading import accept
 from pppl.tasks.typos.ranking import Confirmed, Draft, Ranker, are_rivals, corrections
 from pppl.tasks.typos.slips import Features, Probe
 from pppl.tasks.typos.weights import GroupWeights, RankerWeights, evidence
 from pppl.text.language import Language
 from scripts.evaluations.pass_cache import PassCache
-from scripts.evaluations.typo_examples import RESEARCH_ONLY, examples
+from scripts.evaluations.typo_examples import MANUALS, RESEARCH_ONLY, examples
 from scripts.evaluations.typo_sets import Example
 from scripts.measuring import arguments
 
 OUTPUT = Path(pppl.__file__).parent / "tasks/typos/weights.json"
-_RIDGE = 0.5
+_PRIOR = 2.0  # Each weight is pulled towards 0 as if by this many examples for each sign, and a bias hardly at all.
+_ROWS_AT_ONCE = 20_000
 _FOLDS = 4
-_SHARED, _ALL = ("sentence length",), "all"  # These features have one weight for all groups.
+_SHARED, _ALL = ("sentence length", "in the document"), "all"  # These features have one weight for all groups.
 _THRESHOLDS = (0.3, 0.4, 0.5, 0.6)
-_LEAST_CONFIDENCE: dict[Language, float] = {"zh": 0.6, "en": 0.5}  # Chosen from the table that this prints.
 _LEAST_EVIDENCE: dict[Language, float] = {"zh": -4.0, "en": -3.3}  # Chosen by scripts/benchmarks/check.py.
 _PROBED_FOR = {
     "dropped": "gap",
@@ -38,12 +38,12 @@ _PROBED_FOR = {
     "two characters that make no word": "pair",
 }
 _SPELLING = ("character", "characters", "homophone")
-# Only these constants and the least confidence come from the research-only sets. Each of them adds to one
-# feature's weight in some groups, and `evidence` scales them all.
+# Only these constants and a scale come from the research-only sets. Each of these adds to one feature's
+# weight in some groups.
 _ADJUSTED = [
-    ("evidence", (*_SPELLING, "particle", "doubled", "extra", "missing", "order")),
     ("bias", _SPELLING),
     ("bias", ("characters", "homophone")),
+    ("bias", ("missing",)),
     ("sound distance", _SPELLING),
     ("surprise", _SPELLING),
     ("similar shape", ("character",)),
@@ -59,54 +59,43 @@ class Row(NamedTuple):
     features: Features
     right: bool
     importance: float = 1
-    rivals: Sequence[int] = ()
-    """How many rows further on each of those stands that it shares its odds with."""
-    offset: float = 0
-    """Evidence that is not fitted."""
+    right_rival: "Row | None" = None
+    """Of a wrong candidate, the rival that was right."""
 
 
 def fit(rows: Sequence[Row]) -> GroupWeights:
-    """Logistic regression. A candidate's odds are shared with its rivals', as in `corrections`."""
-    names: dict[tuple[str, str], int] = {}
-    cells = [
-        (value, at, names.setdefault((_ALL if name in _SHARED else row.group, name), len(names)))
-        for at, row in enumerate(rows)
-        for name, value in {"bias": 1, **row.features}.items()
-        if value
-    ]
-    values, *places = zip(*cells, strict=True)
-    table = sparse.csr_array((np.array(values, float), places), (len(rows), len(names)))
-    own, other = np.array([(at, at + step) for at, row in enumerate(rows) for step in row.rivals], int).reshape(-1, 2).T
-    rivals = sparse.csr_array((np.ones(len(own)), (own, other)), (len(rows), len(rows)))
-    right, importance, offset = np.array([(row.right, row.importance, row.offset) for row in rows], float).T
-    ridge = np.array([_RIDGE / (30 if name == "bias" else 1) for _, name in names])
-    # The features are far from independent, so the search runs in coordinates in which they are.
-    basis = np.linalg.inv(np.linalg.cholesky((table.T @ table).toarray() / 20 + np.diag(ridge))).T
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = basis @ point
-        evidence = table @ weights + offset
-        odds = np.exp(evidence.clip(max=50))
-        logits = evidence - np.log(shared := 1 + rivals @ odds)
-        slope = importance * (special.expit(logits) - right)
-        gradient = table.T @ (slope - odds * (rivals.T @ (slope / shared))) + 2 * ridge * weights
-        return importance @ (np.logaddexp(0, logits) - right * logits) + ridge @ weights**2, basis.T @ gradient
-
-    best = basis @ optimize.minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B").x
+    """Logistic regression on pairs. The right choice must outweigh each other one, such as changing nothing."""
+    columns = sorted({key for row in rows for key, _ in _terms(row)})
+    places = {key: at for at, key in enumerate(columns)}
+    prior = np.array([_PRIOR / 30 if name == "bias" else _PRIOR for _, name in columns])
+    blocks = [(sign * np.eye(len(columns)), prior) for sign in (1, -1)]
+    for some in in_batches(rows, _ROWS_AT_ONCE):
+        table = np.zeros((len(some), len(columns)))
+        for at, row in enumerate(some):
+            for key, value in _terms(row):
+                table[at, places[key]] += value if row.right else -value
+            for key, value in _terms(row.right_rival) if row.right_rival else ():
+                table[at, places[key]] += value
+        blocks.append((table, np.array([row.importance for row in some])))
     fitted: dict[str, dict[str, float]] = defaultdict(dict)
-    for (group, name), weight in sorted(zip(names, best.tolist(), strict=True)):
+    for (group, name), weight in zip(columns, fit_logistic_in_blocks(lambda: blocks, 1e-6).tolist(), strict=True):
         fitted[group][name] = round(weight, 3)
     shared = fitted.pop(_ALL, {})
     return {group: own | shared for group, own in fitted.items()}
 
 
+def _terms(row: Row) -> Iterator[tuple[tuple[str, str], float]]:
+    for name, value in {"bias": 1, **row.features}.items():
+        yield (_ALL if name in _SHARED else row.group, name), value
+
+
 def _batches(cases: Sequence[Example]) -> Iterator[tuple[Sequence[Example], list[Draft]]]:
     for some in in_batches(cases, 8):
-        yield some, [Draft(case.written) for case in some]
+        yield some, [replace(case.draft) if case.draft else Draft(case.written) for case in some]
 
 
 def _probe_rows(ranker: Ranker, cases: Sequence[Example]) -> Iterator[Row]:
-    for some, drafts in _batches([case for case in cases if case.source in ("sound", "terms", *_PROBED_FOR)]):
+    for some, drafts in _batches([case for case in cases if case.source in ("sound", "terms", "pages", *_PROBED_FOR)]):
         for case, text in zip(some, ranker.read(drafts), strict=True):
             for probe in ranker.rules.propose(text) if text else ():
                 if isinstance(probe, Probe) and probe.features:
@@ -118,13 +107,13 @@ def gather(
     ranker: Ranker, cases: Sequence[Example], least_evidence: float
 ) -> tuple[RankerWeights, list[list[Confirmed]]]:
     """The weights of the first two stages, and what they send on to be confirmed."""
-    weights = RankerWeights(fit(list(_probe_rows(ranker, cases))), {}, {}, 0, least_evidence)
+    weights = RankerWeights(fit(list(_probe_rows(ranker, cases))), {}, {}, least_evidence)
     drafts, screened = [], []
     for _, batch in _batches(cases):
-        for text in ranker.screen(batch, weights):  # The distributions would fill the memory, and are not needed again.
-            screened.append(
-                text and replace(text, tokens=[t._replace(distribution=None) for t in text.tokens], unmasked=())
-            )
+        for text in ranker.screen(batch, weights):
+            # The distributions would fill the memory, and are not needed again.
+            tokens = [token._replace(distribution=None) for token in text.tokens] if text else []
+            screened.append(text and replace(text, tokens=tokens, unmasked=()))
         drafts += batch
     rows = [
         Row(candidate.group, candidate.features, case.is_mended_by(candidate.edit), case.importance)
@@ -138,59 +127,59 @@ def gather(
 
 def _competing(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> Iterator[Row]:
     for case, some in cases:
-        for at, (candidate, features, _) in enumerate(some):
-            rivals = [
-                step
-                for step, other in enumerate(some, -at)
-                if step and are_rivals(candidate.edit, other.candidate.edit)
-            ]
-            yield Row(candidate.group, features, case.is_mended_by(candidate.edit), case.importance, rivals)
+        rows = [Row(c.group, features, case.is_mended_by(c.edit), case.importance) for c, features, _ in some]
+        right = [(each.candidate.edit, row) for each, row in zip(some, rows, strict=True) if row.right]
+        for each, row in zip(some, rows, strict=True):
+            rivals = (other for edit, other in right if not row.right and are_rivals(edit, each.candidate.edit))
+            yield row._replace(right_rival=next(rivals, None))
 
 
 def _adjusted(weights: GroupWeights, rows: Sequence[Row]) -> GroupWeights:
-    """With the few constants of `_ADJUSTED` fitted on real typos."""
+    """With a common scale and the few constants of `_ADJUSTED` fitted on real typos."""
 
-    def terms(row: Row, offset: float) -> Features:
-        known = {"bias": 1, "evidence": offset, **row.features}
-        return {"bias": 0} | {
-            str(at): known[name] for at, (name, groups) in enumerate(_ADJUSTED) if row.group in groups
-        }
+    def in_constants(row: Row) -> Row:
+        known = {"bias": 1, **row.features}
+        terms = {str(at): known[name] for at, (name, groups) in enumerate(_ADJUSTED) if row.group in groups}
+        features = {**terms, "bias": 0, "scale": evidence(weights, row.group, row.features)}
+        return row._replace(group="", features=features, right_rival=row.right_rival and in_constants(row.right_rival))
 
-    offsets = (evidence(weights, row.group, row.features) for row in rows)
-    rows = [
-        row._replace(group="", features=terms(row, own), offset=own) for row, own in zip(rows, offsets, strict=True)
-    ]
-    adjusted, constants = {group: dict(own) for group, own in weights.items()}, fit(rows)[""]
+    constants = fit(list(map(in_constants, rows)))[""]
+    adjusted = {
+        group: {name: round(constants["scale"] * weight, 3) for name, weight in own.items()}
+        for group, own in weights.items()
+    }
     for at, (name, groups) in enumerate(_ADJUSTED):
         for group in groups:
-            for each, amount in (weights[group] if name == "evidence" else {name: 1}).items():
-                adjusted[group][each] = round(adjusted[group][each] + amount * constants[str(at)], 3)
+            adjusted[group][name] = round(adjusted[group][name] + constants[str(at)], 3)
     return adjusted
 
 
 def fit_confirming(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> GroupWeights:
     weights = fit(list(_competing([each for each in cases if each[0].source not in RESEARCH_ONLY])))
-    real = list(_competing([each for each in cases if each[0].source in RESEARCH_ONLY]))
-    return _adjusted(weights, real) if real else weights
+    if not any(case.source in RESEARCH_ONLY for case, _ in cases):
+        return weights
+    return _adjusted(
+        weights, list(_competing([each for each in cases if each[0].source in (*RESEARCH_ONLY, *MANUALS)]))
+    )
 
 
 def cross_validate(cases: Sequence[tuple[Example, Sequence[Confirmed]]]) -> None:
     """Prints the results of one round, with each sentence weighed by confirming weights that were fitted without it."""
     folds = [fit_confirming([each for at, each in enumerate(cases) if at % _FOLDS != fold]) for fold in range(_FOLDS)]
-    ranked = [corrections(some, RankerWeights({}, {}, folds[at % _FOLDS], 0)) for at, (_, some) in enumerate(cases)]
+    ranked = [corrections(some, RankerWeights({}, {}, folds[at % _FOLDS])) for at, (_, some) in enumerate(cases)]
     counts: Mapping[str, Mapping[float, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for (case, _), some in zip(cases, ranked, strict=True):
         for threshold in *_THRESHOLDS, SURE:
-            (proof := Proof(case.written)).accept(some, threshold)
-            right = sum(case.is_mended_by(finding.edit) for finding in proof.findings)
+            accept(draft := Draft(case.written), some, threshold)
+            right = sum(case.is_mended_by(finding.edit) for finding in draft.findings)
             faults = len(case.marked) or case.written != case.right
             counts[case.source][threshold].update(
                 faults=faults,
-                mended=right if case.marked else faults and applied(case.written, proof.findings).text == case.right,
-                changed=bool(proof.findings),
+                mended=right if case.marked else faults and applied(case.written, draft.findings).text == case.right,
+                changed=bool(draft.findings),
                 sound=not faults,
-                alarms=not faults and bool(proof.findings),
-                findings=len(proof.findings),
+                alarms=not faults and bool(draft.findings),
+                findings=len(draft.findings),
                 right=right,
             )
     print(f"Mended, F1, sound sentences changed and findings that are right, at {(*_THRESHOLDS, SURE)}:")
@@ -207,14 +196,14 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("cache", type=Path, help="folder that keeps the model's output between runs")
     parser.add_argument("--root", type=Path, default=Path("/"), help="where Debian's packages are installed")
-    parser.add_argument("--language", choices=list(_LEAST_CONFIDENCE), action="append")
+    parser.add_argument("--language", choices=list(_LEAST_EVIDENCE), action="append")
     given = parser.parse_args()
-    for language in given.language or _LEAST_CONFIDENCE:
+    for language in given.language or _LEAST_EVIDENCE:
         scorer = pppl.load(language).through(PassCache(given.cache / f"{language}.db"))
-        cases = examples(given.data, given.root, language)
-        weights, confirmed = gather(Checking((scorer,)).ranker(language), cases, _LEAST_EVIDENCE[language])
+        cases = examples(given.data, given.root, language, task := Checking((scorer,)))
+        weights, confirmed = gather(task.ranker(language), cases, _LEAST_EVIDENCE[language])
         cross_validate(both := list(zip(cases, confirmed, strict=True)))
-        weights = replace(weights, confirming=fit_confirming(both), least_confidence=_LEAST_CONFIDENCE[language])
+        weights = replace(weights, confirming=fit_confirming(both))
         stored = json.loads(OUTPUT.read_text("utf-8")) | {language: asdict(weights)}
         OUTPUT.write_text(json.dumps(stored, indent=1, ensure_ascii=False) + "\n", "utf-8")
 

@@ -1,8 +1,11 @@
 import json
+import os
 
 import docx
 import pandas
 import pytest
+
+from pppl.jobs import fixing
 
 PAGE = (
     "---\r\ntitle: Teh\r\n---\r\n# Instalation Guide\r\n\r\n"
@@ -108,3 +111,84 @@ def test_a_file_with_damaged_bytes_is_reported_and_not_rewritten(command, tmp_pa
 def test_only_a_file_can_be_mended(command, flag):
     ran = command("check", "--text", "a", flag)
     assert (ran.status, f"{flag} needs a file" in ran.err) == (2, True)
+
+
+TYPO, RIGHT = "I recieved your letter.\n", "I received your letter.\n"
+
+
+def findings(ran):
+    return [finding for line in ran.out.splitlines() for finding in json.loads(line)["findings"]]
+
+
+def test_a_finding_is_called_fixed_only_once_it_is_written(command, tmp_path, monkeypatch):
+    def full_for_a(path, *rest, replacing=fixing.replacing):
+        if path.name == "a.md":
+            raise OSError(28, os.strerror(28))
+        return replacing(path, *rest)
+
+    monkeypatch.setattr(fixing, "replacing", full_for_a)
+    for name in "a.md", "b.md":
+        (tmp_path / name).write_text(TYPO)
+    ran = command("check", tmp_path, "--fix")
+    assert [finding["fixed"] for finding in findings(ran)] == [False, True]
+    assert (ran.status, "a.md was not mended. No space left" in ran.err) == (2, True)
+    assert [(tmp_path / name).read_text() for name in ("a.md", "b.md")] == [TYPO, RIGHT]
+
+
+def test_a_damaged_file_or_one_named_twice_does_not_stop_the_others(command, tmp_path):
+    (tmp_path / "a.docx").write_text("not a package")
+    (tmp_path / "b.md").write_bytes(b"\xff\xfd\xff\n")
+    (tmp_path / "package.json").write_text("{}")
+    for name in "c.md", "e.md":
+        (tmp_path / name).write_text(TYPO)
+    (tmp_path / "d.md").symlink_to(tmp_path / "c.md")
+    ran = command("check", tmp_path, tmp_path / "d.md", "--fix")
+    failed = [record["file"] for record in map(json.loads, ran.out.splitlines()) if "error" in record]
+    assert (ran.status, failed) == (1, [str(tmp_path / "a.docx"), str(tmp_path / "b.md")])
+    assert [(tmp_path / name).read_text() for name in ("c.md", "e.md")] == [RIGHT, RIGHT]
+
+
+def test_a_report_in_a_file_says_what_was_fixed(command, page):
+    assert command("check", page, "--fix", "-o", report := page.with_name("a.json")).status == 0
+    assert [each["fixed"] for record in json.loads(report.read_text()) for each in record["findings"]] == [True] * 3
+
+
+@pytest.mark.parametrize("name", ["a.rst", "a.py", "Makefile", "requirements.txt"])
+def test_a_file_in_another_language_is_mended_only_as_plain_text(command, tmp_path, name):
+    (path := tmp_path / name).write_text(TYPO)
+    (other := tmp_path / "b.md").write_text(TYPO)
+    for files in [path], [path, other]:
+        ran = command("check", *files, "--fix")
+        assert (ran.status, "--input-format txt" in ran.err, path.read_text()) == (2, True, TYPO)
+    assert command("check", path, "--fix", "--input-format", "txt").status == 0
+    assert (path.read_text(), other.read_text()) == (RIGHT, RIGHT)
+
+
+def test_a_heading_that_another_page_links_to_is_listed_and_left(command, tmp_path):
+    (page := tmp_path / "a.md").write_text(text := "# Instalation Guide\n")
+    (tmp_path / "b.md").write_text("Read [the guide](a.md#instalation-guide).\n")
+    ran = command("check", tmp_path, "--fix", "--exit-code", "--format", "table")
+    assert (ran.status, "mend by hand" in ran.out, page.read_text()) == (3, True, text)
+
+
+def test_settings_set_the_least_confidence_and_a_flag_overrides_them(command, tmp_path):
+    (path := tmp_path / "a.md").write_text("She go to school. Ask Lumeo about the leter.\n")
+    (tmp_path / "pyproject.toml").write_text('[tool.pppl.check]\nmin-confidence = 0.97\nwords = ["leter"]')
+    assert command("check", path, "--exit-code").status == 0
+    ran = command("check", path, "--exit-code", "--min-confidence", "0.4")
+    assert (ran.status, [finding["original"] for finding in findings(ran)]) == (3, ["go"])
+
+
+def test_a_document_may_be_given_as_a_text(command):
+    ran = command("check", "--document-format", "markdown", "--text", f"{TYPO}\n    the the leter")
+    assert [finding["original"] for finding in findings(ran)] == ["recieved"]
+
+
+def test_the_report_shows_a_doubled_words_twin_on_the_line_above(command, page):
+    assert "it on the [the ]first day." in command("check", page, "--format", "html").out
+
+
+def test_a_finding_that_runs_on_into_the_next_line_has_both_in_its_record(command, tmp_path):
+    (path := tmp_path / "a.md").write_text("明天我们一去\n起公园玩。\n")
+    (record,) = map(json.loads, command("check", path).out.splitlines())
+    assert (record["line"], record["corrected"]) == (1, "明天我们一起\n去公园玩。")

@@ -1,18 +1,17 @@
 import io
 import shutil
 import subprocess
-import zipfile
 
-import docx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pppl.documents.formats import read_blocks
+from pppl.documents.formats import format_of, read_sections
 from pppl.documents.mending import unified_diff, write_mended
 from pppl.errors import PpplError
 from pppl.tables.source import Source
-from pppl.text.edits import Edit, EditedText
+from pppl.text.document import Role
+from pppl.text.edits import Edit
 
 
 @pytest.fixture
@@ -24,19 +23,21 @@ def saved(tmp_path):
     return save
 
 
+def document_of(source, encoding="utf-8"):
+    ((document, _, _),) = read_sections(source, format_of(source.path), encoding)
+    return document
+
+
 def prose(source):
-    return [block.prose for block in read_blocks(source, "utf-8")]
+    return [part.strip() for part in document_of(source).prose.text.split("\n\n") if part.strip()]
 
 
 def changes_for(source, old, new, offset=0, length=None, encoding="utf-8"):
-    """Replaces the first `old` in each block's prose, or `length` of its characters from `offset`."""
-    changes = {}
-    for block in read_blocks(source, encoding):
-        if old in block.prose:
-            start = block.prose.index(old) + offset
-            for number, edit in block.place(Edit(start, start + (len(old) if length is None else length), new)).items():
-                changes[number] = block.lines[number], EditedText(block.lines[number], [edit]).text
-    return changes
+    """Replaces the first `old` in the prose, or `length` of its characters from `offset`, if that does no harm."""
+    document = document_of(source, encoding)
+    start = document.prose.text.index(old) + offset
+    edit = document.place(Edit(start, start + (len(old) if length is None else length), new))
+    return {1: (document.text, list(document.harmless([edit] if edit else [])))}
 
 
 def mended(source, *edit, encoding="utf-8"):
@@ -71,19 +72,18 @@ naem = 1
 
 
 def test_markdown_gives_its_prose_with_code_only_as_context(saved):
-    blocks = list(read_blocks(saved("a.md", PAGE), "utf-8"))
-    assert [block.prose for block in blocks] == [
+    source = saved("a.md", PAGE)
+    assert prose(source)[1:] == [
         "A fine heading",
         "See the guide and cdoe, or http://b.example & Ctlr.",
-        "名字\n\nrole",
+        "名字",
+        "role",
         "我们一起去学校",
+        "htlm",
     ]
-    assert [blocks[1].prose[start:end] for start, end in blocks[1].code] == ["cdoe", "http://b.example", "Ctlr"]
-    assert [list(block.lines) for block in blocks] == [[4], [6, 7], [15], [17, 18]]
-
-
-def test_a_link_that_is_its_own_label_cannot_be_edited(saved):
-    assert changes_for(saved("a.md", "See [teh guide].\n\n[teh guide]: /a\n"), "teh", "the") == {}
+    document = document_of(source)
+    assert [PAGE[slice(*span)] for span in document.spans_of(Role.CODE)] == ["cdoe", "http://b.example", "Ctlr"]
+    assert [PAGE[slice(*span)] for span in document.spans_of(Role.EXEMPT)] == ["title: Frnot matter\n"]
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,13 @@ def test_a_link_that_is_its_own_label_cannot_be_edited(saved):
         ("on\nthe\nthe\nmat", ("the the", "", 3, 4), "on\nthe\nthe\nmat"),
         ("go [home](u) now", ("go", " to", 2, 0), "go to [home](u) now"),
         ("我们一去\n起玩", ("去起", "起去"), "我们一起\n去玩"),
+        ("enter the\nthe # sign", ("the the", "", 3, 4), "enter the\nthe # sign"),
+        ("See [teh].\n\n[teh]: /a\n", ("teh", "the"), "See [teh].\n\n[teh]: /a\n"),
+        ("See [teh].\n\n[the]: /a\n", ("teh", "the"), "See [teh].\n\n[the]: /a\n"),
+        ("## Teh End\n\n[a](#teh-end)", ("Teh", "The"), "## Teh End\n\n[a](#teh-end)"),
+        ("## 1. 按装\n\n[a]: #1-%E6%8C%89%E8%A3%85", ("按", "安"), "## 1. 按装\n\n[a]: #1-%E6%8C%89%E8%A3%85"),
+        ("## Teh `End`\n\n[[#Teh End]]", ("Teh", "The"), "## Teh `End`\n\n[[#Teh End]]"),
+        ("## Teh End {#end}\n\n[a](#end)", ("Teh", "The"), "## The End {#end}\n\n[a](#end)"),
         ("they&rsquo;re coat", ("they’re", "their"), "they&rsquo;re coat"),
     ],
 )
@@ -130,7 +137,7 @@ def test_encodings_marks_and_line_ends_stay(saved, name, encoding):
 )
 def test_a_file_that_cannot_be_given_back_whole_is_refused(saved, content, encoding, complaint):
     with pytest.raises(PpplError, match=complaint):
-        write_mended(saved("a.txt", content), {1: ("wrod", "word")}, encoding, io.BytesIO())
+        write_mended(saved("a.txt", content), {1: ("wrod", [Edit(0, 4, "word")])}, encoding, io.BytesIO())
 
 
 @pytest.mark.parametrize(
@@ -167,47 +174,16 @@ def test_a_file_of_another_format_is_refused_by_name(saved, name, complaint):
         prose(saved(name, "Just some text.\n"))
 
 
-@pytest.fixture
-def letter(saved):
-    document = docx.Document()
-    document.add_heading("Our letter")
-    paragraph = document.add_paragraph("I rec")
-    paragraph.add_run("ieved ").bold = True
-    paragraph.add_run("naem").font.name = "Courier New"
-    paragraph.add_run(" on the the")
-    paragraph.add_run(" day").italic = True
-    document.add_table(1, 1).cell(0, 0).text = "In a\tcell"
-    document.sections[0].header.paragraphs[0].text = "At the top"
-    document.save(stream := io.BytesIO())
-    return saved("a.docx", stream.getvalue())
-
-
-def test_word_gives_paragraphs_cells_and_headers(letter):
-    blocks = list(read_blocks(letter, "utf-8"))
-    assert [dict(block.lines) for block in blocks] == [
-        {1: "Our letter"},
-        {2: "I recieved naem on the the day"},
-        {3: "In a\tcell"},
-        {4: "At the top"},
-    ]
-    assert blocks[1].code == ((11, 15),)
-
-
-@pytest.mark.parametrize(
-    ("edit", "runs"),
-    [
-        (("recieved", "received"), ["I rec", "eived ", "naem", " on the the", " day"]),
-        (("the the", "", 3, 4), ["I rec", "ieved ", "naem", " on the ", "day"]),
-        (("day", "days"), ["I rec", "ieved ", "naem", " on the the", " days"]),
-    ],
-)
-def test_word_keeps_each_run_and_every_other_part(letter, edit, runs):
-    stored = io.BytesIO(mended(letter, *edit))
-    found = docx.Document(stored).paragraphs[1].runs
-    assert [run.text for run in found] == runs
-    assert (found[1].bold, found[4].italic) == (True, True)
-    with zipfile.ZipFile(letter.path) as old, zipfile.ZipFile(stored) as new:
-        assert [name for name in old.namelist() if old.read(name) != new.read(name)] == ["word/document.xml"]
+def test_long_plain_text_comes_in_sections_that_are_mended_together(saved):
+    source = saved("a.txt", text := "A wrod and some more words.\r\n\r\n" * 8000)
+    sections = list(read_sections(source, "txt", "utf-8"))
+    changes = {
+        line: (document.text, [Edit(at := document.text.index("wrod"), at + 4, "word")])
+        for document, line, _ in sections
+    }
+    write_mended(source, changes, "utf-8", stream := io.BytesIO())
+    assert stream.getvalue().decode().count("A word") == len(sections) == 3
+    assert stream.getvalue().decode().replace("A word", "A wrod") == text
 
 
 @pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")

@@ -128,6 +128,70 @@ def test_suggestions_are_in_the_texts_own_script(real, text, meant):
     assert [suggestion.text for suggestion in finding.suggestions] == meant
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- `regroup` regroup the files",
+        "Jobs are sent with [submitit](https://a.example/b/submitit) to the cluster.",
+        "Please update the readme when you are done.\n\n```\nvim README.md\n```",
+        "Each subdiagnostic has a span.\n\n    #[derive(Subdiagnostic)]",
+        "There is a TODO for this in the source.",
+        "Call the function with the `the` argument.",
+    ],
+)
+def test_a_word_that_is_also_code_is_a_name(real, text):
+    result = checked(real("auto"), text, format="markdown")
+    assert (result.findings, result.error) == ([], None)
+
+
+@pytest.mark.parametrize("format", [None, "markdown"])
+def test_fenced_code_is_left_alone(real, format):
+    text = "We recieved your order.\n\n```\nprint the the leter\n\nend\n```\n"
+    assert checked(real("auto"), text, format=format).corrected == text.replace("recieved", "received")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Then enter the\nthe # sign on the keypad.",
+        "The cat sat on *the* *the* mat.",
+        "## Instalation Guide\n\nRead [the guide](#instalation-guide) first.",
+    ],
+)
+def test_a_finding_that_would_do_harm_is_listed_and_not_taken(real, text):
+    result = checked(real("auto"), text, format="markdown")
+    (finding,) = result.findings
+    assert (result.corrected, finding.fixable, finding.original) == (text, False, text[finding.start : finding.end])
+
+
+def test_the_part_of_a_document_that_was_not_read_is_named(real):
+    french = "Nous avons mangé chez notre voisin hier soir."
+    result = checked(real("auto"), text := f"We *recieved* your order.\n\n> {french}\n", format="markdown")
+    assert [text[start:end] for start, end, _ in result.unread] == [french]
+    assert (bool(result.error), len(result.findings)) == (True, 1)
+
+
+def test_the_least_confidence_can_be_raised_and_lowered(real):
+    text = "She go to school. I recieved your letter. It is a pretty small matter for the people of this town."
+    low, usual, high = (checked(real("auto"), text, min_confidence=each).findings for each in (0.001, None, 0.95))
+    assert len(low) > len(usual) > len(high) == 1
+
+
+@pytest.mark.parametrize("wrong", [{"format": "rst"}, {"min_confidence": 90}, {"min_confidence": "high"}])
+def test_a_wrong_option_is_refused_by_name(bert, wrong):
+    with pytest.raises(pppl.PpplError, match=next(iter(wrong))):
+        checked(bert, "a", **wrong)
+
+
+def test_the_library_mends_a_file_as_the_command_does(real, tmp_path):
+    (path := tmp_path / "a.md").write_text(text := "I recieved your `leter`.\n")
+    (result,) = pppl.check_file(real("auto"), tmp_path)
+    assert (result.file, result.findings[0].fixed, path.read_text()) == (str(path), False, text)
+    pppl.check_file(real("auto"), path, copy := tmp_path / "b.md")
+    (result,) = pppl.check_file(real("auto"), path, fix=True)
+    assert (result.findings[0].fixed, path.read_text(), copy.read_text()) == (True, *["I received your `leter`.\n"] * 2)
+
+
 def test_a_string_is_not_taken_for_a_list_of_letters_to_ignore(bert):
     with pytest.raises(pppl.PpplError, match="list"):
         pppl.check(bert, ["a"], ignore="name")

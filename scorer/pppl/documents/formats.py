@@ -1,28 +1,57 @@
-"""The formats of documents, and which one a file has."""
+"""The formats of documents, which one a file has, and reading it."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Set
 from contextlib import contextmanager
-from itertools import groupby
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal, get_args
 
-from pppl.documents import markdown, plain_text, subtitles, word
-from pppl.documents.blocks import Block
-from pppl.errors import PpplError
+import regex
+
+from pppl.documents import markdown, plain_text, subtitles
+from pppl.documents.word import WordFile
+from pppl.errors import Option, PpplError
 from pppl.files import decompressed, extension
 from pppl.tables.lines import Line, Lines
 from pppl.tables.source import Source
+from pppl.text.document import Document
 
-_MARKED_UP = {"srt": subtitles.blocks, **dict.fromkeys(("md", "markdown", "mdown", "mkd", "mdx"), markdown.blocks)}
-_WORD = ("docx", "dotx")
+TextFormat = Literal["markdown", "mdx", "srt", "txt"]
+DocumentFormat = TextFormat | Literal["docx"]
+
+_FORMATS: dict[str, DocumentFormat] = {
+    **dict.fromkeys(("md", "markdown", "mdown", "mkd", "qmd", "rmd"), "markdown"),
+    "mdx": "mdx",
+    "srt": "srt",
+    "txt": "txt",
+    "docx": "docx",
+    "dotx": "docx",
+}
+_READ_BY_PROGRAMS = regex.compile(
+    r"(?i)(?:CMakeLists|robots|(?:.*[._-])?(?:requirements|constraints)(?:[._-].*)?)\.txt"
+)
+_LONGEST = 4_000_000  # Characters of a document that is parsed whole.
+SECTION = 100_000  # Characters of plain text, after which a blank line starts another section.
 
 
-def is_word(path: Path) -> bool:
-    return extension(path) in _WORD
+Section = tuple[Document | None, int, PpplError | None]
+"""A document or else an error, with the number of the first line."""
 
 
-def has_markup(path: Path) -> bool:
-    return is_word(path) or extension(path) in _MARKED_UP
+def format_of(path: Path) -> DocumentFormat | None:
+    return None if _READ_BY_PROGRAMS.fullmatch(path.name) else _FORMATS.get(extension(path))
+
+
+def parsed(text: str, format: DocumentFormat, linked: Set[str] = frozenset()) -> Document:
+    """`linked` holds the fragments by which other files point to headings."""
+    if format not in get_args(TextFormat):
+        raise PpplError(Option("format"), f" must be one of {', '.join(get_args(TextFormat))}, not {format!r}.")
+    if len(text) > _LONGEST:
+        raise PpplError(f"The document is over the limit of {_LONGEST:,} characters. Split it.")
+    if format in ("srt", "txt"):
+        return Document(text, subtitles.roles(text) if format == "srt" else plain_text.roles(text))
+    parse = partial(markdown.roles, is_mdx=format == "mdx", linked=linked)
+    return Document(text, parse(text), parse)
 
 
 @contextmanager
@@ -38,16 +67,37 @@ def opened(source: Source) -> Iterator[IO[bytes]]:
         raise PpplError(f"{place}: ", *error.parts) from None
 
 
-def read_blocks(source: Source, encoding: str) -> Generator[Block | Line]:
-    """Plain text is streamed, and a line of it that cannot be read is given as it is. Markup is parsed whole."""
+def read_sections(
+    source: Source, format: DocumentFormat, encoding: str, linked: Set[str] = frozenset()
+) -> Generator[Section]:
+    """Plain text is streamed, and a line of it that cannot be read fails alone. Any other document is one section."""
     with opened(source) as stream:
-        if is_word(source.path):
-            yield from word.blocks(stream.read())
-        elif parse := _MARKED_UP.get(extension(source.path)):
-            yield from parse(map(_numbered, Lines(stream, source.name, encoding)))
+        if format == "docx":
+            yield WordFile(stream.read()).document(), 1, None
+        elif format == "txt":
+            yield from _plain_sections(Lines(stream, source.name, encoding))
         else:
-            for is_sound, lines in groupby(Lines(stream, source.name, encoding), key=lambda line: not line.problem):
-                yield from plain_text.blocks(map(_numbered, lines)) if is_sound else lines  # noqa: B031
+            texts, size = [], 0
+            for line in Lines(stream, source.name, encoding):
+                texts.append(sound(line))
+                if (size := size + len(line.raw)) > _LONGEST:
+                    break
+            yield parsed("".join(texts), format, linked), 1, None
+
+
+def _plain_sections(lines: Lines) -> Iterator[Section]:
+    first, text = 1, ""
+    for line in lines:
+        is_full = len(text) > (SECTION if line.raw.isspace() else 2 * SECTION)
+        if line.problem or is_full:
+            yield Document(text, plain_text.roles(text)), first, None
+            first, text = line.number, ""
+        if line.problem:
+            yield None, line.number, PpplError(line.problem)
+            first += 1
+        else:
+            text += line.raw
+    yield Document(text, plain_text.roles(text)), first, None
 
 
 def sound(line: Line) -> str:
@@ -55,7 +105,3 @@ def sound(line: Line) -> str:
     if line.problem:
         raise PpplError(line.problem, line=line.number)
     return line.raw
-
-
-def _numbered(line: Line) -> tuple[int, str]:
-    return line.number, sound(line).rstrip("\r\n")

@@ -3,23 +3,37 @@
 import difflib
 import hashlib
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO
 
-from pppl.documents import word
-from pppl.documents.blocks import CHANGED_MEANWHILE, Changes
-from pppl.documents.formats import is_word, opened, sound
+from pppl.documents.formats import opened, sound
+from pppl.documents.word import WordFile
 from pppl.errors import PpplError
 from pppl.tables.lines import Lines
 from pppl.tables.source import Source
+from pppl.text.edits import Edit, EditedText
+
+CHANGED_MEANWHILE = "It changed while it was being checked. Run the same command again."
+Changes = Mapping[int, tuple[str, Sequence[Edit]]]
+"""By the number of a line: the text that starts there, which may be many lines, and the edits of that text."""
+
+
+def write_mended_word(source: Source, changes: Changes, target: IO[bytes]) -> None:
+    with opened(source) as stream:
+        file = WordFile(stream.read())
+        text = file.document().text
+        old, edits = changes.get(1, (text, ()))
+        if old != text:
+            raise PpplError(CHANGED_MEANWHILE)
+        mended = file.mended(edits)
+        if WordFile(mended).document().text != EditedText(old, edits).text:
+            raise PpplError("Its mended form would not read as it should. Make the changes in Word.")
+        target.write(mended)
 
 
 def write_mended(source: Source, changes: Changes, encoding: str, target: IO[bytes]) -> None:
     """Raises rather than lose a byte, so `target` should be a draft."""
     with opened(source) as stream:
-        if is_word(source.path):
-            target.write(word.mended(stream.read(), changes))
-            return
         lines, read_back = Lines(stream, source.name, encoding), hashlib.sha256()
         try:
             for old, new in _old_and_new(lines, changes):
@@ -37,21 +51,19 @@ def _old_and_new(lines: Lines, changes: Changes) -> Iterator[tuple[str, str]]:
     yield lines.byte_order_mark, lines.byte_order_mark
     remaining = iter(lines)
     for line in remaining:
-        text, (old, new) = sound(line), changes.get(line.number, ("", ""))
+        text, (old, edits) = sound(line), changes.get(line.number, ("", ()))
         while len(text) < len(old) and (further := next(remaining, None)):
             text += sound(further)
         if not text.startswith(old):
             raise PpplError(CHANGED_MEANWHILE)
-        yield text, new + text[len(old) :]
+        yield text, EditedText(text, edits).text
 
 
-def unified_diff(source: Source, changes: Changes, encoding: str) -> tuple[str, str]:
-    """The diff, and the encoding in which `patch` can apply it. A Word file's has a line for each paragraph."""
-    with opened(source) as stream:
-        if is_word(source.path):
-            numbered, codec = enumerate(word.paragraphs(stream.read()), 1), "utf-8"
-            pairs = [(f"{text}\n", f"{changes.get(number, (text, text))[1]}\n") for number, text in numbered]
-        else:
+def unified_diff(source: Source, changes: Changes, encoding: str | None) -> tuple[str, str]:
+    """The diff, and the encoding in which `patch` can apply it. A file with no encoding is shown as it was read."""
+    pairs, codec = [(old, EditedText(old, edits).text) for old, edits in changes.values()], "utf-8"
+    if encoding:
+        with opened(source) as stream:
             lines = Lines(stream, source.name, encoding)
             codec = "utf-8" if lines.codec.startswith("utf") else lines.codec
             pairs = list(_old_and_new(lines, changes))

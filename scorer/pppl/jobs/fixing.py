@@ -1,78 +1,134 @@
 """Making the changes that a check is sure of: in the file itself, in a copy, or as a diff."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO, NamedTuple
+from pathlib import Path
+from typing import IO
 
-from pppl.documents.blocks import CHANGED_MEANWHILE, Changes
-from pppl.documents.mending import unified_diff, write_mended
-from pppl.errors import PpplError
-from pppl.files import replacing
-from pppl.jobs.entries import Input, read_texts
+from pppl.documents.formats import DocumentFormat, TextFormat, format_of
+from pppl.documents.mending import CHANGED_MEANWHILE, Changes, unified_diff, write_mended, write_mended_word
+from pppl.errors import Option, PpplError
+from pppl.files import check_output, replacing
+from pppl.jobs.entries import Entry, Input, read_texts
+from pppl.options import option
+from pppl.reports.table import printable
 from pppl.tables.editing import with_text
 from pppl.tables.formats import named_format, write_rows
 from pppl.tables.options import InputOptions
 from pppl.tables.source import Source
 from pppl.tables.table import Row, in_batches
+from pppl.tables.texts import Text
+from pppl.tasks.check import Checked
+from pppl.text.edits import Edit, EditedText
+
+Reviewed = tuple[Entry, Checked]
 
 
-class Change(NamedTuple):
-    file: str
-    line: int
-    column: Sequence[str] | None
-    """Of a table; None in a document."""
-    old: str
-    new: str
+@dataclass(frozen=True, kw_only=True)
+class ProseOptions(InputOptions):
+    """How a file is read."""
+
+    document_format: TextFormat | None = option(None, "For a document whose name does not say, or standard input.")
+
+    def format_of(self, source: Source) -> DocumentFormat | None:
+        return self.document_format or (None if self.input_format else format_of(source.path))
+
+    def is_input(self, path: Path) -> bool:
+        """Of a file in a folder. Most tables there hold no prose, so they must be asked for."""
+        table = named_format(path)
+        if self.input_format not in (None, "txt"):
+            return table == self.input_format
+        return table not in (None, "txt") if self.column else format_of(path) is not None
 
 
-def by_file(changes: Iterable[Change]) -> dict[str, list[Change]]:
-    grouped = defaultdict(list)
-    for change in changes:
-        grouped[change.file].append(change)
-    return grouped
+def mark_fixed(results: list[Reviewed]) -> list[Reviewed]:
+    for _, checked in results:
+        checked.findings = [finding._replace(fixed=finding.is_sure) for finding in checked.findings]
+    return results
+
+
+def _sure_edits(results: Iterable[Reviewed]) -> Iterator[tuple[Entry, str, list[Edit]]]:
+    for entry, checked in results:
+        if edits := [finding.edit for finding in checked.findings if finding.is_sure]:
+            yield entry, checked.text, edits
 
 
 @dataclass(frozen=True)
 class Fixing:
     source: Source
-    reading: InputOptions
+    reading: ProseOptions
 
     @property
-    def has_lines(self) -> bool:
-        """A table of another kind can only be written anew, from its rows."""
-        return (self.reading.input_format or named_format(self.source.path)) not in ("json", "parquet", "xlsx")
+    def _table_without_lines(self) -> str | None:
+        """Its format, if it is one that can only be written anew, from its rows."""
+        format = self.reading.input_format or named_format(self.source.path)
+        return format if format in ("json", "parquet", "xlsx") and not self.reading.document_format else None
 
-    def in_place(self, changes: Sequence[Change]) -> None:
+    @property
+    def _is_word(self) -> bool:
+        return self.reading.format_of(self.source) == "docx"
+
+    def check_format(self) -> None:
+        is_table = self.reading.input_format or named_format(self.source.path) not in (None, "txt")
+        if not is_table and not self.reading.format_of(self.source):
+            advice = "If all of it is prose, pass ", Option("input_format", "txt"), "."
+            raise PpplError(f"pppl cannot tell the prose of {self.source.name} from its code or markup. ", *advice)
+
+    def check_mendable(self, option: str) -> None:
+        """With the option `fix` or `diff`."""
+        asked = Option(option, True)
+        if self.source.texts or self.source.is_pipe:
+            raise PpplError(asked, " needs a file. For other text, the JSON report has it corrected.")
+        self.check_format()
+        if (format := self._table_without_lines) and (option == "diff" or format != "parquet"):
+            raise PpplError(
+                f"{self.source.name} can only be written anew, from its rows, so ",
+                *(asked, " does not apply. For a mended copy, give ", Option("output"), " the same extension."),
+            )
+        if option == "fix":
+            check_output(self.source.path, option="fix")
+
+    def in_place(self, results: list[Reviewed]) -> None:
+        self.check_mendable("fix")
         with replacing(self.source.path) as stream:
-            self.write(changes, stream)
+            self.write(results, stream)
+        mark_fixed(results)
 
-    def write(self, changes: Sequence[Change], stream: IO[bytes]) -> None:
-        if self.has_lines:
-            write_mended(self.source, self._of_lines(changes), self.reading.encoding, stream)
-            return
+    def write(self, results: Sequence[Reviewed], stream: IO[bytes]) -> None:
+        if self._is_word:
+            write_mended_word(self.source, self._changes(results), stream)
+        elif not self._table_without_lines:
+            write_mended(self.source, self._changes(results), self.reading.encoding, stream)
+        else:
+            with read_texts(self.reading)(self.source) as table:
+                assert table.layout.format
+                write_rows(table.layout.format, table.layout, (new for _, new in self._rows(table, results)), stream)
+
+    def diff(self, results: Sequence[Reviewed], is_shown: bool) -> bytes:
+        """In the encoding that `patch` needs, unless it is shown on a terminal."""
+        self.check_mendable("diff")
+        diff, codec = unified_diff(
+            self.source, self._changes(results), None if self._is_word else self.reading.encoding
+        )
+        if is_shown:
+            return "\n".join(map(printable, diff.replace("\r\n", "\n").split("\n"))).encode()
+        return diff.encode(codec, "replace")
+
+    def _changes(self, results: Sequence[Reviewed]) -> Changes:
+        if not any(isinstance(entry.origin, Text) for entry, _ in results):
+            return {entry.line or 1: (text, edits) for entry, text, edits in _sure_edits(results)}
         with read_texts(self.reading)(self.source) as table:
-            assert table.layout.format
-            write_rows(table.layout.format, table.layout, (new for _, new in self._rows(table, changes)), stream)
+            changed = ((old, new) for old, new in self._rows(table, results) if old != new)
+            return {old.line: (old.raw, [Edit(0, len(old.raw), new.raw)]) for old, new in changed if old.line}
 
-    def diff(self, changes: Sequence[Change]) -> tuple[str, str]:
-        """With its encoding."""
-        return unified_diff(self.source, self._of_lines(changes), self.reading.encoding)
-
-    def _of_lines(self, changes: Sequence[Change]) -> Changes:
-        if all(change.column is None for change in changes):
-            return {change.line: (change.old, change.new) for change in changes}
-        with read_texts(self.reading)(self.source) as table:
-            return {old.line: (old.raw, new.raw) for old, new in self._rows(table, changes) if old.line and old != new}
-
-    def _rows(self, table: Input, changes: Sequence[Change]) -> Iterator[tuple[Row, Row]]:
+    def _rows(self, table: Input, results: Sequence[Reviewed]) -> Iterator[tuple[Row, Row]]:
         """Each row as it is, and as it is to be."""
-        by_cell = {(change.line, tuple(change.column or ())): change for change in changes}
+        by_cell = {(entry.line, entry.origin.path): (text, edits) for entry, text, edits in _sure_edits(results)}
         for entries in in_batches(table.entries, len(table.text_columns)):
             row = entries[0].origin.row
             for entry in entries:
                 if change := by_cell.get((row.line, entry.origin.path)):
-                    if change.old != entry.origin.text:
+                    if change[0] != entry.origin.text:
                         raise PpplError(f"{self.source.name}: {CHANGED_MEANWHILE}")
-                    row = with_text(table.layout, row, entry.origin.path, change.new)
+                    row = with_text(table.layout, row, entry.origin.path, EditedText(*change).text)
             yield entries[0].origin.row, row

@@ -32,6 +32,7 @@ from pppl.tasks.typos.sounds import homophones, sound_alike, sound_distance
 from pppl.tasks.typos.unihan import entry, is_simplified, is_traditional, likeness
 from pppl.text.characters import HAN
 from pppl.text.edits import Edit
+from pppl.types import Span
 
 masking: Masking = "token"
 
@@ -179,7 +180,8 @@ def _other_words(
     same_keys = homophones(written) if rjieba.has_word(written) else []
     for meant in dict.fromkeys([*same_keys, *filter(rjieba.has_word, map("".join, product(*alike)))]):
         logprob = _in_place(meant, *hidden)
-        if logprob > total(hidden) + CANDIDATE_MARGIN * (meant in same_keys) and all(map(suits, meant)):
+        margin = CANDIDATE_MARGIN if meant in same_keys else 0
+        if logprob > total(hidden) + margin and all(map(suits, meant)):
             edit = Edit(left.start, right.end, meant)
             features = {
                 **likelihood_features(logprob, total(hidden)),
@@ -219,9 +221,13 @@ def _lexical_features(text: str, edit: Edit) -> Features:
     return {"unigram gain": gain, "completes a word": completes, "gain from completing": completes * gain}
 
 
-def recurring_forms(text: str, candidate: Candidate) -> Iterator[str]:
-    """Each run of three characters that holds the candidate."""
-    start, end, _ = candidate.edit
+def is_habit(candidate: Candidate, written: str) -> bool:
+    return False
+
+
+def forms_at(text: str, span: Span) -> Iterator[tuple[str, float]]:
+    """Each run of three characters that holds the span."""
+    start, end = span
     for first in range(max(0, max(end, start + 1) - 3), min(start, end - 1) + 1):
         if len(written := text[first : first + 3]) == 3 and _ALL_HAN.fullmatch(written):
-            yield written
+            yield written, 0

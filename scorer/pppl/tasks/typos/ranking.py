@@ -5,14 +5,15 @@ scoring their surroundings before and after the edit, and those that would mend 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pppl.query import Query
 from pppl.score import Score, TokenScore
 from pppl.scorer import Scorer
-from pppl.tasks.typos.recurrence import count_places, is_established
+from pppl.tasks.typos.findings import Finding, applied
+from pppl.tasks.typos.recurrence import recurrences, support
 from pppl.tasks.typos.slips import Candidate, Features, Probe, Rules, ScreenedText, overlaps, total
 from pppl.tasks.typos.weights import RankerWeights, evidence
 from pppl.text.edits import Edit, EditedText
@@ -35,24 +36,33 @@ _UNKNOWN_SHARE = 0.5
 
 @dataclass
 class Draft:
-    """A short text on its way through the passes."""
+    """A short text on its way through the rounds, and what has been found in it so far."""
 
     written: str
-    protected: Sequence[Span] = ()
+    left_alone: Sequence[Span] = ()
     document: str = ""
     """The text around it, itself included."""
+    names: Set[str] = frozenset()
+    """The words that the document also uses in code."""
     context: str = ""
     """What precedes it, for the model to see while it screens."""
+    findings: list[Finding] = field(default_factory=list)
     error: str | None = None
     candidates: list[Candidate] = field(default_factory=list)
+    """Those of the latest round, as edits of `mended`."""
+
+    @property
+    def mended(self) -> EditedText:
+        """What a round reads. It has only the sure corrections, so that none of them rests on a doubtful one."""
+        return applied(self.written, (finding for finding in self.findings if finding.is_sure))
 
 
 class Confirmed(NamedTuple):
     candidate: Candidate
     features: Features
     """The candidate's own, and those from confirming it."""
-    recurrences: int = 1
-    """In how many different places the document has the written form."""
+    recurrences: float = 1
+    """How familiar the rest of the document makes the written form."""
 
     @property
     def gain(self) -> float:
@@ -74,8 +84,8 @@ def are_rivals(one: Edit, other: Edit) -> bool:
 def corrections(confirmed: Sequence[Confirmed], weights: RankerWeights) -> list[Correction]:
     """Best first. A candidate's confidence is its share of the odds of its rivals and of the text as it is written."""
     odds = [
-        math.exp(min(evidence(weights.confirming, candidate.group, features), 50)) / recurrences
-        for candidate, features, recurrences in confirmed
+        math.exp(min(evidence(weights.confirming, each.candidate.group, each.features), 50)) / each.recurrences
+        for each in confirmed
     ]
     found = []
     for one, own in zip(confirmed, odds, strict=True):
@@ -105,10 +115,11 @@ class Ranker:
         screened = list(self.read(drafts))
         probes: list[tuple[Draft, Probe, Query]] = []
         for draft, text in zip(drafts, screened, strict=True):
+            draft.candidates = []
             for proposed in self.rules.propose(text) if text else ():
                 if isinstance(proposed, Candidate):
                     draft.candidates.append(proposed)
-                elif text and _is_worth_a_pass(proposed, weights) and not overlaps(proposed.span, draft.protected):
+                elif text and _is_worth_a_pass(proposed, weights):
                     probes.append((draft, proposed, _probing(text, proposed)))
         # A pair of characters may be probed both for its order and for its spelling, and one pass serves both.
         queries = list(dict.fromkeys(query for *_, query in probes))
@@ -116,12 +127,13 @@ class Ranker:
         for draft, probe, query in probes:
             draft.error = draft.error or scores[query].error
             draft.candidates += [] if scores[query].error else probe.propose(scores[query].tokens)
-        for draft in drafts:
-            draft.candidates = [candidate for candidate in draft.candidates if _is_allowed(candidate, draft)]
+        for draft, text in zip(drafts, screened, strict=True):
+            end = len(draft.mended.text)  # A full stop may have been added after it.
+            draft.candidates = [each for each in draft.candidates if text and _is_allowed(each, text.protected, end)]
         return screened
 
     def read(self, drafts: Sequence[Draft]) -> Iterator[ScreenedText | None]:
-        texts = [with_full_stop(draft.written) for draft in drafts]
+        texts = [with_full_stop(draft.mended.text) for draft in drafts]
         passes = self.scorer.options.passes or SCREENING_PASSES
         queries = [Query(text, distributions=True, context=d.context) for text, d in zip(texts, drafts, strict=True)]
         masked = unmasked = list(self._scores(queries, passes))
@@ -129,8 +141,9 @@ class Ranker:
             unmasked = list(self._scores([replace(query, unmasked=True) for query in queries]))
         for draft, text, score, seen in zip(drafts, texts, masked, unmasked, strict=True):
             draft.error = draft.error or score.error or seen.error or self._unreadable(score)
-            is_fragment = text != draft.written.rstrip()
-            yield None if draft.error else ScreenedText(text, score.tokens, seen.tokens, is_fragment, draft.protected)
+            mended = draft.mended
+            is_fragment, protected = text != mended.text.rstrip(), list(map(mended.edited_span, draft.left_alone))
+            yield None if draft.error else ScreenedText(text, score.tokens, seen.tokens, is_fragment, protected)
 
     def _unreadable(self, score: Score) -> str | None:
         words = [token for token in score.tokens if any(map(str.isalpha, score.text[token.start : token.end]))]
@@ -142,12 +155,11 @@ class Ranker:
         self, drafts: Sequence[Draft], screened: Sequence[ScreenedText | None], weights: RankerWeights
     ) -> list[list[Confirmed]]:
         trials = [
-            (number, text, candidate, recurrences)
+            (number, text, candidate, familiarity)
             for number, (draft, text) in enumerate(zip(drafts, screened, strict=True))
             if text
-            for candidate in _promising(draft, weights)
-            for recurrences in [count_places(self.rules.recurring_forms(text.text, candidate), draft.document)]
-            if not is_established(candidate, recurrences)
+            for candidate in _promising(draft.candidates, text, weights)
+            if (familiarity := recurrences(candidate, self.rules, text.text, draft.document, draft.names))
         ]
         queries = [query for _, text, candidate, _ in trials for query in self._before_and_after(text, candidate)]
         scores = self._scores([query for query, _ in queries], _CONFIRMING_PASSES)
@@ -155,13 +167,14 @@ class Ranker:
             (score.error, _by_distance(score.tokens, span)) for score, (_, span) in zip(scores, queries, strict=True)
         )
         confirmed: list[list[Confirmed]] = [[] for _ in drafts]
-        for (number, text, candidate, recurrences), before, after in zip(trials, parts, parts, strict=True):
+        for (number, text, candidate, familiarity), before, after in zip(trials, parts, parts, strict=True):
             drafts[number].error = drafts[number].error or before[0] or after[0]
             if not before[0] and not after[0]:
                 # A long sentence has more places that look wrong by chance.
                 length = math.log(max(text.sentence_length(candidate.edit.start), _SHORTEST_SENTENCE))
                 features = {**candidate.features, **self._changes(before[1], after[1]), "sentence length": length}
-                confirmed[number].append(Confirmed(candidate, features, recurrences))
+                features["in the document"] = support(candidate, self.rules, text.text, drafts[number].document)
+                confirmed[number].append(Confirmed(candidate, features, familiarity))
         return confirmed
 
     def _before_and_after(self, text: ScreenedText, candidate: Candidate) -> Iterator[tuple[Query, Span]]:
@@ -195,23 +208,21 @@ def _is_worth_a_pass(probe: Probe, weights: RankerWeights) -> bool:
     )
 
 
-def _is_allowed(candidate: Candidate, draft: Draft) -> bool:
+def _is_allowed(candidate: Candidate, protected: Sequence[Span], length: int) -> bool:
     """Code and names make their neighbours look odd, so nothing is added, moved or removed beside them."""
     start, end, _ = candidate.edit
     margin = 2 if candidate.group in ("extra", "missing", "order") else 0
-    return end <= len(draft.written) and not overlaps((start - margin, end + margin), draft.protected)
+    return end <= length and not overlaps((start - margin, end + margin), protected)
 
 
-def _promising(draft: Draft, weights: RankerWeights) -> list[Candidate]:
-    weighed = [
-        (evidence(weights.screening, candidate.group, candidate.features), candidate) for candidate in draft.candidates
-    ]
+def _promising(candidates: Sequence[Candidate], text: ScreenedText, weights: RankerWeights) -> list[Candidate]:
+    weighed = [(evidence(weights.screening, each.group, each.features), each) for each in candidates]
     chosen: dict[str, tuple[float, Candidate]] = {}
     promising = (each for each in weighed if each[0] > weights.least_evidence)
     for strength, candidate in sorted(promising, key=lambda each: -each[0]):
         stronger = [other for other, rival in chosen.values() if are_rivals(candidate.edit, rival.edit)]
         if len(stronger) < _RIVALS_CONFIRMED and max(stronger, default=strength) - strength < _RIVAL_MARGIN:
-            chosen.setdefault(EditedText(draft.written, [candidate.edit]).text, (strength, candidate))
+            chosen.setdefault(EditedText(text.text, [candidate.edit]).text, (strength, candidate))
     return [candidate for _, candidate in chosen.values()]
 
 

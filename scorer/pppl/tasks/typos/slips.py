@@ -99,7 +99,9 @@ class ScreenedText:
         return range(bisect_left(self._starts, span[0]), bisect_left(self._starts, span[1]))
 
     def units(self, spans: Iterable[Span]) -> list[Unit]:
-        found = ((span, slice(own.start, own.stop)) for span in spans if (own := self.indices(span)))
+        """Code is no unit, and so no word is moved across it or taken for its double."""
+        prose = (span for span in spans if not overlaps(span, self.protected))
+        found = ((span, slice(own.start, own.stop)) for span in prose if (own := self.indices(span)))
         return [Unit(*span, self.text[slice(*span)], self.tokens[own], self.unmasked[own]) for span, own in found]
 
 
@@ -110,8 +112,11 @@ class Rules(Protocol):
 
     def propose(self, screened: ScreenedText) -> Iterable[Candidate | Probe]: ...
 
-    def recurring_forms(self, text: str, candidate: Candidate) -> Iterable[str]:
-        """The written forms to look for in the rest of the document."""
+    def forms_at(self, text: str, span: Span) -> Iterable[tuple[str, float]]:
+        """By which a spelling is looked for in the rest of the document, each with its frequency in the language."""
+
+    def is_habit(self, candidate: Candidate, written: str) -> bool:
+        """Whether it mends a typo that a writer would make again and again."""
 
 
 def overlaps(span: Span, others: Iterable[Span]) -> bool:

@@ -56,7 +56,7 @@ def _merged(final: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def _between(one: _Syllable, other: _Syllable) -> float:
-    found = ["other tone"] * (one.tone != other.tone)
+    found = [] if one.tone == other.tone else ["other tone"]
     if one.initial != other.initial:
         near = any({one.initial, other.initial} <= group for group in _NEAR_INITIALS)
         found.append("near initial" if near else "other initial")
@@ -70,7 +70,7 @@ def _between(one: _Syllable, other: _Syllable) -> float:
 def sound_distance(written: str, meant: str) -> float:
     """Between their nearest readings: 0 for the same sound, and about 8 for sounds with nothing in common."""
     return min(
-        _between(ours, theirs) + _DISTANCES["rare reading"] * (rare or also_rare)
+        _between(ours, theirs) + (_DISTANCES["rare reading"] if rare or also_rare else 0)
         for ours, rare in _readings(written).items()
         for theirs, also_rare in _readings(meant).items()
     )

@@ -21,8 +21,6 @@ class RankerWeights:
     screening: GroupWeights
     """For choosing the candidates that are worth confirming."""
     confirming: GroupWeights
-    least_confidence: float
-    """Of a finding."""
     least_evidence: float = -4.0
     """For which a candidate is confirmed. It trades time for the rarer typos."""
 
@@ -34,4 +32,7 @@ def fitted_weights() -> dict[Language, RankerWeights]:
 
 def evidence(weights: GroupWeights, group: str, features: Features) -> float:
     own = weights[group]
+    for name in features.keys() - own.keys():  # A rare feature may never have occurred in this group.
+        if not any(name in others for others in weights.values()):
+            raise KeyError(f"The feature {name!r} has no weight. Mend its name, or fit the weights again.")
     return own["bias"] + sum(own.get(name, 0) * value for name, value in features.items())

@@ -10,14 +10,12 @@ from pppl.options import Masking
 from pppl.score import TokenScore
 from pppl.tasks.typos.arrangement import Arrangement
 from pppl.tasks.typos.english import non_words, real_words, spacing
-from pppl.tasks.typos.english.lexicon import commonness, is_listed, plain
+from pppl.tasks.typos.english.lexicon import commonness, frequency, is_listed, plain
 from pppl.tasks.typos.slips import Candidate, Probe, ScreenedText, Unit
-from pppl.text.edits import Edit
+from pppl.types import Span
 
 masking: Masking = "word"
 
-_EVERYDAY = 10.5  # The commonness of a word that a document of a few pages has by chance.
-_ARTICLES = ("the", "a", "an")
 # A word or a part of a hyphenated one, but no part of a path, a number, an option or an identifier.
 _WORD = regex.compile(
     r"(?<![[\w'’@/\\#$&]--\p{Han}]|[\w/]\.|(?:^|[\s-])-|\s\.)[A-Za-z]{1,30}(?:['’][A-Za-z]{1,2})?"
@@ -40,9 +38,6 @@ def propose(screened: ScreenedText) -> Iterator[Candidate | Probe]:
     for first, second in pairwise(units):
         if arrangement.adjoin(first, second):
             yield from spacing.joining_probes(first, second)
-            # Other words can be doubled on purpose, as in `had had` and `very very`, and so need more evidence.
-            if first.text == second.text and first.text in _ARTICLES:
-                yield Candidate(Edit(first.end, second.end, ""), "extra", "doubled article", {})
 
 
 def _other_words(screened: ScreenedText, unit: Unit, blank: Sequence[TokenScore]) -> Iterator[Candidate]:
@@ -59,11 +54,14 @@ def _commonness(word: str) -> float:
     return commonness(plain(word))
 
 
-def recurring_forms(text: str, candidate: Candidate) -> Iterator[str]:
-    """A common word recurs anyway, and so do a writer's confusions and a common misspelling, so those do not count."""
-    written, has = text[candidate.edit.start : candidate.edit.end], candidate.features.get
+def forms_at(text: str, span: Span) -> list[tuple[str, float]]:
+    word = text[slice(*span)]
+    return [(word, frequency(plain(word)))] if word.replace("’", "").replace("'", "").isalpha() else []
+
+
+def is_habit(candidate: Candidate, written: str) -> bool:
+    """A fault of grammar, a confusion or a common misspelling."""
+    has = candidate.features.get
     if candidate.group in ("non-word", "split", "shorthand"):
-        is_habit = has("on the web") and (has("edits") == 1 or has("same sound"))
-        yield from [written] if written[0].isupper() or not is_habit else []
-    elif (candidate.group == "word" and not has("known confusion")) or has("written is several tokens"):
-        yield from [written] if _commonness(written) < _EVERYDAY else []
+        return bool(has("on the web") and (has("edits") == 1 or has("same sound"))) and not written[0].isupper()
+    return not has("written is several tokens") and (candidate.group != "word" or bool(has("known confusion")))

@@ -92,9 +92,14 @@ def is_attested(word: str) -> bool:
     return simplemma.is_known(word, "en")
 
 
+def frequency(word: str) -> float:
+    """In text from the web, which has its common misspellings too."""
+    return float(get_frequency_dict("en", "large").get(word, _RAREST))
+
+
 def commonness(word: str) -> float:
-    """From 0 to about 15 for `the`, in text from the web, which has its common misspellings too."""
-    return math.log(get_frequency_dict("en", "large").get(word, _RAREST) / _RAREST)
+    """From 0 to about 15 for `the`."""
+    return math.log(frequency(word) / _RAREST)
 
 
 @lru_cache(maxsize=1 << 16)

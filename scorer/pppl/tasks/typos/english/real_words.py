@@ -135,4 +135,5 @@ def _mends_agreement(text: str, verb: Unit, meant: str) -> bool:
     subject = _SUBJECT.match(text, 0, verb.start)
     if not subject or "past" in (inflection(meant), inflection(plain(verb.text))):
         return False
-    return bool(subject["singular"]) == meant.endswith("s") != verb.text.endswith("s")
+    needs_s = bool(subject["singular"])
+    return meant.endswith("s") == needs_s and verb.text.endswith("s") != needs_s
