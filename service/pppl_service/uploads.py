@@ -8,14 +8,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from pppl.errors import PpplError
 from pppl.files import compression, decompressed
 from pppl.reports.ids import id_column
-from pppl.tables.formats import FORMATS, named_format, read_table
+from pppl.tables.formats import FORMATS, named_format, read_table, reader_of
 from pppl.tables.options import InputOptions, TableFormat
-from pppl.tables.table import Table, as_json_value, as_string
+from pppl.tables.table import Table, as_string, dump_json
 from pppl.tables.texts import Column, Columns, Text, Texts, cell, wanted_texts
 from pppl_service.wording import as_field
 
@@ -63,7 +61,7 @@ class Upload:
         """The answer of /v1/rows."""
         texts, rows, size = Texts(self._table(self.options), self.options), [], 0
         for text in texts:
-            rows.append(orjson.dumps(_row(text), as_json_value))
+            rows.append(dump_json(_row(text)))
             size += len(rows[-1])
             if len(rows) > MOST_ROWS or size > _MOST_GROWTH * self.most_bytes:
                 limits = f"{MOST_ROWS:,} rows, and {_MOST_GROWTH * self.most_bytes:,} bytes once it is read"
@@ -74,7 +72,7 @@ class Upload:
         """The answer of /v1/preview. It helps to choose the options, so it is given even while they leave doubt."""
         sheets, reading = self._sheets() if self._format == "xlsx" else ([], {})
         if sheets and not reading:
-            return orjson.dumps({"columns": [], "chosen": None, "rows": [], "reading": reading, "sheets": sheets})
+            return dump_json({"columns": [], "chosen": None, "rows": [], "reading": reading, "sheets": sheets})
         try:
             columns = Columns(table := self._table(self.options))
             reading["input_format"] = table.layout.format
@@ -92,7 +90,7 @@ class Upload:
         shown, chosen = list(listed)[:MOST_COLUMNS], None
         with suppress(PpplError):
             chosen = listed.get(Texts(self._table(self.options), self.options).chosen[0])
-        return orjson.dumps(
+        return dump_json(
             {
                 "columns": [{"name": ".".join(column), "value": listed[column]} for column in shown],
                 "chosen": chosen,
@@ -103,17 +101,13 @@ class Upload:
         )
 
     def _sheets(self) -> tuple[list[str], dict[str, Any]]:
-        """A workbook's sheets, and the one that is read unless that is in doubt. Its reader reports any fault."""
-        sheets, reading = [], {}
-        with suppress(Exception):
-            from python_calamine import CalamineWorkbook, SheetTypeEnum
+        reader_of("xlsx")  # Raises if its extra is missing.
+        from pppl.tables.excel import sheet_names
 
-            from pppl.tables.excel import _chosen_sheet
-
-            book = CalamineWorkbook.from_filelike(io.BytesIO(self._unpacked))
-            sheets = [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
-            reading["sheet"] = _chosen_sheet(book, self.name, self.options.sheet, wanted_texts(self.options)).name
-        return sheets, reading
+        sheets, chosen = sheet_names(
+            io.BytesIO(self._unpacked), self.name, self.options.sheet, wanted_texts(self.options)
+        )
+        return sheets, {"sheet": chosen} if chosen else {}
 
 
 def _row(text: Text) -> dict[str, Any]:
@@ -125,6 +119,6 @@ def _row(text: Text) -> dict[str, Any]:
         "fields": fields,
         "error": text.error and text.error.worded(as_field),
         "id": None if name is None else as_string(fields[name]),
-        "fields_json": orjson.dumps(fields, as_json_value).decode(),
+        "fields_json": dump_json(fields).decode(),
     }
     return row | ({"context": text.context} if text.context else {})

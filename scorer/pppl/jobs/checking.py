@@ -200,7 +200,7 @@ class FileCheck:
     def _run(self, write: Callable[[Results, IO[bytes]], Record | None], target: Target) -> Outcome:
         linked = linked_headings(source.path for source in self.sources)
         read = partial(_read_prose, self.reading, linked, len(self.sources) > 1)
-        return self.run(Job(self.task, read, write, vars(self.reading)), self.sources, target)
+        return self.run(Job(self.task, read, write, [self.reading]), self.sources, target)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import tempfile
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from functools import cache, partial
@@ -69,6 +70,16 @@ def read(stream: IO[bytes], name: str, options: TableOptions, wanted: Wanted) ->
         return Row(row.number, dict(zip_longest(columns, row.listed())), formats)
 
     return Table(name, layout, map(named, rows[above:]), lambda done: done / len(rows))
+
+
+def sheet_names(stream: IO[bytes], name: str, asked: str | None, wanted: Wanted) -> tuple[list[str], str | None]:
+    """A workbook's sheets, and the one that is read unless that is in doubt. It leaves faults for `read` to report."""
+    names: list[str] = []
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        sheets = _sheets(stream)
+        names = [each.name for each in sheets]
+        return names, _chosen_sheet(sheets, name, asked, wanted).name
+    return names, None
 
 
 def _width(rows: list[_SheetRow], name: str) -> int:

@@ -58,7 +58,7 @@ def _function(format: TableFormat, name: str) -> Callable[..., Any]:
     return function
 
 
-def _reader_of(format: TableFormat) -> Callable[..., Table]:
+def reader_of(format: TableFormat) -> Callable[..., Table]:
     return _function(format, FORMATS[format].reader)
 
 
@@ -73,13 +73,13 @@ def read_table(stream: IO[bytes], path: Path, options: TableOptions, wanted: Wan
     if not format and extension(path) in _DOCUMENTS:
         raise PpplError(f"Cannot read a .{extension(path)} file. Save it as plain text, or as a table.")
     if format and not FORMATS[format].has_lines:
-        return _reader_of(format)(_seekable(stream), name, options, wanted)
+        return reader_of(format)(_seekable(stream), name, options, wanted)
     lines = Lines(stream, name, options.encoding)
     if format == "json" and not lines.opening.startswith("["):
         format = "jsonl"  # Corpora such as C4 call their JSON Lines .json.
     if format is None or (format == "txt" and not options.input_format):
         format = _evident_format(lines, wanted)
-    return _reader_of(format)(lines, options, wanted)
+    return reader_of(format)(lines, options, wanted)
 
 
 def _seekable(stream: IO[bytes]) -> IO[bytes]:
