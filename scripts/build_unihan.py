@@ -13,7 +13,7 @@ import numpy as np
 import regex
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-OUTPUT = Path(__file__).parent.parent / "scorer/pppl/tasks/typos/unihan.tsv"
+OUTPUT = Path(__file__).parent.parent / "scorer/pppl/tasks/check/unihan.tsv"
 HEADER = """\
 # Character, kPhonetic classes, kCangjie code, its simplified and traditional variants, and its
 # kHanyuPinlu readings that make up a twentieth of its uses, if there are several.

@@ -8,15 +8,15 @@ from itertools import tee
 from pathlib import Path
 
 from pppl import PpplError, Scorer
-from pppl.checkpoints.google import GoogleCheckpoint, find_prefix
 from pppl.cli.main import reporting_errors
-from pppl.families.pretrained import open_pretrained
-from pppl.files import decompressed, writing
+from pppl.io.files import decompressed, writing
+from pppl.io.lines import Lines
+from pppl.io.source import Source
 from pppl.loading import find_checkpoint
+from pppl.models.google import GoogleCheckpoint, find_prefix
+from pppl.models.pretrained import open_pretrained
 from pppl.options import LoadOptions
 from pppl.reports import write_report
-from pppl.tables.lines import Lines
-from pppl.tables.source import Source
 from pppl.types import Record
 
 

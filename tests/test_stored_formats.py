@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import pppl
-from pppl.nbest.weights_file import load_weights
+from pppl.tasks.rank.weights import load_weights
 from tests.jobs.helpers import interrupted
 
 STORED = Path(__file__).parent / "data/format1"

@@ -2,22 +2,21 @@
 
 from pppl.distribution import Distribution
 from pppl.errors import PpplError
-from pppl.jobs.checking import check, check_file
-from pppl.jobs.filtering import filter_file
-from pppl.jobs.scoring import score_file
-from pppl.jobs.words import words
 from pppl.loading import load
 from pppl.options import Options
 from pppl.query import Query
 from pppl.score import Score, TokenScore, WordScore
 from pppl.scorer import Scorer
-from pppl.tasks.compare import compare
-from pppl.tasks.generate import generate
+from pppl.tasks.check.job import check, check_file
+from pppl.tasks.filter import filter_file
 from pppl.tasks.pairs import pairs
+from pppl.tasks.predict import generate, suggest
 from pppl.tasks.rank import rank
-from pppl.tasks.reranking.fitting import fit_weights
-from pppl.tasks.reranking.weights import Weights
-from pppl.tasks.suggest import suggest
+from pppl.tasks.rank.fitting import fit_weights
+from pppl.tasks.rank.weights import Weights
+from pppl.tasks.score import score_file
+from pppl.tasks.words.compare import compare
+from pppl.tasks.words.job import words
 
 __all__ = [
     "Distribution",

@@ -7,20 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pppl.checkpoints.trained import MANIFEST, Trained
 from pppl.errors import Option, PpplError, loading
-from pppl.families.backoff import is_backoff_model, open_backoff_model
-from pppl.families.trained import open_trained
 from pppl.model import Model
+from pppl.models.folder import MANIFEST, Trained
+from pppl.models.trained import is_backoff_model, open_backoff_model, open_trained
 from pppl.options import LoadOptions, Options
-from pppl.routing import ModelByLanguage
-from pppl.scorer import Scorer
+from pppl.scorer import ModelByLanguage, Scorer
 from pppl.text.language import Language
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from pppl.checkpoints.checkpoint import Checkpoint
+    from pppl.models.checkpoint import Checkpoint
 
 ALIASES = {
     "zh": "google-bert/bert-base-chinese",
@@ -43,7 +41,7 @@ def load(model: "str | os.PathLike[str] | nn.Module" = "auto", *, tokenizer: Any
     if isinstance(model, str | os.PathLike):
         scorer = open_scorer(model, how).using(requested)
     else:
-        from pppl.checkpoints.in_memory import InMemoryCheckpoint
+        from pppl.models.checkpoint import InMemoryCheckpoint
 
         scorer = Scorer(open_checkpoint(InMemoryCheckpoint(model, tokenizer), how), requested)
     if isinstance(scorer.model, Model):
@@ -72,7 +70,7 @@ def open_model(model: str | os.PathLike[str], load: LoadOptions) -> Model:
 
 
 def open_checkpoint(checkpoint: "Checkpoint", load: LoadOptions) -> Model:
-    from pppl.families.pretrained import open_pretrained
+    from pppl.models.pretrained import open_pretrained
 
     return replace(open_pretrained(checkpoint, load), reopen=partial(open_checkpoint, checkpoint, load))
 
@@ -96,8 +94,8 @@ def _as_path(model: str | os.PathLike[str]) -> Path:
 
 
 def find_checkpoint(model: str | os.PathLike[str]) -> "Checkpoint":
-    from pppl.checkpoints import google, hub
-    from pppl.checkpoints.checkpoint import Checkpoint
+    from pppl.models import google, hub
+    from pppl.models.checkpoint import Checkpoint
 
     if model not in ALIASES:  # A folder that happens to be called `en` is `./en`.
         path = _as_path(model)

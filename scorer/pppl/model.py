@@ -13,19 +13,19 @@ from pppl.distribution import Vocabulary
 from pppl.engines.base import Reading
 from pppl.engines.by_precision import Engines, Precisions
 from pppl.errors import TextError
-from pppl.familiar_marks import is_unfamiliar
-from pppl.files import digest
-from pppl.fluency.scale import FluencyScale, combined
+from pppl.io.files import digest
+from pppl.models.familiar_marks import is_unfamiliar
+from pppl.models.fluency import FluencyScale, combined
 from pppl.options import Masking, Options
 from pppl.planners.base import Family, Planner
 from pppl.planners.passages import PassageReader, check_text
 from pppl.planners.planned_passage import PlannedPassage
 from pppl.query import Query
 from pppl.score import RULES_VERSION, Repeats, Score
+from pppl.text.characters import joined
 from pppl.text.edits import EditedText
-from pppl.text.joining import joined
 from pppl.text.marks import VARIANTS, Variant, with_usual_marks
-from pppl.text.repetition import repetition
+from pppl.text.repeats import repetition
 from pppl.text.sentences import sentence_spans
 from pppl.text.tokens import Tokenizer
 

@@ -182,7 +182,7 @@ class Score:
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
-        from pppl.reports.notebook import heat_map
+        from pppl.reports.page import heat_map
 
         return heat_map(self.to_dict())
 

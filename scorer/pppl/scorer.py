@@ -1,5 +1,6 @@
-"""The one scorer, whatever the model's family."""
+"""The one scorer, whatever the model's family, and `auto`, which picks a model for each text."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -7,17 +8,55 @@ from typing import Any, Self
 
 from pppl.batching import Plan, Runner, run_directly, score_in_batches
 from pppl.engines.base import Engine, Pass, Reading
+from pppl.engines.by_precision import Precisions
 from pppl.engines.packing import split_evenly
 from pppl.errors import TextError
 from pppl.model import Model, resolve_options
 from pppl.options import Options
 from pppl.planners.base import Family
+from pppl.planners.masked import MASKED
 from pppl.planners.passages import check_many, check_text
 from pppl.query import Query
-from pppl.routing import ModelByLanguage
 from pppl.score import Score
+from pppl.text.language import Language, language_of
 from pppl.totals_first import TotalsFirst
 from pppl.types import OnRows
+
+
+class ModelByLanguage:
+    """Opens each model when the first text needs it."""
+
+    name = "auto"
+    family = MASKED
+    has_fluency = True
+
+    def __init__(
+        self,
+        open_model: Callable[[Language], Model],
+        precisions: Precisions,
+        reopen: Callable[[], "ModelByLanguage"],
+        lowercase: bool | None = None,
+    ) -> None:
+        self._lowercase = lowercase
+        self._reopen = reopen
+        self.precisions = precisions
+        self._open_model = open_model
+        self._models: dict[Language, Model] = {}
+        self._opening = threading.Lock()
+
+    def __reduce__(self) -> tuple[Callable[..., "ModelByLanguage"], tuple[object, ...]]:
+        return self._reopen, ()
+
+    def signature(self, options: Options) -> str:
+        """Each text's score has the whole signature of its own model."""
+        return self.name if self._lowercase is None else f"{self.name}|case:{'lower' if self._lowercase else 'kept'}"
+
+    def for_text(self, text: str) -> Model:
+        language = language_of(text)
+        with self._opening:
+            if language not in self._models:
+                self._models[language] = self._open_model(language)
+            return self._models[language]
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from pppl.query import Query
 from pppl.score import Score
 from pppl.text.characters import SURROGATE, VISIBLE
 from pppl.text.marks import with_usual_marks
-from pppl.text.repetition import repetition
+from pppl.text.repeats import repetition
 from pppl.text.whole_tokens import UNKNOWN
 
 _BATCH_TEXTS = 512

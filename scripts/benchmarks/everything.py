@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import pppl
 from pppl.engines.base import Engine, Pass, Reading
+from pppl.io.table import in_batches
 from pppl.scorer import Scorer
-from pppl.tables.table import in_batches
 from scripts.evaluations.rank import groups
 from scripts.measuring import PPPL, RESULTS, arguments, call, machine, markdown, seconds, sentences, serving
 

@@ -16,9 +16,9 @@ from typing import Any
 
 import pppl
 from pppl import Query, Score, TokenScore
-from pppl.files import writing
-from pppl.tables.formats import named_format, writer_of
-from pppl.tables.table import OutputTable, in_batches
+from pppl.io.files import writing
+from pppl.io.formats import named_format, writer_of
+from pppl.io.table import OutputTable, in_batches
 from scripts.measuring import PPPL, arguments, interleaved, machine, markdown, run_measured, seconds, sentences
 
 KILLS = 20

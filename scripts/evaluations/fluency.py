@@ -17,14 +17,14 @@ import numpy as np
 
 import pppl
 from pppl.errors import TextError
-from pppl.fluency.scale import WEIGHTS, Features, FluencyScale, Rating, Sentence, rate_sentences
 from pppl.model import Model
+from pppl.models.fluency import WEIGHTS, Features, FluencyScale, Rating, Sentence, rate_sentences
 from pppl.options import Masking
 from pppl.planners.planned_passage import PlannedPassage
 from pppl.score import ACCEPTABLE
 from pppl.tasks.statistics import fit_logistic, ranks, spearman
 from pppl.text.language import Language, is_chinese, language_of
-from pppl.training.distill.corruption import corrupt
+from pppl.training.labels import corrupt
 from scripts.measuring import RESULTS, arguments, markdown, sentences
 
 LANGUAGES: tuple[Language, ...] = ("en", "zh")

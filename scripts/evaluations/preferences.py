@@ -19,7 +19,7 @@ import pppl
 from pppl.cli.main import main as pppl_main
 from pppl.options import LoadOptions
 from pppl.training.options import PolicyOptions
-from pppl.training.preferences.base import StartingModel
+from pppl.training.preferences import StartingModel
 from pppl.training.preferences.decoder import Decoder
 from scripts.measuring import RESULTS, arguments, machine, markdown, sentences
 

@@ -11,7 +11,7 @@ from pypinyin import lazy_pinyin
 import pppl
 from pppl.text.characters import HAN
 from pppl.text.tokens import segment_chinese
-from scripts.evaluations.typo_sets import keystroke, slipped
+from scripts.evaluations.typo_sets import corrupted, keystroke
 from scripts.measuring import RESULTS, arguments, markdown, sentences
 
 LENGTHS = {"zh": (20, 35), "en": (10, 20)}
@@ -49,7 +49,7 @@ def main() -> None:
             pairs = list(zip(with_homophone(whole, chance), whole, strict=True))[: SAMPLE[language]]
         else:
             short = [text for text in whole if len(text.split()) <= 30]
-            pairs = [(typed, meant) for typed, meant in slipped(short, keystroke, SAMPLE[language])]
+            pairs = [(typed, meant) for typed, meant in corrupted(short, keystroke, SAMPLE[language])]
         mistyped, ordinary = zip(*pairs, strict=True)
         kinds = {
             "ordinary": ordinary,

@@ -11,10 +11,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import pppl
-from pppl.nbest.reading import read_groups
-from pppl.tasks.reranking.error_rates import ErrorRates
-from pppl.tasks.reranking.groups import Group
-from pppl.tasks.reranking.ranked import Ranked
+from pppl.tasks.rank.groups import Group
+from pppl.tasks.rank.ranked import ErrorRates, Ranked
+from pppl.tasks.rank.reading import read_groups
 from pppl.training.ngram import train_ngram
 from pppl.training.options import NgramOptions
 from pppl.types import Record

@@ -9,8 +9,8 @@ import regex
 from lxml import html
 
 from pppl.tasks.check import Checking
-from pppl.tasks.typos.english.lexicon import is_listed
-from pppl.tasks.typos.ranking import Draft
+from pppl.tasks.check.lexicon import is_listed
+from pppl.tasks.check.ranking import Draft
 from pppl.text.language import Language
 from pppl.text.sentences import sentence_spans
 from scripts.evaluations import typo_manuals, typo_sets
@@ -85,7 +85,7 @@ def _plain_sentences(paragraphs: Iterator[str], language: Language) -> list[str]
 
 def _handbook(root: Path, language: Language) -> dict[str, str]:
     """Sentences, each with the page that it stands on."""
-    found = {}
+    found: dict[str, str] = {}
     for file in sorted(
         root.glob(f"usr/share/doc/debian-handbook/html/{'zh-CN' if language == 'zh' else 'en-US'}/*.html")
     ):

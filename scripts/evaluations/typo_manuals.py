@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rapidfuzz.distance import Levenshtein
 
-from pppl.documents.formats import parsed
 from pppl.tasks.check import Checking
+from pppl.tasks.check.documents import parsed
 from pppl.text.edits import Edit, EditedText
 from pppl.text.language import Language
 from scripts.evaluations.typo_sets import Example, Pair, Part

@@ -18,12 +18,10 @@ from pypinyin import lazy_pinyin
 from rapidfuzz.distance import OSA, Hamming
 from wordfreq import get_frequency_dict
 
-from pppl.fluency.frequencies import log_frequency
-from pppl.tasks.typos.english.letters import keys_beside
-from pppl.tasks.typos.english.lexicon import commonness, confused_with, is_listed, lemma, regular_forms, shorthand
-from pppl.tasks.typos.ranking import Draft
-from pppl.tasks.typos.sounds import sound_distance
-from pppl.tasks.typos.unihan import entry, is_traditional, likeness
+from pppl.models.fluency import log_frequency
+from pppl.tasks.check.hanzi import entry, is_traditional, likeness, sound_distance
+from pppl.tasks.check.lexicon import commonness, confused_with, is_listed, keys_beside, lemma, regular_forms, shorthand
+from pppl.tasks.check.ranking import Draft
 from pppl.text.characters import HAN
 from pppl.text.edits import Edit, EditedText
 from pppl.text.language import is_chinese

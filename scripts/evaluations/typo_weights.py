@@ -1,4 +1,4 @@
-"""Fits the weights of `check` on the tuning parts of the data, and writes pppl/tasks/typos/weights.json."""
+"""Fits the weights of `check` on the tuning parts of the data, and writes pppl/tasks/check/weights.json."""
 
 import json
 from collections import Counter, defaultdict
@@ -10,21 +10,29 @@ from typing import NamedTuple
 import numpy as np
 
 import pppl
-from pppl.tables.table import in_batches
+from pppl.io.table import in_batches
 from pppl.tasks.check import Checking
+from pppl.tasks.check.candidates import Features, Probe
+from pppl.tasks.check.findings import SURE, applied
+from pppl.tasks.check.proofreading import accept
+from pppl.tasks.check.ranking import (
+    Confirmed,
+    Draft,
+    GroupWeights,
+    Ranker,
+    RankerWeights,
+    are_rivals,
+    corrections,
+    evidence,
+)
 from pppl.tasks.statistics import fit_logistic_in_blocks
-from pppl.tasks.typos.findings import SURE, applied
-from pppl.tasks.typos.proofreading import accept
-from pppl.tasks.typos.ranking import Confirmed, Draft, Ranker, are_rivals, corrections
-from pppl.tasks.typos.slips import Features, Probe
-from pppl.tasks.typos.weights import GroupWeights, RankerWeights, evidence
 from pppl.text.language import Language
 from scripts.evaluations.pass_cache import PassCache
 from scripts.evaluations.typo_examples import MANUALS, RESEARCH_ONLY, examples
 from scripts.evaluations.typo_sets import Example
 from scripts.measuring import arguments
 
-OUTPUT = Path(pppl.__file__).parent / "tasks/typos/weights.json"
+OUTPUT = Path(pppl.__file__).parent / "tasks/check/weights.json"
 _PRIOR = 2.0  # Each weight is pulled towards 0 as if by this many examples for each sign, and a bias hardly at all.
 _ROWS_AT_ONCE = 20_000
 _FOLDS = 4

@@ -13,10 +13,10 @@ from rapidfuzz.distance import OSA
 from scipy.stats import binomtest
 
 import pppl
-from pppl.documents.formats import parsed
 from pppl.tasks.check import SURE, Checked, Checking, Finding
+from pppl.tasks.check.candidates import Kind
+from pppl.tasks.check.documents import parsed
 from pppl.tasks.statistics import wilson_interval
-from pppl.tasks.typos.slips import Kind
 from pppl.text.edits import EditedText
 from pppl.text.language import Language
 from scripts.evaluations import typo_manuals, typo_sets

@@ -1,4 +1,4 @@
-"""Runs a request's task off the event loop, with its passes going through the scheduler."""
+"""Runs a request's task on one of the listed models, off the event loop, with its passes going through the queue."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,18 +8,47 @@ from fastapi import Depends, Request, Response
 
 from pppl.engines.base import Engine, Pass, Reading
 from pppl.errors import Option
+from pppl.loading import by_language, open_model
 from pppl.options import LoadOptions, Options
 from pppl.scorer import Scorer
-from pppl.tasks.base import Item, Result, Task
-from pppl_service.abandoning import in_thread
-from pppl_service.admission import Admission, Ticket
+from pppl.tasks import Item, Result, Task
+from pppl_service.abandoning import in_thread, stoppable
+from pppl_service.admission import Admission, Ticket, estimated_work
 from pppl_service.errors import Refusal, json_response
-from pppl_service.estimating import estimated_work
 from pppl_service.metrics import Metrics
-from pppl_service.models import Models
 from pppl_service.scheduler import Scheduler
 from pppl_service.schemas import ModelRequest
 from pppl_service.settings import Settings
+
+
+class Models:
+    def __init__(self, names: list[str], options: LoadOptions) -> None:
+        self._names = names
+        self._options = options
+        self._loaded: dict[str, Scorer] = {}
+
+    def load(self) -> None:
+        models = {name: open_model(name, self._options) for name in self._names}
+        for model in models.values():
+            model.engines["fp32"]
+            # Estimating and planning tokenize each text and sentence, so an abandoned request can stop there.
+            model.tokenizer.encode = stoppable(model.tokenizer.encode)  # type: ignore[method-assign]
+        auto = {"auto": Scorer(by_language(models.__getitem__, self._options))} if {"zh", "en"} <= models.keys() else {}
+        self._loaded = auto | {name: Scorer(model) for name, model in models.items()}
+
+    @property
+    def all(self) -> dict[str, Scorer]:
+        """The first is the default."""
+        if not self._loaded:
+            raise Refusal(503, "loading", "The models are loading. Try again shortly.", headers={"Retry-After": "2"})
+        return self._loaded
+
+    def get(self, name: str | None) -> Scorer:
+        for listed, scorer in self.all.items():
+            if name in (None, listed, scorer.name):
+                return scorer
+        raise Refusal(422, "unknown_model", f"This service has no such model. Use one of: {', '.join(self.all)}.")
+
 
 _MOST_WAITING_FILES = 16
 _SMALL_BODY_BYTES = 4000  # A request this small does not wait behind the estimates of large ones.

@@ -1,26 +1,32 @@
 """The API. A route parses, calls the library, and answers."""
 
-from typing import Any
+import io
+from collections.abc import Callable
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+import orjson
+from fastapi import APIRouter, Depends, Request, Response
 
-from pppl.jobs.words import GivenTable
+from pppl.errors import PpplError
+from pppl.io.options import InputOptions
 from pppl.options import Options
 from pppl.query import Query
+from pppl.reports import write_report
 from pppl.scorer import Scorer
 from pppl.tasks.check import Checked, Checking
-from pppl.tasks.compare import Comparing, Comparison
+from pppl.tasks.predict import Suggesting, SuggestOptions
 from pppl.tasks.rank import Ranking
-from pppl.tasks.reranking.error_rates import ErrorRates
-from pppl.tasks.reranking.groups import Group
-from pppl.tasks.reranking.ranked import Ranked
-from pppl.tasks.scoring import Scoring
-from pppl.tasks.suggest import Suggesting, SuggestOptions
+from pppl.tasks.rank.groups import Group
+from pppl.tasks.rank.ranked import ErrorRates, Ranked
+from pppl.tasks.score import Scoring
 from pppl.tasks.words import WordScoring
+from pppl.tasks.words.compare import Comparing, Comparison
+from pppl.tasks.words.job import GivenTable
 from pppl_service import schemas
 from pppl_service.abandoning import in_thread
 from pppl_service.errors import Refusal, documented, json_response
 from pppl_service.executing import Serving
+from pppl_service.uploads import MOST_COLUMNS, MOST_ROWS, FileTooLarge, Upload, run_isolated
 
 _MOST_CARRIED_CHARACTERS = 50_000_000
 
@@ -106,3 +112,53 @@ async def models(service: Serving) -> Response:
         for name, scorer in service.models.all.items()
     ]
     return json_response({"models": listed})
+
+
+_FILE_BODY: dict[str, Any] = {"requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
+
+
+async def _upload(request: Request, service: Serving, query: schemas.FileQuery) -> Upload:
+    options = InputOptions(**InputOptions.within(query))
+    return Upload(await request.body(), query.name, options, service.settings.max_file)
+
+
+Uploaded = Annotated[Upload, Depends(_upload)]
+
+
+def _read(upload: Upload, read: Callable[[], bytes]) -> Response:
+    try:
+        answer = run_isolated(read) if upload.is_packed else read()
+    except FileTooLarge as error:
+        raise Refusal(413, "file_too_large", *error.parts) from None
+    if answer is None:
+        raise PpplError(f"{upload.name} is damaged, or unpacks to more than the service reads. Save it as CSV.")
+    return Response(answer, media_type="application/json")
+
+
+@router.post("/preview", response_model=schemas.Preview, openapi_extra=_FILE_BODY)
+async def preview(upload: Uploaded, service: Serving) -> Response:
+    """The columns and first rows of the file in the body, even if its text column or header is still in doubt."""
+    return await service.in_file_turn(lambda: _read(upload, upload.preview))
+
+
+@router.post("/rows", response_model=schemas.FileRows, openapi_extra=_FILE_BODY)
+async def rows(upload: Uploaded, service: Serving) -> Response:
+    """Reads the file in the body as `pppl score` would."""
+    return await service.in_file_turn(lambda: _read(upload, upload.rows))
+
+
+@router.post("/report", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def report(body: schemas.ReportRequest, service: Serving) -> Response:
+    """Records as the TSV or CSV report that `pppl score` writes."""
+    if len(body.records) > MOST_ROWS or len({name for each in body.records for name in each.fields}) > MOST_COLUMNS:
+        raise Refusal(413, "file_too_large", f"A report may hold {MOST_ROWS:,} rows and {MOST_COLUMNS} fields.")
+
+    def write() -> Response:
+        stream = io.BytesIO()
+        try:
+            write_report(body.format, (record.model_dump(exclude_unset=True) for record in body.records), stream)
+        except (orjson.JSONEncodeError, ValueError):
+            raise PpplError("The records hold values that no report can: send them as /v1/score gave them.") from None
+        return Response(stream.getvalue(), media_type="text/plain")
+
+    return await service.in_file_turn(write)

@@ -9,14 +9,14 @@ from fastapi import Query as InQuery
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from pppl.errors import Option, PpplError
-from pppl.jobs.word_groups import WordOptions
+from pppl.io.options import TableOptions
 from pppl.options import Options, option
 from pppl.query import Query
-from pppl.tables.options import TableOptions
-from pppl.tasks.reranking.groups import MOST_CANDIDATES
-from pppl.tasks.reranking.weights import Weights
-from pppl.tasks.suggest import SuggestOptions
-from pppl.tasks.typos.slips import Kind
+from pppl.tasks.check.candidates import Kind
+from pppl.tasks.predict import SuggestOptions
+from pppl.tasks.rank.groups import MOST_CANDIDATES
+from pppl.tasks.rank.weights import Weights
+from pppl.tasks.words.groups import WordOptions
 
 _MAX_CONTEXT = 10_000
 _MOST_GROUPING_COLUMNS = 16

@@ -1,6 +1,10 @@
 """A file that was sent to the service, read as `pppl score` would read it."""
 
 import io
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,13 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from pppl.errors import PpplError
-from pppl.files import compression, decompressed
-from pppl.reports.ids import id_column
-from pppl.tables.formats import FORMATS, named_format, read_table, reader_of
-from pppl.tables.options import InputOptions, TableFormat
-from pppl.tables.table import Table, as_string, dump_json
-from pppl.tables.texts import Column, Columns, Text, Texts, cell, wanted_texts
-from pppl_service.wording import as_field
+from pppl.io.files import compression, decompressed
+from pppl.io.formats import FORMATS, named_format, read_table, reader_of
+from pppl.io.options import InputOptions, TableFormat
+from pppl.io.table import Table, as_string, dump_json
+from pppl.io.texts import Column, Columns, Text, Texts, cell, wanted_texts
+from pppl.reports.page import id_column
+from pppl_service.abandoning import ENDED
+from pppl_service.errors import as_field
 
 MOST_ROWS = 20_000
 MOST_COLUMNS = 200
@@ -102,7 +107,7 @@ class Upload:
 
     def _sheets(self) -> tuple[list[str], dict[str, Any]]:
         reader_of("xlsx")  # Raises if its extra is missing.
-        from pppl.tables.excel import sheet_names
+        from pppl.io.excel import sheet_names
 
         sheets, chosen = sheet_names(
             io.BytesIO(self._unpacked), self.name, self.options.sheet, wanted_texts(self.options)
@@ -122,3 +127,42 @@ def _row(text: Text) -> dict[str, Any]:
         "fields_json": dump_json(fields).decode(),
     }
     return row | ({"context": text.context} if text.context else {})
+
+
+_MOST_BYTES = 2 << 30
+_MOST_SECONDS = 30
+
+
+def run_isolated(function: Callable[[], bytes]) -> bytes | None:
+    """Returns None if it crashed, or ran out of memory or time. A `PpplError` is raised here."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-P", "-m", __name__], stdin=pipe, stdout=pipe, stderr=pipe) as process:
+        ENDED.get().add_done_callback(lambda _: process.kill())
+        try:
+            output, _ = process.communicate(pickle.dumps(function), _MOST_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            return None
+    if process.returncode:
+        return None
+    result: bytes | PpplError = pickle.loads(output)
+    if isinstance(result, PpplError):
+        raise result
+    return result
+
+
+def _main() -> None:
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold the user's file.
+    try:
+        result = pickle.load(sys.stdin.buffer)()
+    except PpplError as error:
+        result = error
+    pickle.dump(result, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _main()

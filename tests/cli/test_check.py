@@ -5,7 +5,7 @@ import docx
 import pandas
 import pytest
 
-from pppl.jobs import fixing
+from pppl.tasks.check import fixing
 
 PAGE = (
     "---\r\ntitle: Teh\r\n---\r\n# Instalation Guide\r\n\r\n"

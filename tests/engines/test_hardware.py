@@ -89,7 +89,7 @@ def test_threads_keep_within_the_quota_unless_more_are_asked_for(monkeypatch):
 
 
 def test_running_out_of_memory_says_so(folder_of, monkeypatch):
-    monkeypatch.setattr("pppl.checkpoints.checkpoint._read_tensor", lambda *_: torch.empty(1 << 58))
+    monkeypatch.setattr("pppl.models.checkpoint._read_tensor", lambda *_: torch.empty(1 << 58))
     for kind in "bert", "gpt2":
         with pytest.raises(pppl.PpplError, match="out of memory"):
             pppl.load(folder_of(kind), check_head=False)

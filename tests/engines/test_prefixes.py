@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import pppl
 from pppl.engines import hardware
 from pppl.engines.base import Pass
-from pppl.engines.stock import sparse_attention
+from pppl.engines.stock import prefixes
 from pppl.engines.stock.prefixes import plant, split_into_trees
 from tests import tiny
 from tests.engines.test_architectures import CAUSAL, save
@@ -49,8 +49,8 @@ def test_sparse_attention_equals_dense_attention(queries, cached, density):
         queries, cached + queries, cached, bool
     )
     query, (key, value) = torch.randn(1, 4, queries, 8), torch.randn(2, 1, 2, cached + queries, 8)
-    mask, layer = sparse_attention.SparseMask(sees, hardware.CPU), SimpleNamespace(num_key_value_groups=2)
-    found, _ = sparse_attention._attend(layer, query, key, value, mask.whole, mask)
+    mask, layer = prefixes.SparseMask(sees, hardware.CPU), SimpleNamespace(num_key_value_groups=2)
+    found, _ = prefixes._attend(layer, query, key, value, mask.whole, mask)
     expected = F.scaled_dot_product_attention(query, key, value, torch.from_numpy(sees), enable_gqa=True)
     torch.testing.assert_close(found, expected.transpose(1, 2))
 
@@ -60,9 +60,9 @@ def test_a_tree_attends_only_to_nearby_keys(tmp_path, monkeypatch, kind):
     settings = CAUSAL.get(kind, {}) | {"max_position_embeddings": 1024}
     *_, scorer = save(tmp_path, transformers.AutoModelForCausalLM, kind, settings)
     scorer.score("a cat")
-    keys, stock = [], sparse_attention.sdpa_attention_forward
+    keys, stock = [], prefixes.sdpa_attention_forward
     monkeypatch.setattr(
-        sparse_attention, "sdpa_attention_forward", lambda *a, **k: keys.append(a[2].shape[2]) or stock(*a, **k)
+        prefixes, "sdpa_attention_forward", lambda *a, **k: keys.append(a[2].shape[2]) or stock(*a, **k)
     )
     list(scorer.score_many(f"{one} {other} sat on the mat" for one in tiny.WORDS[:9] for other in tiny.WORDS[:9]))
     assert max(keys) <= 48

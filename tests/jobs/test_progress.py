@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from pppl.io.options import InputOptions
+from pppl.io.source import Source
 from pppl.jobs import progress
 from pppl.jobs.output import Output
 from pppl.jobs.runner import Runner
-from pppl.jobs.scoring import scoring_job
 from pppl.jobs.workers import Workers
-from pppl.tables.options import InputOptions
-from pppl.tables.source import Source
+from pppl.tasks.score import scoring_job
 from tests.jobs.helpers import write_rows
 
 

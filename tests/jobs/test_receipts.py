@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import pppl
+from pppl.io.options import InputOptions
 from pppl.options import Options
-from pppl.tables.options import InputOptions
 from tests.jobs.helpers import outputs, write_rows
 
 

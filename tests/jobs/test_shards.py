@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import pppl
-from pppl.files import writing
+from pppl.io.files import writing
 from tests.jobs.helpers import interrupted, outputs, records, write_rows
 
 

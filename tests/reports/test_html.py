@@ -7,9 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pppl import Score, TokenScore
-from pppl.reports.histogram import Histogram
-from pppl.reports.ids import id_column
-from pppl.reports.page import write_html
+from pppl.reports.page import Histogram, id_column, write_html
 from pppl.reports.sheets import Result, Sheet
 
 

@@ -13,7 +13,7 @@ import uvicorn
 
 from pppl.options import LoadOptions
 from pppl.text.subwords import SubwordTokenizer
-from pppl_service import file_routes, isolating
+from pppl_service import routes, uploads
 from pppl_service.app import create_app
 from pppl_service.executing import Service
 from pppl_service.settings import Settings
@@ -84,8 +84,8 @@ def test_nothing_more_is_tokenized_once_the_client_has_left(address, tokenizer, 
 def test_the_process_that_reads_a_file_is_ended_with_its_client(address, monkeypatch):
     started, start = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *words, **how: started.append(start(*words, **how)) or started[-1])
-    monkeypatch.setattr(isolating, "_MOST_SECONDS", 90)
-    monkeypatch.setattr(file_routes, "run_isolated", lambda _: isolating.run_isolated(partial(time.sleep, 90)))
+    monkeypatch.setattr(uploads, "_MOST_SECONDS", 90)
+    monkeypatch.setattr(routes, "run_isolated", lambda _: uploads.run_isolated(partial(time.sleep, 90)))
     with posting(address, "/v1/rows?name=a.xlsx", b"a workbook"):
         until(lambda: started)
     until(lambda: started[0].poll() is not None)
@@ -95,7 +95,7 @@ def test_the_process_that_reads_a_file_is_ended_with_its_client(address, monkeyp
 STUCK_SERVICE = """
 import sys, threading
 from pppl.cli.main import main
-from pppl.tasks.scoring import Scoring
+from pppl.tasks.score import Scoring
 
 def never_ending(self, item):
     print("Estimating", file=sys.stderr, flush=True)

@@ -3,9 +3,8 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from pppl_service.admission import Admission, Ticket
+from pppl_service.admission import Admission, Ticket, estimated_work
 from pppl_service.errors import Refusal
-from pppl_service.estimating import estimated_work
 from pppl_service.metrics import Metrics
 from pppl_service.settings import Settings
 

@@ -15,15 +15,13 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 import pppl
-from pppl.engines.small.one_pass import ESTIMATOR, Estimator
-from pppl.engines.small.two_streams import RIVALS, Features
+from pppl.engines.student import ESTIMATOR, RIVALS, Estimator, Features
 from pppl.options import LoadOptions
 from pppl.tasks.statistics import spearman
-from pppl.training import loop
-from pppl.training.distill import labels, task
-from pppl.training.distill.corruption import corrupt
-from pppl.training.distill.sample import sample_corpus, training_texts
-from pppl.training.distill.task import Distillation
+from pppl.training import distill as task
+from pppl.training import labels, loop
+from pppl.training.distill import Distillation
+from pppl.training.labels import corrupt, sample_corpus, training_texts
 from pppl.training.options import DistillOptions, Schedule
 from tests import tiny
 

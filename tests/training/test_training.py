@@ -10,9 +10,9 @@ import torch
 
 import pppl
 from pppl.training import loop
-from pppl.training.char import CharTraining
 from pppl.training.corpus import hold_out
 from pppl.training.options import CharOptions, Schedule
+from pppl.training.small import CharTraining
 from tests import textbook
 
 STORED = Path(__file__).parents[1] / "data/format1"

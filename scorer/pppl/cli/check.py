@@ -10,15 +10,15 @@ import typer
 from pppl.cli.declaring import as_flag
 from pppl.cli.feedback import counted, say
 from pppl.cli.shared import Model, Texts, run_job, sources_of
-from pppl.documents.project import Project
-from pppl.files import writing
-from pppl.jobs.checking import FileCheck, Tally, checking, is_copy
+from pppl.io.files import writing
 from pppl.jobs.cluster import RunOptions
-from pppl.jobs.fixing import ProseOptions
 from pppl.jobs.output import Output, Target
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options, OptionSet, option
 from pppl.tasks.check import SURE
+from pppl.tasks.check.fixing import ProseOptions
+from pppl.tasks.check.job import FileCheck, Tally, checking, is_copy
+from pppl.tasks.check.project import Project
 
 _NOT_CHECKED, _NOT_MENDED, _FOUND_TYPOS = 1, 2, 3
 Files = Annotated[

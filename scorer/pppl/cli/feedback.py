@@ -8,9 +8,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from pppl.jobs.progress import Forecast
-from pppl.reports.shading import rounded
+from pppl.reports.shading import printable, rounded
 from pppl.reports.summary import Summary
-from pppl.reports.table import printable
 from pppl.types import OnRows
 
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)

@@ -11,11 +11,21 @@ from typing import Annotated
 
 import typer
 
-from pppl.cli import check, compare, distill, filter, pairs, predict, preferences, rank, score, serve, train, words
+from pppl.cli import check, pairs, predict, rank, score, train, words
 from pppl.cli.declaring import as_flag, with_flags
 from pppl.cli.feedback import say
 from pppl.errors import PpplError
 from pppl.jobs.cluster import LOCAL
+from pppl.options import LoadOptions
+from pppl_service.settings import Settings
+
+
+def serve(settings: Settings, load: LoadOptions) -> None:
+    """Start the HTTP service and its web page. A key, if wanted, comes from PPPL_API_KEY."""
+    from pppl_service import server
+
+    server.serve(settings, load)
+
 
 app = typer.Typer(
     help="How natural a Chinese or English sentence is, and where it goes wrong.",
@@ -26,7 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS: dict[str, list[Callable[..., int | None]]] = {
-    "Score": [score.score, words.words, compare.compare, filter.filter],
+    "Score": [score.score, words.words, words.compare, score.filter],
     "Apply scores": [check.check, rank.rank, pairs.pairs],
     "Predict": [predict.suggest, predict.generate],
 }
@@ -34,16 +44,16 @@ _LAST_PANEL = "Serve and train"
 for panel, commands in _COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(with_flags(command))
-app.command(rich_help_panel=_LAST_PANEL)(with_flags(serve.serve, environment="PPPL_"))
+app.command(rich_help_panel=_LAST_PANEL)(with_flags(serve, environment="PPPL_"))
 training = typer.Typer(help="Make a model from your own text.", no_args_is_help=True)
 for trainer in (
     train.ngram,
     train.char,
     train.embedding,
     train.adapt,
-    distill.distill,
-    preferences.reward,
-    preferences.policy,
+    train.distill,
+    train.reward,
+    train.policy,
 ):
     training.command()(with_flags(trainer))
 app.add_typer(training, name="train", rich_help_panel=_LAST_PANEL)

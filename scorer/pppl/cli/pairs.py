@@ -9,16 +9,15 @@ import typer
 
 from pppl.cli.feedback import report_failures
 from pppl.cli.shared import Model, run_job, sources_of
+from pppl.io.table import OutputTable
 from pppl.jobs.cluster import RunOptions
 from pppl.jobs.job import Job, Results
 from pppl.jobs.output import Output
-from pppl.jobs.pairs import PairOptions, read_pairs
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.reports.sheets import Result, Share, Sheet
 from pppl.score import writable
-from pppl.tables.table import OutputTable
-from pppl.tasks.pairs import Pairing, PairOutcome, tally_pairs
+from pppl.tasks.pairs import Pairing, PairOptions, PairOutcome, read_pairs, tally_pairs
 from pppl.types import Record
 
 _COLUMNS = {"group": str, "pairs": int, "accuracy": float, "95% from": float, "to": float}

@@ -6,15 +6,15 @@ import typer
 from rich.text import Text
 
 from pppl.cli.shared import Model
+from pppl.io.table import OutputTable
 from pppl.jobs.output import Output
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.query import Query
+from pppl.reports.shading import printable
 from pppl.reports.sheets import Result, Share, Sheet
-from pppl.reports.table import printable
-from pppl.tables.table import OutputTable
-from pppl.tasks import generate as generating
-from pppl.tasks.suggest import Suggesting, SuggestOptions
+from pppl.tasks import predict as generating
+from pppl.tasks.predict import Suggesting, SuggestOptions
 
 
 def suggest(

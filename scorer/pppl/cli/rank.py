@@ -14,21 +14,21 @@ import typer
 from pppl.cli.feedback import counted, report_failures, say
 from pppl.cli.shared import Models, run_job, sources_of
 from pppl.errors import PpplError
-from pppl.files import check_output, is_stream
+from pppl.io.files import check_output, is_stream
 from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output
 from pppl.jobs.shards import note_output
 from pppl.loading import open_scorer
-from pppl.nbest import espnet
-from pppl.nbest.job import NbestSource, ranking_job
-from pppl.nbest.options import NbestOptions
-from pppl.nbest.reading import side_files
-from pppl.nbest.weights_file import load_weights, save_weights
-from pppl.nbest.writing import RankFormat, relative_cut
 from pppl.options import LoadOptions, Options, option
 from pppl.tasks.rank import Ranking
-from pppl.tasks.reranking.error_rates import ErrorRates
-from pppl.tasks.reranking.weights import Weights
+from pppl.tasks.rank.gathering import NbestOptions
+from pppl.tasks.rank.job import NbestSource, RankFormat, ranking_job, relative_cut
+from pppl.tasks.rank.ranked import ErrorRates
+from pppl.tasks.rank.reading import side_files
+from pppl.tasks.rank.recognisers import (
+    is_espnet,
+)
+from pppl.tasks.rank.weights import Weights, load_weights, save_weights
 
 _FILES_HELP = "JSON Lines with `id` and `candidates`, a table, Kaldi's text, ESPnet's folder or mlm-scoring's JSON."
 
@@ -62,11 +62,7 @@ def rank(
         raise PpplError("With -o FOLDER/, give --weights. Fit and save them first, with --fit and --save-weights.")
     sources = [NbestSource(fit, to_fit=True)] if fit else []
     for path in files:
-        found = (
-            [NbestSource(path)]
-            if espnet.is_evident(path)
-            else sources_of([path], None, out, reading, also_written=saved)
-        )
+        found = [NbestSource(path)] if is_espnet(path) else sources_of([path], None, out, reading, also_written=saved)
         sources += [NbestSource(each.path, inner_path=each.inner_path) for each in found]
     inputs = [*(file for source in sources for file in source.files), *side_files(reading)]
     out.check(*inputs, weights, saved)

@@ -10,15 +10,15 @@ import typer
 
 from pppl.cli.feedback import Bar, counted, resumable, say
 from pppl.errors import Option, PpplError
-from pppl.files import STDIN
+from pppl.io.files import STDIN
+from pppl.io.options import FormatOptions
+from pppl.io.source import Source
 from pppl.jobs.cluster import RunOptions, open_workers
 from pppl.jobs.job import Job, Outcome
 from pppl.jobs.output import Target
 from pppl.jobs.runner import Runner
 from pppl.jobs.shards import find_sources, is_table
 from pppl.options import LoadOptions
-from pppl.tables.options import FormatOptions
-from pppl.tables.source import Source
 
 MODEL_HELP = "auto, zh, en, multilingual, a hub name, a folder or an ARPA file."
 Files = Annotated[

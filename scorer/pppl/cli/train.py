@@ -7,14 +7,33 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pppl.cli.feedback import Bar, counted, resumable, say
-from pppl.errors import Option, PpplError
+from pppl.errors import Option, PpplError, TextError
+from pppl.io.options import InputOptions
+from pppl.loading import open_scorer
 from pppl.options import DeviceOptions, LoadOptions
-from pppl.tables.options import InputOptions
+from pppl.tasks.rank.gathering import NbestOptions
+from pppl.tasks.rank.groups import Group
+from pppl.tasks.rank.reading import read_groups
+from pppl.text.characters import VISIBLE
+from pppl.text.language import language_of
 from pppl.training.corpus import Corpus, hold_out
-from pppl.training.options import AdaptOptions, CharOptions, Destination, EmbeddingOptions, NgramOptions, Schedule
+from pppl.training.labels import sample_corpus
+from pppl.training.options import (
+    AdaptOptions,
+    CharOptions,
+    Destination,
+    DistillOptions,
+    EmbeddingOptions,
+    NgramOptions,
+    PolicyOptions,
+    Schedule,
+    TopLayers,
+)
 
 if TYPE_CHECKING:
+    from pppl.training.labels import Labelled
     from pppl.training.loop import Example, Outcome, TrainingTask
+    from pppl.training.preferences.reward import Rated, RewardTraining
 
 CorpusFile = Annotated[Path, typer.Argument(metavar="CORPUS", help="Any file or folder that `pppl score` reads.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, which `-m` then opens.")]
@@ -56,7 +75,7 @@ def char(
 ) -> int:
     """Train a character MLP."""
     from pppl.engines.hardware import open_device
-    from pppl.training.char import CharTraining
+    from pppl.training.small import CharTraining
 
     return train_on_corpus(
         CharTraining(options, open_device(machine)), Corpus(corpus, reading), output, schedule, destination
@@ -75,7 +94,7 @@ def embedding(
     load: LoadOptions,
 ) -> int:
     """Train a small left-to-right model on BERT's frozen embeddings."""
-    from pppl.training.embedding import EmbeddingTraining
+    from pppl.training.small import EmbeddingTraining
 
     texts = Corpus(corpus, reading)
     return train_on_corpus(EmbeddingTraining(model, texts.texts, options, load), texts, output, schedule, destination)
@@ -93,9 +112,9 @@ def adapt(
     load: LoadOptions,
 ) -> int:
     """Fine-tune a BERT- or GPT-style model on your text, or a GPT on the responses to prompts."""
-    from pppl.training.adapt import Adaptation
-    from pppl.training.preferences.adapt import CausalAdaptation
-    from pppl.training.preferences.base import StartingModel, hold_out_prompts, is_left_to_right
+    from pppl.training.on_bert import Adaptation
+    from pppl.training.preferences import StartingModel, hold_out_prompts, is_left_to_right
+    from pppl.training.preferences.decoder import CausalAdaptation
 
     texts = Corpus(corpus, reading)
     if not is_left_to_right(model):
@@ -167,3 +186,130 @@ def report_skipped(corpus: Corpus) -> int:
         rows = f"{counted(corpus.skipped, 'row')} of {corpus.path}"
         say(f"Left out {rows} that could not be read. The first: {corpus.first_error}", "red")
     return int(corpus.skipped > 0)
+
+
+_FEWEST_SAMPLED_TEXTS = 10_000
+_SOUND_AGREEMENT = 0.9
+
+
+def distill(
+    corpus: CorpusFile,
+    output: Folder,
+    model: Base = "auto",
+    *,
+    options: DistillOptions,
+    schedule: Schedule,
+    destination: Destination,
+    reading: InputOptions,
+    load: LoadOptions,
+) -> int:
+    """Train a student that estimates BERT's scores in one pass, for very large corpora."""
+    from pppl.training.distill import Distillation, measure_agreement
+
+    def with_progress(labelled: "Iterator[Labelled]") -> "Iterator[Labelled]":
+        say(f"Labelling up to {counted(options.tokens, 'token')} with {task.teacher.name}.")
+        with Bar() as bar:
+            advance, tokens = bar.watch([options.tokens]), 0
+            for each in labelled:
+                tokens += len(each.logprobs)
+                if advance:
+                    advance(len(each.logprobs))
+                yield each
+        say(f"Labelled {counted(tokens, 'token')}. Labelling the held-out texts, and preparing the student.")
+
+    texts = Corpus(corpus, reading)
+    texts.texts = sample_corpus(texts, max(options.tokens, _FEWEST_SAMPLED_TEXTS), schedule.seed)
+    task = Distillation(model, texts.texts, options, schedule.seed, load, with_progress)
+    status = train_on_corpus(task, texts, output, schedule, destination)
+    found = measure_agreement(open_scorer(output, load), task.teacher, task.held_out)
+    order = "unknown" if found.spearman is None else f"{found.spearman:.3f}"
+    say(
+        f"Agreement with the teacher on {counted(found.texts, 'held-out text')}: Spearman {order}, "
+        f"median error of ppl {found.median_error:.0%}."
+    )
+    say(f"Speed-up over the teacher: {found.speed_up:,.1f}x, at {found.tokens_per_second:,.0f} tokens a second.")
+    if (found.spearman or 0) < _SOUND_AGREEMENT:
+        say("That agreement is low. Give more text and more --tokens, or use the teacher with --passes 4.", "yellow")
+    return status
+
+
+def reward(
+    file: Annotated[Path, typer.Argument(metavar="GROUPS", help="What `pppl rank` reads, with ratings or references.")],
+    output: Folder,
+    model: AnyBase = "auto",
+    *,
+    top: TopLayers,
+    schedule: Schedule,
+    destination: Destination,
+    reading: NbestOptions,
+    load: LoadOptions,
+) -> int:
+    """Learn a score from rated candidates, for `pppl rank` and `pppl train policy`."""
+    from pppl.training.preferences import StartingModel, hold_out_prompts
+    from pppl.training.preferences.reward import RewardTraining
+
+    paths = [file, *([schedule.validation] if schedule.validation else [])]
+    files = [list(read_groups(path, reading)) for path in paths]
+    if model == "auto":
+        model = language_of("\n".join(each.text for group in files[0][:200] for each in group.candidates))
+    task, problems = RewardTraining(StartingModel(model, load, top.layers)), list[str]()
+    rated = [list(_with_pairs(groups, task, problems)) for groups in files]
+    if problems:
+        say(f"Left out {counted(len(problems), 'group')} that could not be read. The first: {problems[0]}", "red")
+    for path, groups, usable in zip(paths, files, rated, strict=True):
+        if not usable:
+            raise PpplError(f'{path} has no pairs: groups need a "reference", or candidates with different "rating"s.')
+        say(f"{len(usable):,} of the {counted(len(groups), 'group')} in {path} have a better and a worse candidate.")
+    training, validation = hold_out_prompts(rated, task, schedule)
+    train_with_progress(task, training, validation, output, schedule, destination)
+    return int(bool(problems))
+
+
+def _with_pairs(groups: list[Group], task: "RewardTraining", problems: list[str]) -> Iterator["Rated"]:
+    """Candidates that are blank or have no rating are in no pair."""
+    for group in groups:
+        judged = zip(group.candidates, group.merits, strict=True)
+        candidates = [(each.text, merit) for each, merit in judged if merit is not None and VISIBLE.search(each.text)]
+        if group.error:
+            problems.append(group.error)
+        elif len({merit for _, merit in candidates}) > 1:
+            try:
+                task.encode((group.context, candidates))
+            except TextError as error:
+                problems.append(f"Group {group.id}: {error}")
+            else:
+                yield group.context, candidates
+
+
+def policy(
+    file: Annotated[Path, typer.Argument(metavar="PROMPTS", help="Any file that `pppl score` reads.")],
+    output: Folder,
+    model: Annotated[str, typer.Option("--model", "-m", help="The GPT-style model to start from.")],
+    reward: Annotated[str, typer.Option(help="A reward model, or any model that `pppl score` takes.")],
+    corpus: Annotated[Path | None, typer.Option(help="Plain text whose likelihood the model should keep.")] = None,
+    *,
+    options: PolicyOptions,
+    top: TopLayers,
+    schedule: Schedule,
+    destination: Destination,
+    reading: InputOptions,
+    load: LoadOptions,
+) -> int:
+    """Tune a generator by PPO, so that its responses to prompts earn more reward."""
+    if not corpus and options.corpus_weight is not None:
+        raise PpplError(Option("corpus_weight"), " needs ", Option("corpus"), ".")
+    if reading.context_column:
+        raise PpplError("A prompt has no context. Name the prompts' column with ", Option("column"), ".")
+    files = [Corpus(path, reading) for path in (file, schedule.validation) if path]
+    plain = [Corpus(corpus, InputOptions(encoding=reading.encoding))] if corpus else []
+    prompts, texts = [[(text,) for text in each.texts] for each in files], [*(plain[0].texts if plain else ())]
+
+    from pppl.training.preferences import StartingModel, hold_out_prompts
+    from pppl.training.preferences.policy import PolicyTraining
+
+    scorer = open_scorer(reward, load).for_group(files[0].texts[:1000])
+    scorer = scorer.using(fast="fast" not in scorer.family.refused_options)
+    task = PolicyTraining(StartingModel(model, load, top.layers), scorer, options, texts)
+    training, validation = ([prompt for (prompt,) in part] for part in hold_out_prompts(prompts, task, schedule))
+    train_with_progress(task, training, validation, output, schedule, destination)
+    return max(map(report_skipped, files + plain))

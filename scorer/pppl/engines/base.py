@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from pppl.engines.summaries import summarize
 from pppl.types import Floats, Ints
 
 
@@ -79,3 +78,20 @@ class CachingEngine(Protocol):
 
     def step(self, new_ids: Sequence[int], cache: Any) -> tuple[Floats, Any]:
         """The next token's log-probabilities, and the cache to give to the next step. The first cache is None."""
+
+
+# Probabilities below this count for nothing, but would be slow subnormal numbers, or make 0 × infinity.
+_LEAST_LOGPROB = -70
+
+
+@np.errstate(divide="ignore")
+def summarize(logprobs: Floats, openers: Ints) -> Floats:
+    """For each row, its entropy and the log of the probability that `openers` have together, both in nats."""
+    is_opener = np.zeros(logprobs.shape[1], logprobs.dtype)
+    is_opener[openers] = 1
+    sums = np.empty((len(logprobs), 2))
+    for index, row in enumerate(logprobs):  # One row stays in the processor's cache, where all would not.
+        floored = np.maximum(row, _LEAST_LOGPROB)
+        probs = np.exp(floored)
+        sums[index] = -(probs * floored).sum(), np.log((probs * is_opener).sum())
+    return sums

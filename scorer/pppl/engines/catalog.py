@@ -6,8 +6,7 @@ from pkgutil import resolve_name
 from typing import Literal
 
 from pppl.engines import hardware
-from pppl.engines.neural import NeuralEngine
-from pppl.engines.source import Blueprint, Config, Source
+from pppl.engines.neural import Blueprint, Config, NeuralEngine, Source
 from pppl.errors import PpplError
 from pppl.options import Precision
 
@@ -34,11 +33,11 @@ class Architecture:
         return built
 
 
-TUNED = Architecture("masked", "tuned.encoder:TunedEncoder", fast=("int8", "half"), trainable=True)
-MASKED = Architecture("masked", "stock.masked:StockMasked")
+TUNED = Architecture("masked", "tuned:TunedEncoder", fast=("int8", "half"), trainable=True)
+MASKED = Architecture("masked", "stock.heads:StockMasked")
 CAUSAL = Architecture("causal", "stock.causal:StockCausal")
-SEQ2SEQ = Architecture("seq2seq", "stock.seq2seq:StockSeq2Seq")
-REWARD = Architecture("reward", "stock.reward:StockReward")
+SEQ2SEQ = Architecture("seq2seq", "stock.heads:StockSeq2Seq")
+REWARD = Architecture("reward", "stock.heads:StockReward")
 
 # A type that is not listed here takes the row of the kind of model that transformers makes of it.
 _BY_TYPE = {

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pppl.engines import hardware, heap
+from pppl.engines import hardware
 from pppl.options import Precision
 
 _TYPICAL_ROWS = 1024  # oneDNN lays weights out for a batch size, but takes any.
@@ -134,7 +134,7 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision, pack:
 
     For int8, pass the finished model to `quantize`.
     """
-    heap.release_holes()  # Those that the previous layer's unpacked weights left.
+    hardware.release_holes()  # Those that the previous layer's unpacked weights left.
     bias = weight.new_zeros(len(weight)) if bias is None else bias
     on_cpu = weight.device.type == "cpu"
     if precision == "int8":

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from pppl.engines import heap
+from pppl.engines import hardware
 
 _LANES = 2
 Result = TypeVar("Result")
@@ -48,7 +48,7 @@ def _fulfil(work: Callable[[], Result], future: Future[Result]) -> None:
 @cache
 def _lanes(threads: int, process: int) -> list[_Lane]:
     """A forked process has none of its parent's threads, and so gets lanes of its own."""
-    heap.keep_thread_heaps()
+    hardware.keep_thread_heaps()
     lanes = [_Lane(threads // _LANES) for _ in range(_LANES)]
     torch.set_num_threads(threads)  # The latest setting is also the default of threads that start later.
     return lanes

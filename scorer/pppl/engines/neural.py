@@ -1,25 +1,58 @@
-"""What the torch engines share: batching, and the vocabulary projection of the rows being read."""
+"""What the torch engines share: their blueprint, batching, and the vocabulary projection."""
 
 import math
 import time
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pppl.engines import hardware, heap
-from pppl.engines.base import Pass, Reading, readings
+from pppl.engines import hardware
+from pppl.engines.base import Pass, Reading, readings, summarize
 from pppl.engines.lanes import have_lanes, side_by_side
 from pppl.engines.packing import shape, split_evenly
-from pppl.engines.summaries import summarize
 from pppl.options import Precision
 from pppl.types import Floats, Ints
+
+Config = Mapping[str, Any]
+StoredTensors = Mapping[str, Callable[[], torch.Tensor]]
+"""Each tensor is read when called for, so that a checkpoint is never all in memory twice. Never write to one."""
+
+NO_HEAD = (
+    "It has no language-model head, so its scores would be random: it was probably fine-tuned for "
+    "another task. Use the model that it was made from."
+)
+
+
+class Source(Protocol):
+    """A pretrained model's configuration and weights, wherever they are kept."""
+
+    @property
+    def config(self) -> Config: ...
+
+    def transformers_config(self) -> Any:
+        """The configuration as transformers' own object. Importing transformers takes seconds."""
+
+    def tensors(self) -> StoredTensors: ...
+
+
+class Blueprint(NamedTuple):
+    """All that decides an engine's results."""
+
+    source: Source
+    device: torch.device
+    precision: Precision
+    samples: Sequence[Pass]
+    """Passes over fixed text, on which the engine calibrates int8 and checks its own shortcuts."""
+    mask_id: int = 0
+    first_position: int = 0
+
 
 _BATCHES_PER_STRIDE = 4
 _PROJECTIONS_AT_ONCE = 3
@@ -45,7 +78,7 @@ class NeuralEngine(ABC):
         self.stride = _BATCHES_PER_STRIDE * self.batch_rows
         self._in_lanes = False
         self._trimmed_at = time.monotonic()
-        heap.keep_freed_memory()
+        hardware.keep_freed_memory()
 
     @abstractmethod
     def states(self, passes: Sequence[Pass]) -> Tensor | States:
@@ -68,7 +101,7 @@ class NeuralEngine(ABC):
 
     def run(self, passes: Sequence[Pass]) -> list[Reading]:
         if time.monotonic() - self._trimmed_at > _SECONDS_BETWEEN_TRIMS:
-            heap.release_holes()
+            hardware.release_holes()
             self._trimmed_at = time.monotonic()
         with hardware.explaining_out_of_memory(self.device), hardware.exact_arithmetic(self.device):
             while True:

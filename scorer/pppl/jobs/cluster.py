@@ -21,7 +21,7 @@ from pppl.jobs.job import Job
 from pppl.jobs.workers import Returned, Workers
 from pppl.model import Model
 from pppl.options import LoadOptions, OptionSet, option
-from pppl.routing import ModelByLanguage
+from pppl.scorer import ModelByLanguage
 from pppl.types import Record
 
 LOCAL = "local"

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pppl.errors import Option, PpplError
-from pppl.files import STDIN, check_output, is_stream, writing
+from pppl.io.files import STDIN, check_output, is_stream, writing
+from pppl.io.formats import FORMATS, writer_of
 from pppl.options import OptionSet, option
 from pppl.reports import Format, format_of
 from pppl.reports.sheets import Result
-from pppl.tables.formats import FORMATS, writer_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,12 +12,11 @@ from typing import Any, NamedTuple, Protocol
 from pppl.batching import Runner
 from pppl.engines.base import Engine, Pass, Reading
 from pppl.errors import PpplError
-from pppl.jobs.entries import Input, Reader, pooled
-from pppl.jobs.job import Job
+from pppl.io.source import Source
+from pppl.jobs.job import Input, Job, Reader, pooled
 from pppl.jobs.workers import Workers
 from pppl.scorer import Scorer
-from pppl.tables.source import Source
-from pppl.tasks.base import Task
+from pppl.tasks import Task
 
 LONG_SECONDS = 300
 _SURVEY_SHARE_OF_TIME = 0.02

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import orjson
 
-from pppl.files import replacing, with_suffix_added
-from pppl.tables.source import Source
-from pppl.tables.table import dump_json
+from pppl.io.files import replacing, with_suffix_added
+from pppl.io.source import Source
+from pppl.io.table import dump_json
 from pppl.types import Record
 
 STATE = ".pppl"

@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import IO, Any
 
 from pppl.errors import Option, PpplError
-from pppl.files import writing
-from pppl.jobs.entries import Entry, Input, pooled
-from pppl.jobs.job import Job, Outcome, Results
-from pppl.jobs.journal import Journal
+from pppl.io.files import writing
+from pppl.io.source import Source, output_mode
+from pppl.jobs.job import Entry, Input, Job, Outcome, Results, pooled
 from pppl.jobs.output import Output, Target
 from pppl.jobs.progress import Listener, Progress
 from pppl.jobs.receipts import STATE
 from pppl.jobs.shards import Shard, check_shards, left_over, note_output, shards_of, with_partitions
 from pppl.jobs.workers import Workers
-from pppl.jobs.workspace import Workspace
+from pppl.jobs.workspace import Journal, Workspace
 from pppl.reports import Format
 from pppl.reports.summary import Summary
 from pppl.score import RULES_VERSION
-from pppl.tables.source import Source, output_mode
 from pppl.types import Record
 
 RECORDS = "records.jsonl"

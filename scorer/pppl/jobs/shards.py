@@ -7,14 +7,14 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from pppl.errors import Option, PpplError
-from pppl.files import compression, extension
+from pppl.io.files import compression, extension
+from pppl.io.formats import FORMATS, ONLY_READ, named_format
+from pppl.io.options import FormatOptions
+from pppl.io.source import Source
 from pppl.jobs.output import Output, Target
 from pppl.jobs.receipts import Receipt, outputs_in
 from pppl.jobs.workspace import Workspace
 from pppl.reports import Format
-from pppl.tables.formats import FORMATS, ONLY_READ, named_format
-from pppl.tables.options import FormatOptions
-from pppl.tables.source import Source
 
 _LOCK_SECONDS = 30  # A shard is retried at once when its machine is lost, whose lock may last a little longer.
 _PARTITION = re.compile(r"([^=]+)=(.*)")

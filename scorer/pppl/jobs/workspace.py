@@ -1,18 +1,21 @@
-"""The folder beside an output that holds unfinished work, so that the same command can carry on."""
+"""The folder beside an output that holds unfinished work, so that the same command can carry on after a kill."""
 
+import hashlib
+import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import filelock
 import orjson
 
 from pppl.errors import Option, PpplError
-from pppl.files import replacing, with_suffix_added
+from pppl.io.files import replacing, with_suffix_added
+from pppl.io.table import dump_json
 from pppl.jobs.receipts import differences
-from pppl.tables.table import dump_json
 from pppl.types import Record
 
 FORMAT = 2
@@ -100,3 +103,46 @@ class Workspace:
     def finish(self) -> None:
         for path in self._manifest, *self._progress:
             path.unlink(missing_ok=True)
+
+
+_SYNC_SECONDS = 2.0
+
+
+def _fingerprint(item: Any) -> str:
+    return hashlib.blake2b(repr(item).encode(), digest_size=8).hexdigest()
+
+
+class Journal:
+    """Each record is stored with its item's fingerprint, so that it is never reused for another item."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.replayed_bytes = file, 0
+        self._unsaved: list[bytes] = []
+        self._synced = time.monotonic()
+        file.seek(0)
+
+    def replay(self, item: Any) -> Record | None:
+        """The next stored record, if it is whole and is this item's. If not, the journal is cut off here."""
+        line = self._file.readline()
+        try:
+            fingerprint, record = orjson.loads(line)
+        except (ValueError, TypeError):
+            fingerprint = None
+        if fingerprint != _fingerprint(item) or not line.endswith(b"\n"):
+            self._file.seek(self.replayed_bytes)
+            self._file.truncate()
+            return None
+        self.replayed_bytes += len(line)
+        return record  # type: ignore[no-any-return]
+
+    def add(self, item: Any, record: Record) -> None:
+        self._unsaved.append(dump_json((_fingerprint(item), record), orjson.OPT_APPEND_NEWLINE))
+
+    def save(self) -> None:
+        """Saving a batch's records together lets a resumed job form the same batches as an unbroken one."""
+        unsaved, self._unsaved = self._unsaved, []
+        self._file.write(b"".join(unsaved))
+        self._file.flush()  # This is enough for a kill. Syncing is for a power cut.
+        if time.monotonic() - self._synced > _SYNC_SECONDS:
+            os.fsync(self._file.fileno())
+            self._synced = time.monotonic()

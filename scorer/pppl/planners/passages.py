@@ -9,9 +9,8 @@ from itertools import pairwise
 from pppl.errors import PpplError, TextError
 from pppl.options import Options
 from pppl.query import Query
-from pppl.text.characters import SURROGATE, VISIBLE, trim
+from pppl.text.characters import SURROGATE, VISIBLE, needs_space, trim
 from pppl.text.edits import EditedText
-from pppl.text.joining import needs_space
 from pppl.text.sentences import sentence_spans
 from pppl.text.tokens import Tokenizer, Tokens
 from pppl.types import Span

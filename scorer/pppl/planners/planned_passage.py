@@ -11,7 +11,7 @@ from pppl.planners.base import OffsetPass, Planner
 from pppl.planners.passages import Passage
 from pppl.score import SentenceScore, TokenScore, WordScore
 from pppl.text.characters import trim
-from pppl.text.copies import find_copies
+from pppl.text.repeats import find_copies
 from pppl.text.tokens import Tokenizer
 
 

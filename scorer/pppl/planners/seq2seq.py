@@ -8,10 +8,9 @@ import numpy as np
 from pppl.engines.base import Pass
 from pppl.errors import TextError
 from pppl.options import Options
-from pppl.planners.base import Family, OffsetPass, Planner
+from pppl.planners.base import Family, OffsetPass, Planner, window_rows, windows
 from pppl.planners.left_to_right import strided
 from pppl.planners.passages import Passage
-from pppl.planners.windows import window_rows, windows
 from pppl.text.tokens import Frame
 
 SEQ2SEQ = Family(

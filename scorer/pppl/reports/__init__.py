@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import IO, Literal
 
 from pppl.errors import Option, PpplError
-from pppl.files import extension
-from pppl.reports.strict_json import write_json, write_jsonl
+from pppl.io.files import extension
+from pppl.reports.records import write_json, write_jsonl
 from pppl.types import Record
 
 Format = Literal["table", "json", "jsonl", "tsv", "csv", "parquet", "xlsx", "html"]
@@ -45,7 +45,7 @@ def write_report(
     elif format == "jsonl":
         write_jsonl(records, stream)
     elif format == "table":
-        from pppl.reports.table import write_table
+        from pppl.reports.shading import write_table
 
         write_table(records, stream)
     elif format == "html":
@@ -53,6 +53,6 @@ def write_report(
 
         write_html(records, stream, columns, title)
     else:
-        from pppl.reports.flat import write_flat
+        from pppl.reports.records import write_flat
 
         write_flat(format, records, stream, columns)

@@ -1,20 +1,70 @@
-"""One self-contained page. It shows a bounded number of texts, so it opens quickly for any file."""
+"""One self-contained page. It shows a bounded number of texts, so it opens quickly whatever the input's size."""
 
 import heapq
 import math
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import jinja2
+import numpy as np
 
 from pppl.reports import Columns, shading
-from pppl.reports.histogram import Histogram
-from pppl.reports.ids import id_column
 from pppl.reports.summary import Summary, is_repetitive, ppl_of
 from pppl.score import ACCEPTABLE
 from pppl.types import Record
+
+_BINS_PER_DECADE = 6
+_MOST_DECADES = 8
+
+
+class Bar(NamedTuple):
+    texts: int
+    low: float
+    high: float
+    tick: str
+    """The axis' label under the bar, if it begins a decade."""
+
+
+class Histogram:
+    def __init__(self) -> None:
+        self._bins: Counter[int] = Counter()
+
+    def add(self, ppl: float) -> None:
+        self._bins[int(_BINS_PER_DECADE * min(_MOST_DECADES, math.log10(ppl)))] += 1
+
+    def bars(self) -> list[Bar]:
+        """Outliers share one last bar, so that they do not squeeze the others into a corner."""
+        bins = sorted(self._bins)
+        totals = np.cumsum([self._bins[index] for index in bins])
+        lower, upper = (bins[at] for at in np.searchsorted(totals, [totals[-1] / 4, totals[-1] * 3 / 4]))
+        fence = upper + 3 * max(upper - lower, _BINS_PER_DECADE // 2)
+        decades = min(_MOST_DECADES, max(index for index in bins if index <= fence) // _BINS_PER_DECADE + 1)
+        end = decades * _BINS_PER_DECADE
+        bars = [Bar(self._bins[index], _edge(index), _edge(index + 1), _tick(index)) for index in range(end)]
+        if beyond := sum(texts for index, texts in self._bins.items() if index >= end):
+            bars.append(Bar(beyond, _edge(end), math.inf, f"{_tick(end)}+"))
+        return bars
+
+
+def _edge(index: int) -> float:
+    return float(10 ** (index / _BINS_PER_DECADE))
+
+
+def _tick(index: int) -> str:
+    decade, within = divmod(index, _BINS_PER_DECADE)
+    return "" if within else f"{10 ** (decade % 3)}{['', 'k', 'M'][decade // 3]}"
+
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|key)$)|[a-z](Id|ID)$|编号|序号")
+
+
+def id_column(columns: Iterable[str]) -> str | None:
+    """One that is named as an id, or else the first."""
+    return min(columns, key=lambda name: (name.lower() != "id", not _ID_NAME.search(name)), default=None)
+
 
 _EXTREMES = 25
 _FIRST_ROWS = 500
@@ -112,3 +162,10 @@ def write_html(
 def write_page(template: str, stream: IO[bytes], **values: Any) -> None:
     # A file's name may hold bytes that are no text.
     stream.write(TEMPLATES.get_template(template).render(values).encode(errors="replace"))
+
+
+_LONGEST_IN_NOTEBOOK = 10_000
+
+
+def heat_map(record: Record) -> str:
+    return TEMPLATES.get_template("notebook.html").render(record=shortened(record, _LONGEST_IN_NOTEBOOK))

@@ -10,12 +10,11 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Column, Table
 
+from pppl.io.formats import writer_of
+from pppl.io.table import OutputTable
 from pppl.reports import Format, write_report
-from pppl.reports.shading import rounded
-from pppl.reports.strict_json import Document, write_document
-from pppl.reports.table import console_on, printable
-from pppl.tables.formats import writer_of
-from pppl.tables.table import OutputTable
+from pppl.reports.records import Document, write_document
+from pppl.reports.shading import console_on, printable, rounded
 from pppl.types import Record
 
 _WIDEST_UNBROKEN = 24

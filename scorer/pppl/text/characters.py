@@ -1,6 +1,8 @@
-"""Classes of characters, and the rough units that need no tokenizer."""
+"""Classes of characters, and what needs no tokenizer: rough units, the space between two texts, and a final stop."""
 
 import regex
+
+from pppl.text.language import is_chinese
 
 HAN = regex.compile(r"\p{Han}")
 CJK = r"\p{Han}\u3000-\u303f\uff00-\uffef"
@@ -17,3 +19,49 @@ def trim(text: str, start: int, end: int) -> tuple[int, int]:
     inside = text[start:end]
     start += len(inside) - len(inside.lstrip())
     return start, start + len(inside.strip())
+
+
+_UNSPACED = regex.compile(rf"[\s{CJK}]")
+_JOINS_NEXT = regex.compile(
+    r"""(?:
+        [\p{Ps}\p{Pi}¿¡]                    # An opening bracket or quotation mark.
+      | (?<![\w])[\p{Sc}\#@]                # $5, #tag
+      | (?<![^\s\p{Ps}\p{Pi}\p{Pd}:])["']   # A straight mark opens a quotation where no word precedes it.
+      | \S[\p{Pd}/]                         # well-known, and/or
+    )\Z""",
+    regex.VERBOSE | regex.REVERSE,
+)
+_JOINS_PREVIOUS = regex.compile(
+    r"""
+        [\p{Pe}”»,;:!?%‰°…] | \.(?!\w)      # Closing marks, but not .5 or .NET.
+      | (?:['’](?:s|t|d|m|re|ve|ll)|n['’]t)\b
+      | ["'’](?:[\s,;:!?)]|\.(?!\.)|\Z)     # A quotation mark that no word follows.
+      | [\p{Pd}/]+\p{L}
+    """,
+    regex.VERBOSE | regex.IGNORECASE,
+)
+
+
+def needs_space(before: str, after: str) -> bool:
+    if not before or not after or _UNSPACED.match(before[-1]) or _UNSPACED.match(after):
+        return False
+    return not (_JOINS_NEXT.match(before) or _JOINS_PREVIOUS.match(after))
+
+
+def joined(before: str, after: str) -> str:
+    return f"{before} {after}" if needs_space(before, after) else before + after
+
+
+_OPEN_END = regex.compile(r"[\p{L}\p{N}\p{M}]")
+
+
+def with_full_stop(text: str) -> str:
+    text = text.rstrip()
+    return text + ("。" if is_chinese(text) else ".") if _OPEN_END.match(text[-1:]) else text
+
+
+# What recognisers write that was not said: `[NOISE]`, `<sil>`, and tags such as `<|zh|>`.
+TAG = regex.compile(r"<\|[^<>|\s]{0,40}\|>")
+_NOISE = r"<[A-Za-z_/-]+>|\[[A-Za-z_-]+\]|\{[A-Za-z_-]+\}|\+\+[A-Za-z_]+\+\+"
+# One that touches a Latin word is a part of the text, as in `items[i]` or `<b>bold</b>`.
+MARKER = regex.compile(rf"({TAG.pattern}|(?<![A-Za-z0-9])(?:{_NOISE})(?![A-Za-z0-9]))")

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from pppl.errors import PpplError
-from pppl.jobs.entries import pooled, read_texts
+from pppl.io.options import InputOptions
+from pppl.jobs.job import pooled, read_texts
 from pppl.jobs.shards import find_sources
-from pppl.tables.options import InputOptions
 from pppl.text.characters import VISIBLE
 from pppl.text.whole_tokens import CONTROL, END, START, UNKNOWN, Splitter
 from pppl.types import Ints

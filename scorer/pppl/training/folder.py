@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pppl.checkpoints import layout, trained
 from pppl.errors import Option, PpplError
 from pppl.jobs.workspace import Workspace
+from pppl.models import hub
+from pppl.models.folder import FILES, MANIFEST
 from pppl.training.options import Destination
 
 CHECKPOINT = "checkpoint.pt"
@@ -26,10 +27,8 @@ def _check_replaceable(output: Path, overwrite: bool) -> None:
     if output.exists() and not output.is_dir():
         raise PpplError(f"{output} is a file. Give ", Option("output"), " a folder.")
     names = [path.name for path in output.iterdir()] if output.exists() else []
-    of_a_model = layout.matching(
-        names, *trained.FILES, *layout.SETTINGS, *layout.TOKENIZERS, *layout.WEIGHTS, *layout.FOR_GENERATING
-    )
-    if names and (set(names) != set(of_a_model) or not {trained.MANIFEST, "config.json"} & set(names)):
+    of_a_model = hub.matching(names, *FILES, *hub.SETTINGS, *hub.TOKENIZERS, *hub.WEIGHTS, *hub.FOR_GENERATING)
+    if names and (set(names) != set(of_a_model) or not {MANIFEST, "config.json"} & set(names)):
         raise PpplError(f"{output} holds files that are not a model's. Choose another ", Option("output"), ".")
     if names and not overwrite:
         raise PpplError(

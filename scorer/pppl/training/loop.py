@@ -16,8 +16,8 @@ from torch import Tensor, nn
 
 from pppl.engines import hardware
 from pppl.errors import Option
-from pppl.files import replacing
-from pppl.jobs.journal import Journal
+from pppl.io.files import replacing
+from pppl.jobs.workspace import Journal
 from pppl.training.folder import CHECKPOINT, LABELS, TrainingError, new_folder
 from pppl.training.options import Destination, Schedule
 

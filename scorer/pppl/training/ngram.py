@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pppl.checkpoints.trained import write_trained
-from pppl.engines.counts.arpa_writing import write_arpa
-from pppl.engines.counts.ngram import NgramEngine, count_ngrams
+from pppl.engines.arpa import write_arpa
+from pppl.engines.ngram import NgramEngine, count_ngrams
 from pppl.errors import Option, PpplError
-from pppl.files import check_output, extension, writing
+from pppl.io.files import check_output, extension, writing
+from pppl.models.folder import write_trained
 from pppl.text.whole_tokens import CONTROL, START, Splitter
 from pppl.training.corpus import VocabularyBuilder
 from pppl.training.folder import new_folder

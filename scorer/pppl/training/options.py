@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pppl.engines.counts.ngram import Smoothing
+from pppl.engines.ngram import Smoothing
 from pppl.options import OptionSet, option
 from pppl.text.whole_tokens import Unit
 

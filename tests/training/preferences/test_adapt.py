@@ -9,8 +9,8 @@ import transformers
 import pppl
 from pppl.options import LoadOptions
 from pppl.training.options import Schedule
-from pppl.training.preferences.adapt import CausalAdaptation, windows
-from pppl.training.preferences.base import StartingModel, hold_out_prompts
+from pppl.training.preferences import StartingModel, hold_out_prompts
+from pppl.training.preferences.decoder import CausalAdaptation, windows
 
 QUICK = ["--steps", 30, "--batch", 64, "--learning-rate", 0.005]
 

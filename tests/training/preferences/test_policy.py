@@ -9,8 +9,8 @@ import pppl
 from pppl.options import LoadOptions
 from pppl.training import loop
 from pppl.training.options import PolicyOptions, Schedule
-from pppl.training.preferences.adapt import CausalAdaptation
-from pppl.training.preferences.base import StartingModel
+from pppl.training.preferences import StartingModel
+from pppl.training.preferences.decoder import CausalAdaptation
 from pppl.training.preferences.policy import PolicyTraining
 from tests import tiny
 

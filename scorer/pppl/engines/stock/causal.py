@@ -11,12 +11,10 @@ from torch import Tensor
 
 from pppl.engines import hardware
 from pppl.engines.base import Pass
-from pppl.engines.neural import States
+from pppl.engines.neural import Blueprint, States
 from pppl.engines.packing import padded, rows_before_reads, shape, split_evenly
-from pppl.engines.source import Blueprint
 from pppl.engines.stock.engine import StockEngine, agree, attempt
-from pppl.engines.stock.prefixes import Tree, plant, split_into_trees
-from pppl.engines.stock.sparse_attention import SparseMask, use_sparse_attention
+from pppl.engines.stock.prefixes import SparseMask, Tree, plant, split_into_trees, use_sparse_attention
 from pppl.errors import PpplError
 from pppl.types import Floats
 

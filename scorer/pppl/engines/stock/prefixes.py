@@ -1,14 +1,21 @@
-"""Left-to-right passes as a prefix tree, so that a beginning that several share is computed once.
+"""Left-to-right passes as a prefix tree, so that a shared beginning is computed once, and attention under its mask.
 
 The model reads the tree's nodes as one sequence, and an attention mask lets each see only its ancestors.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+import transformers
 from numpy.typing import NDArray
+from torch import Tensor
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
 
 from pppl.engines import hardware
 from pppl.engines.base import Pass
@@ -79,3 +86,80 @@ def plant(passes: Sequence[Pass], most: int) -> Tree | None:
         sees[new, path] = np.tri(own, len(path), shared, bool)
         read_rows[index] = path[np.array(passes[index].read, np.int64) - 1]
     return Tree(ids, positions, sees, np.concatenate([read_rows[index] for index in range(len(passes))]))
+
+
+_NAME = "pppl_sparse"
+_QUERIES_IN_A_BLOCK = 32
+_KEY_COUNT_STEP = 16  # Blocks whose keys round up to one count attend in one call.
+
+
+class _Blocks(NamedTuple):
+    """Each has a row for each block."""
+
+    queries: Tensor
+    keys: Tensor
+    masks: Tensor
+
+
+class SparseMask:
+    """A mask for one sequence, whole and in blocks of neighbouring queries with the keys that they see."""
+
+    def __init__(self, sees: NDArray[np.bool_], device: torch.device) -> None:
+        self._sees, self._device = sees, device
+        self.whole = self._additive(sees[None])
+
+    def _additive(self, seen: NDArray[np.bool_]) -> Tensor:
+        return torch.from_numpy(~seen).to(self._device)[:, None].float().mul_(torch.finfo(torch.float32).min)
+
+    @cached_property
+    def blocks(self) -> list[_Blocks]:
+        """A model with dense attention never asks for them."""
+        sees, device = self._sees, self._device
+        by_count = defaultdict(list)
+        for first in range(0, len(sees), _QUERIES_IN_A_BLOCK):
+            queries = np.arange(first, first + _QUERIES_IN_A_BLOCK).clip(max=len(sees) - 1)
+            rows = sees[queries]
+            keys = np.flatnonzero(rows.any(0))
+            spare = -len(keys) % _KEY_COUNT_STEP
+            seen = np.zeros((len(queries), len(keys) + spare), bool)
+            seen[:, : len(keys)] = rows[:, keys]
+            by_count[len(keys) + spare].append((queries, np.append(keys, [0] * spare).astype(np.int64), seen))
+        return [
+            _Blocks(torch.from_numpy(queries).to(device), torch.from_numpy(keys).to(device), self._additive(seen))
+            for queries, keys, seen in (map(np.stack, zip(*some, strict=True)) for some in by_count.values())
+        ]
+
+
+def use_sparse_attention(model: Any) -> bool:
+    """Returns whether the model now takes a `SparseMask` as `sparse_mask`, beside its `whole` as `attention_mask`."""
+    if model.is_backend_compatible() and model.config._attn_implementation == "sdpa":
+        transformers.AttentionInterface.register(_NAME, _attend)
+        transformers.AttentionMaskInterface.register(_NAME, sdpa_mask)
+        model.set_attn_implementation(_NAME)
+    return bool(model.config._attn_implementation == _NAME)
+
+
+def _attend(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    sparse_mask: SparseMask | None = None,
+    **settings: Any,
+) -> tuple[Tensor, None]:
+    # A model may change the mask on the way, or add a bias for each pair of positions.
+    if not sparse_mask or attention_mask is not sparse_mask.whole or settings.get("position_bias") is not None:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, **settings)
+    attended = query.new_empty(query.shape[2], query.shape[1], value.shape[3])
+    for queries, keys, masks in sparse_mask.blocks:
+        gathered = _gathered(query, queries), _gathered(key, keys), _gathered(value, keys)
+        rows, _ = sdpa_attention_forward(module, *gathered, masks, **settings)
+        attended.index_copy_(0, queries.flatten(), rows.flatten(0, 1))
+    return attended[None], None
+
+
+def _gathered(by_head: Tensor, positions: Tensor) -> Tensor:
+    """From one sequence's heads by positions, to blocks by heads by positions."""
+    rows = by_head[0].transpose(0, 1).index_select(0, positions.flatten())
+    return rows.view(*positions.shape, *rows.shape[1:]).transpose(1, 2)

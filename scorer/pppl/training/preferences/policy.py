@@ -13,16 +13,14 @@ from torch import Tensor, nn
 
 from pppl.engines.base import Pass
 from pppl.errors import Option, PpplError
-from pppl.families.reward import Reward, RewardQuery
+from pppl.models.reward import Reward, RewardQuery
 from pppl.score import REPETITIVE, Score
 from pppl.scorer import Scorer
 from pppl.training.corpus import hold_out
 from pppl.training.loop import TrainingTask
 from pppl.training.options import PolicyOptions
-from pppl.training.preferences import objectives
-from pppl.training.preferences.adapt import first_tokens, text_loss, text_perplexity, windows
-from pppl.training.preferences.base import StartingModel
-from pppl.training.preferences.decoder import Decoder, Predictions
+from pppl.training.preferences import StartingModel, objectives
+from pppl.training.preferences.decoder import Decoder, Predictions, first_tokens, text_loss, text_perplexity, windows
 
 _RESPONSES = 4
 """To each prompt. A reward model has learnt only to compare the responses to one prompt, so that is all it is asked."""

@@ -11,14 +11,14 @@ import transformers
 from torch import Tensor, nn
 
 from pppl.engines.base import Pass
-from pppl.engines.stock.loading import quiet_transformers
-from pppl.engines.stock.reward import rewards
+from pppl.engines.stock.engine import quiet_transformers
+from pppl.engines.stock.heads import rewards
 from pppl.errors import PpplError
-from pppl.families.reward import RewardModel, RewardPlanner
+from pppl.models.reward import RewardModel, RewardPlanner
 from pppl.options import Options
 from pppl.query import Query
 from pppl.training.loop import TrainingTask, mixed_precision
-from pppl.training.preferences.base import StartingModel, in_parts
+from pppl.training.preferences import StartingModel, in_parts
 from pppl.training.preferences.objectives import margins, pairwise_loss
 
 Rated = tuple[str, list[tuple[str, float]]]

@@ -1,1 +1,0 @@
-"""Finding a pretrained model and reading its files."""

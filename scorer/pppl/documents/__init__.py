@@ -1,1 +1,0 @@
-"""Documents: their prose goes in, and edits come out. Each format is one file."""

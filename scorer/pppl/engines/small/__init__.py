@@ -1,1 +1,0 @@
-"""The small neural models that `pppl train` makes."""

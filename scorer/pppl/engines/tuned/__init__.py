@@ -1,1 +1,0 @@
-"""The hand-written encoder for BERT and RoBERTa."""

@@ -1,1 +1,0 @@
-"""Putting a model together from its files: a tokenizer, a planner and engines."""

@@ -1,0 +1,1 @@
+"""Files and tables, in and out. `formats.py` lists the formats."""

@@ -1,1 +1,0 @@
-"""The files of `rank`: N-best lists as recognisers write them, and saved weights."""

@@ -1,1 +1,0 @@
-"""Rows in and out. Each format is one file with a `read` and a `write`, and one row in `formats.py`."""

@@ -1,0 +1,200 @@
+"""Making the changes that a check is sure of: in the file itself, in a copy, or as a diff."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from pppl.errors import Option, PpplError
+from pppl.io.delimited import quoted
+from pppl.io.files import check_output, replacing
+from pppl.io.formats import named_format, write_rows
+from pppl.io.json import DECODER
+from pppl.io.options import InputOptions
+from pppl.io.source import Source
+from pppl.io.table import Layout, Row, in_batches
+from pppl.io.texts import Column, Text, own_key
+from pppl.jobs.job import Entry, Input, read_texts
+from pppl.options import option
+from pppl.reports.shading import printable
+from pppl.tasks.check import Checked
+from pppl.tasks.check.documents import DocumentFormat, TextFormat, format_of
+from pppl.tasks.check.documents.mending import CHANGED_MEANWHILE, Changes, unified_diff, write_mended, write_mended_word
+from pppl.text.edits import Edit, EditedText
+
+Reviewed = tuple[Entry, Checked]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProseOptions(InputOptions):
+    """How a file is read."""
+
+    document_format: TextFormat | None = option(None, "For a document whose name does not say, or standard input.")
+
+    def format_of(self, source: Source) -> DocumentFormat | None:
+        return self.document_format or (None if self.input_format else format_of(source.path))
+
+    def is_input(self, path: Path) -> bool:
+        """Of a file in a folder. Most tables there hold no prose, so they must be asked for."""
+        table = named_format(path)
+        if self.input_format not in (None, "txt"):
+            return table == self.input_format
+        return table not in (None, "txt") if self.column else format_of(path) is not None
+
+
+def mark_fixed(results: list[Reviewed]) -> list[Reviewed]:
+    for _, checked in results:
+        checked.findings = [finding._replace(fixed=finding.is_sure) for finding in checked.findings]
+    return results
+
+
+def _sure_edits(results: Iterable[Reviewed]) -> Iterator[tuple[Entry, str, list[Edit]]]:
+    for entry, checked in results:
+        if edits := [finding.edit for finding in checked.findings if finding.is_sure]:
+            yield entry, checked.text, edits
+
+
+@dataclass(frozen=True)
+class Fixing:
+    source: Source
+    reading: ProseOptions
+
+    @property
+    def _table_without_lines(self) -> str | None:
+        """Its format, if it is one that can only be written anew, from its rows."""
+        format = self.reading.input_format or named_format(self.source.path)
+        return format if format in ("json", "parquet", "xlsx") and not self.reading.document_format else None
+
+    @property
+    def _is_word(self) -> bool:
+        return self.reading.format_of(self.source) == "docx"
+
+    def check_format(self) -> None:
+        is_table = self.reading.input_format or named_format(self.source.path) not in (None, "txt")
+        if not is_table and not self.reading.format_of(self.source):
+            advice = "If all of it is prose, pass ", Option("input_format", "txt"), "."
+            raise PpplError(f"pppl cannot tell the prose of {self.source.name} from its code or markup. ", *advice)
+
+    def check_mendable(self, option: str) -> None:
+        """With the option `fix` or `diff`."""
+        asked = Option(option, True)
+        if self.source.texts or self.source.is_pipe:
+            raise PpplError(asked, " needs a file. For other text, the JSON report has it corrected.")
+        self.check_format()
+        if (format := self._table_without_lines) and (option == "diff" or format != "parquet"):
+            raise PpplError(
+                f"{self.source.name} can only be written anew, from its rows, so ",
+                *(asked, " does not apply. For a mended copy, give ", Option("output"), " the same extension."),
+            )
+        if option == "fix":
+            check_output(self.source.path, option="fix")
+
+    def in_place(self, results: list[Reviewed]) -> None:
+        self.check_mendable("fix")
+        with replacing(self.source.path) as stream:
+            self.write(results, stream)
+        mark_fixed(results)
+
+    def write(self, results: Sequence[Reviewed], stream: IO[bytes]) -> None:
+        if self._is_word:
+            write_mended_word(self.source, self._changes(results), stream)
+        elif not self._table_without_lines:
+            write_mended(self.source, self._changes(results), self.reading.encoding, stream)
+        else:
+            with read_texts(self.reading)(self.source) as table:
+                assert table.layout.format
+                write_rows(table.layout.format, table.layout, (new for _, new in self._rows(table, results)), stream)
+
+    def diff(self, results: Sequence[Reviewed], is_shown: bool) -> bytes:
+        """In the encoding that `patch` needs, unless it is shown on a terminal."""
+        self.check_mendable("diff")
+        diff, codec = unified_diff(
+            self.source, self._changes(results), None if self._is_word else self.reading.encoding
+        )
+        if is_shown:
+            return "\n".join(map(printable, diff.replace("\r\n", "\n").split("\n"))).encode()
+        return diff.encode(codec, "replace")
+
+    def _changes(self, results: Sequence[Reviewed]) -> Changes:
+        if not any(isinstance(entry.origin, Text) for entry, _ in results):
+            return {entry.line or 1: (text, edits) for entry, text, edits in _sure_edits(results)}
+        with read_texts(self.reading)(self.source) as table:
+            changed = ((old, new) for old, new in self._rows(table, results) if old != new)
+            return {old.line: (old.raw, [Edit(0, len(old.raw), new.raw)]) for old, new in changed if old.line}
+
+    def _rows(self, table: Input, results: Sequence[Reviewed]) -> Iterator[tuple[Row, Row]]:
+        """Each row as it is, and as it is to be."""
+        by_cell = {(entry.line, entry.origin.path): (text, edits) for entry, text, edits in _sure_edits(results)}
+        for entries in in_batches(table.entries, len(table.text_columns)):
+            row = entries[0].origin.row
+            for entry in entries:
+                if change := by_cell.get((row.line, entry.origin.path)):
+                    if change[0] != entry.origin.text:
+                        raise PpplError(f"{self.source.name}: {CHANGED_MEANWHILE}")
+                    row = with_text(table.layout, row, entry.origin.path, EditedText(*change).text)
+            yield entries[0].origin.row, row
+
+
+_JSON_GAP = re.compile(r"[\s,:]*")
+
+
+def with_text(layout: Layout, row: Row, column: Column, new: str) -> Row:
+    """For `write_rows`. The row must have a text in that column. The result can be edited again."""
+    cells, raw = _replaced(dict(row.cells), column, new), row.raw
+    if layout.format == "txt":
+        raw = new + raw[len(raw.rstrip("\r\n")) :]
+    elif layout.format in ("tsv", "csv"):
+        raw = _in_delimited(raw, list(row.cells.values()), list(row.cells).index(column[0]), new, layout)
+    elif layout.format in ("jsonl", "json"):
+        start, end = _json_span(raw, column)
+        raw = raw[:start] + json.dumps(new, ensure_ascii=raw.isascii() and "\\u" in raw) + raw[end:]
+    elif layout.format == "parquet":
+        from pppl.io.parquet import with_cell
+
+        name = own_key(row.cells, column[0])
+        raw = with_cell(raw, list(cells).index(name), cells[name])
+    return row._replace(cells=cells, raw=raw)
+
+
+def _replaced(value: Any, column: Column, new: str) -> Any:
+    if not column:
+        return new
+    key = own_key(value, column[0])
+    copy = value.copy()
+    copy[key] = _replaced(value[key], column[1:], new)
+    return copy
+
+
+def _in_delimited(raw: str, cells: list[str], index: int, new: str, layout: Layout) -> str:
+    """Follows the cells that were read through the row, to find how each was written."""
+    end = -1
+    for cell in cells[: index + 1]:
+        start = end + 1
+        if not cell.startswith(" "):  # In a typed table, spaces after a separator are no part of the cell.
+            start = len(raw) - len(raw[start:].lstrip(" "))
+        is_quoted = raw.startswith(quoted(cell), start) and raw[start + len(quoted(cell)) :][:1] in (
+            *("", "\r", "\n", layout.dialect),
+        )
+        end = start + len(quoted(cell) if is_quoted else cell)
+    special = f"\r\n{layout.dialect}" + '"' * (layout.format == "csv")
+    needs_quotes = any(mark in new and mark not in cells[index] for mark in special)
+    return raw[:start] + (quoted(new) if is_quoted or needs_quotes else new) + raw[end:]
+
+
+def _json_span(raw: str, column: Column) -> tuple[int, int]:
+    start, end = next(_json_values(raw, 0))[1:]
+    for name in column if raw[start] != '"' else ():  # A text by itself is the whole row.
+        inside = list(_json_values(raw[: end - 1], start + 1))
+        keys = [key for key, *_ in inside[::2]]
+        spans = dict(zip(keys, inside[1::2], strict=True)) if raw[start] == "{" else inside
+        _, start, end = spans[own_key(spans, name)]
+    return start, end
+
+
+def _json_values(raw: str, at: int) -> Iterator[tuple[Any, int, int]]:
+    """The keys and values that follow one another from `at`, each with its span."""
+    while (start := _JSON_GAP.match(raw, at).end()) < len(raw):  # type: ignore[union-attr]
+        value, at = DECODER.raw_decode(raw, start)
+        yield value, start, at

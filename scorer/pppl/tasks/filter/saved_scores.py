@@ -1,0 +1,78 @@
+"""Scores read back for `filter`, from a report or from what `filter` itself saved."""
+
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import orjson
+
+from pppl.errors import PpplError, first_line
+from pppl.io.delimited import as_text_cell
+from pppl.io.files import decompressed
+from pppl.io.formats import named_format
+from pppl.io.options import TableOptions
+from pppl.io.source import Source
+from pppl.io.table import Wanted
+from pppl.io.texts import Text
+from pppl.reports.records import SCORE_COLUMNS
+from pppl.score import Score
+from pppl.types import Record
+
+_NUMBERS = [name for name, kind in SCORE_COLUMNS.items() if kind is not str]
+_LINES_WITH_A_SIGNATURE = 10_000
+# As a TSV report without quoting wrote them.
+_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def without_text(score: Score) -> Record:
+    """What `filter` saves may stay among its outputs, where the texts that it dropped do not belong."""
+    record = score.to_dict(tokens=False)
+    record["checksum"] = _checksum(record.pop("text"))
+    return record
+
+
+def read_saved(source: Source) -> Iterator[Record]:
+    """JSON Lines that pppl wrote, whose lines may be longer than an input's."""
+    with source.stored_bytes() as stored:
+        yield from map(orjson.loads, decompressed(stored, source.path))
+
+
+def read_report(path: Path) -> Iterator[Record]:
+    try:
+        for stored in _stored_records(path):
+            record = stored | {name: stored[name] for name in ("text", "model", "ppl", "repetition")}
+            numbers = {name: record[name] for name in _NUMBERS if record.get(name) is not None}
+            yield record | {name: None if value == "" else float(value) for name, value in numbers.items()}
+    except (KeyError, TypeError, ValueError) as error:
+        raise PpplError(f"{path} is not a whole report of pppl score ({first_line(error)}).") from None
+
+
+def _stored_records(path: Path) -> Iterator[Record]:
+    if (format := named_format(path)) in (None, "txt"):
+        raise PpplError(f"Cannot reuse {path}: give a .json, .jsonl, .tsv, .csv, .parquet or .xlsx report.")
+    if format == "jsonl":
+        yield from read_saved(Source(path))
+        return
+    with Source(path).open(TableOptions(quoting=format != "tsv" or _is_quoted(path)), Wanted(["ppl"])) as table:
+        yield from (dict(row.cells) for row in table.rows)
+
+
+def _is_quoted(path: Path) -> bool:
+    """Reports from before the scoring rules were numbered have no quoting."""
+    with Source(path).open(TableOptions(input_format="txt"), Wanted()) as table:
+        return any("|rules:" in row.raw for row in islice(table.rows, _LINES_WITH_A_SIGNATURE))
+
+
+def describes(record: Record, text: Text) -> bool:
+    """Whether this is the text's record, as any report would have written it. Leading spaces are not scored."""
+    if "text" not in record:
+        return bool(text.error) or record["checksum"] == _checksum(text.text)
+    if (written := record["text"] or "") == text.text or (text.error and record.get("error")):
+        return True
+    cells = [as_text_cell(each) for each in (text.text, text.text.lstrip(" "))]
+    return written in (text.text.lstrip(" "), *cells, *(cell.translate(_ESCAPES) for cell in cells))

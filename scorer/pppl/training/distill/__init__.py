@@ -1,1 +1,0 @@
-"""Teaching a one-pass student to estimate the scores of a masked model."""
