@@ -23,7 +23,8 @@ from pppl.options import Masking
 from pppl.planners.planned_passage import PlannedPassage
 from pppl.score import ACCEPTABLE
 from pppl.tasks.statistics import fit_logistic, ranks, spearman
-from pppl.text.language import Language, is_chinese, language_of
+from pppl.text.characters import is_chinese
+from pppl.text.language import Language, language_of
 from pppl.training.labels import corrupt
 from scripts.measuring import RESULTS, arguments, markdown, sentences
 

@@ -22,9 +22,8 @@ from pppl.models.fluency import log_frequency
 from pppl.tasks.check.hanzi import entry, is_traditional, likeness, sound_distance
 from pppl.tasks.check.lexicon import commonness, confused_with, is_listed, keys_beside, lemma, regular_forms, shorthand
 from pppl.tasks.check.ranking import Draft
-from pppl.text.characters import HAN
+from pppl.text.characters import HAN, is_chinese
 from pppl.text.edits import Edit, EditedText
-from pppl.text.language import is_chinese
 from pppl.types import Span
 from scripts.measuring import sentences
 

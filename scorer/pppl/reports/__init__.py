@@ -1,17 +1,15 @@
 """Results as people and programs read them. The formats of tables are in `tables/`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Literal
 
 from pppl.errors import Option, PpplError
 from pppl.io.files import extension
-from pppl.reports.records import write_json, write_jsonl
+from pppl.reports.records import Columns, write_flat, write_json, write_jsonl
 from pppl.types import Record
 
 Format = Literal["table", "json", "jsonl", "tsv", "csv", "parquet", "xlsx", "html"]
-Columns = Sequence[str] | None
-"""The names in the records' `fields`, or None if they can be known only from the records."""
 
 _EXTENSIONS: dict[str, Format] = {
     "json": "json",
@@ -53,6 +51,4 @@ def write_report(
 
         write_html(records, stream, columns, title)
     else:
-        from pppl.reports.records import write_flat
-
         write_flat(format, records, stream, columns)

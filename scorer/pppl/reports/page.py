@@ -11,7 +11,8 @@ from typing import IO, Any, NamedTuple
 import jinja2
 import numpy as np
 
-from pppl.reports import Columns, shading
+from pppl.reports import shading
+from pppl.reports.records import Columns
 from pppl.reports.summary import Summary, is_repetitive, ppl_of
 from pppl.score import ACCEPTABLE
 from pppl.types import Record

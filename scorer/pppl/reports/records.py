@@ -1,7 +1,7 @@
 """Records as strict JSON in UTF-8, with null for what is not finite, and as the rows of a table."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -11,8 +11,10 @@ from pppl.io.formats import writer_of
 from pppl.io.json import write_array
 from pppl.io.options import TableFormat
 from pppl.io.table import Layout, OutputTable, Row, dump_json
-from pppl.reports import Columns
 from pppl.types import Record
+
+Columns = Sequence[str] | None
+"""The names in the records' `fields`, or None if they can be known only from the records."""
 
 
 @dataclass(frozen=True)

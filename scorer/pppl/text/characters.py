@@ -2,9 +2,8 @@
 
 import regex
 
-from pppl.text.language import is_chinese
-
 HAN = regex.compile(r"\p{Han}")
+LATIN_WORD = regex.compile(r"\p{Latin}+")
 CJK = r"\p{Han}\u3000-\u303f\uff00-\uffef"
 UNSPACED = regex.compile(f"[{CJK}]")
 PUNCTUATION = regex.compile(r"[\p{P}\p{S}]")
@@ -12,6 +11,13 @@ VISIBLE = regex.compile(r"[^\s\p{Cc}\p{M}\p{Default_Ignorable_Code_Point}]")
 SURROGATE = regex.compile(r"[\ud800-\udfff]")
 # A Han character, a word of a spaced script, or any other single mark.
 UNIT = regex.compile(r"[\w--\p{Han}]+|\S", regex.V1)
+
+
+def is_chinese(text: str) -> bool:
+    if text.isascii():
+        return False
+    han = len(HAN.findall(text))
+    return han > 0 and han >= len(LATIN_WORD.findall(text))
 
 
 def trim(text: str, start: int, end: int) -> tuple[int, int]:

@@ -7,12 +7,11 @@ from typing import Literal
 import regex
 
 from pppl.errors import TextError
-from pppl.text.characters import HAN
+from pppl.text.characters import HAN, LATIN_WORD, is_chinese
 
 Language = Literal["zh", "en"]
 NEITHER_LANGUAGE = "The text is neither Chinese nor English. Score it with the multilingual model."
 
-_LATIN_WORD = regex.compile(r"\p{Latin}+")
 _PLAIN_WORD = regex.compile(r"(?<!\S)\p{P}?(\p{Latin}++(?:['’-]\p{Latin}++)*+)(?=\p{P}*+(?!\S))")
 _SAMPLE_CHARACTERS, _FEWEST_WORDS = 1000, 3
 _IN_LATIN_LETTERS = "ca cs da de es fi fil fr hu id is it lt lv nb nl pl pt ro sh sk sl sv tr vi".split()
@@ -25,13 +24,6 @@ _OTHER_WORD = regex.compile(
     r"[[\p{L}\p{M}]--[\p{Han}\p{Latin}]]*",
     regex.V1,
 )
-
-
-def is_chinese(text: str) -> bool:
-    if text.isascii():
-        return False
-    han = len(HAN.findall(text))
-    return han > 0 and han >= len(_LATIN_WORD.findall(text))
 
 
 def language_of(text: str) -> Language:
@@ -69,7 +61,7 @@ def _is_surely_not_english(text: str) -> bool:
 
 
 def _is_neither(text: str) -> bool:
-    familiar = len(HAN.findall(text)) + len(_LATIN_WORD.findall(text))
+    familiar = len(HAN.findall(text)) + len(LATIN_WORD.findall(text))
     runs = _SYLLABLES.findall(text)
     syllables = sum(map(len, runs))
     # One run of kana is a quoted name, and two lone ones are a smiley; Japanese prose has them all through.

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import regex
 
+from pppl.text.characters import is_chinese
 from pppl.text.edits import Edit, EditedText
-from pppl.text.language import Language, is_chinese
+from pppl.text.language import Language
 
 Match = regex.Match[str]
 

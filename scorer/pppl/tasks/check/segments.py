@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import regex
 
-from pppl.text.characters import HAN, trim
-from pppl.text.language import Language, is_chinese
+from pppl.text.characters import HAN, is_chinese, trim
+from pppl.text.language import Language
 from pppl.text.sentences import sentence_spans
 
 _LONGEST: dict[Language, int] = {"zh": 96, "en": 300}  # Characters. One sentence may have twice as many.

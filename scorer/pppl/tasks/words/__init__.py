@@ -26,8 +26,7 @@ from pppl.score import Score, TokenScore, finite
 from pppl.scorer import Scorer
 from pppl.tasks import Task
 from pppl.tasks.words.user_words import DividedText
-from pppl.text.characters import UNSPACED
-from pppl.text.language import is_chinese
+from pppl.text.characters import UNSPACED, is_chinese
 from pppl.types import Record, Span
 
 _NATS_IN_A_BIT = math.log(2)

@@ -6,8 +6,7 @@ from typing import NamedTuple, Self
 
 import regex
 
-from pppl.text.characters import PUNCTUATION, UNSPACED, VISIBLE, needs_space
-from pppl.text.language import is_chinese
+from pppl.text.characters import PUNCTUATION, UNSPACED, VISIBLE, is_chinese, needs_space
 from pppl.text.tokens import segment_chinese
 from pppl.types import Span
 

@@ -8,8 +8,7 @@ from rich.cells import cell_len
 
 from pppl.errors import PpplError
 from pppl.tasks.check.documents.document import Role, Roles
-from pppl.text.characters import HAN
-from pppl.text.language import is_chinese
+from pppl.text.characters import HAN, is_chinese
 
 ENDS_SENTENCE = regex.compile(r"[.!?:…。！？：][\p{Pe}\p{Pf}\"']*\s*$", regex.REVERSE)
 LINE = regex.compile(r"[^\S\r\n]*+(?:>[^\S\r\n]*+)*+(?<text>(?:[^\S\r\n]*+\S++)*+)[^\r\n]*+(?:\r\n|\r|\n|\Z)")
