@@ -10,13 +10,13 @@ from pathlib import Path
 from pppl import PpplError, Scorer
 from pppl.cli.main import reporting_errors
 from pppl.io.files import decompressed, writing
+from pppl.io.json import write_array
 from pppl.io.lines import Lines
 from pppl.io.source import Source
 from pppl.loading import find_checkpoint
 from pppl.models.google import GoogleCheckpoint, find_prefix
 from pppl.models.pretrained import open_pretrained
 from pppl.options import LoadOptions
-from pppl.reports import write_report
 from pppl.types import Record
 
 
@@ -64,7 +64,8 @@ def main(words: list[str] | None = None) -> int:
 
     source = Source(given.input_file)
     with source.stored_bytes() as stored, writing(given.output_dir / "test_results.json") as output:
-        write_report("json", entries(Lines(decompressed(stored, source.path), source.name, "utf-8")), output)
+        write_array(entries(Lines(decompressed(stored, source.path), source.name, "utf-8")), output)
+        output.write(b"\n")
     print(*failures, sep="\n", end="\n" * bool(failures), file=sys.stderr)
     return int(bool(failures))
 

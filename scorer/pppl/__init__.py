@@ -14,9 +14,11 @@ from pppl.tasks.predict import generate, suggest
 from pppl.tasks.rank import rank
 from pppl.tasks.rank.fitting import fit_weights
 from pppl.tasks.rank.weights import Weights
-from pppl.tasks.score import score_file
+from pppl.tasks.score import notebook_html, score_file
 from pppl.tasks.words.compare import compare
 from pppl.tasks.words.job import words
+
+Score._repr_html_ = notebook_html  # type: ignore[attr-defined]  # A notebook asks the score itself for its view.
 
 __all__ = [
     "Distribution",

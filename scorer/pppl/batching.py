@@ -1,31 +1,31 @@
 """Many texts through an engine together, lazily and in order."""
 
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
-from pppl.engines.base import Engine, Pass, Reading
+from pppl.engines.base import Engine, EngineOutput, Pass
 from pppl.errors import TextError
-from pppl.query import Query
-from pppl.score import Score
 
-Runner = Callable[[Engine, Sequence[Pass]], list[Reading]]
-"""Gets passes through an engine."""
+RunPasses = Callable[[Engine, Sequence[Pass]], list[EngineOutput]]
+Asked = TypeVar("Asked", bound=Hashable)
+Result = TypeVar("Result")
+_Outputs = dict[Engine, Iterator[EngineOutput]]
 
 _CHUNK_TEXTS = 4096
 _CHUNK_DISTRIBUTIONS = 256
 _CACHED_TOKENS = 100_000
 
 
-class Plan(NamedTuple):
-    """The passes that one text needs, and how their readings become its score."""
+class Plan(NamedTuple, Generic[Result]):
+    """The passes that one text needs, and how the engine's outputs become its result."""
 
     engine: Engine
     passes: Sequence[Pass]
-    finish: Callable[[Iterable[Reading]], Score]
+    finish: Callable[[Sequence[EngineOutput]], Result]
 
     @property
     def rows(self) -> int:
@@ -33,88 +33,99 @@ class Plan(NamedTuple):
 
 
 @dataclass
-class _Chunk:
+class _Chunk(Generic[Asked, Result]):
     """Texts whose passes share batches."""
 
-    queries: list[Query] = field(default_factory=list)
-    plans: dict[Query, Plan] = field(default_factory=dict)
-    scores: dict[Query, Score] = field(default_factory=dict)
-    """At first only of the texts that need no passes: those that failed, and those that were scored before."""
+    asked: list[Asked] = field(default_factory=list)
+    plans: dict[Asked, Plan[Result]] = field(default_factory=dict)
+    results: dict[Asked, Result] = field(default_factory=dict)
+    """At first only of the texts that need no passes: those that failed, and those that were seen before."""
+    passes: dict[Engine, list[Pass]] = field(default_factory=lambda: defaultdict(list))
     rows: int = 0
     distributions: int = 0
-    off_cpu: bool = False
 
-    def add_plan(self, query: Query, plan: Plan) -> bool:
+    def add_plan(self, asked: Asked, plan: Plan[Result]) -> bool:
         """Returns whether the chunk is now full."""
-        self.plans[query] = plan
-        self.rows += plan.rows
-        self.off_cpu = plan.engine.off_cpu
-        if query.distributions:
-            self.distributions += sum(len(one.read) for one in plan.passes)
-        return self.rows >= plan.engine.stride or self.distributions >= _CHUNK_DISTRIBUTIONS
+        self.plans[asked] = plan
+        self.passes[plan.engine] += plan.passes
+        for one in plan.passes:
+            self.rows += one.rows
+            if one.distributions:
+                self.distributions += len(one.read)
+        return self.rows >= plan.engine.token_budget or self.distributions >= _CHUNK_DISTRIBUTIONS
 
-    def run(self, runner: Runner) -> dict[Engine, Iterator[Reading]]:
-        passes: dict[Engine, list[Pass]] = defaultdict(list)
-        for plan in self.plans.values():
-            passes[plan.engine] += plan.passes
-        return {engine: iter(runner(engine, some)) for engine, some in passes.items()}
+    def run(self, run_passes: RunPasses) -> _Outputs:
+        return {engine: iter(run_passes(engine, some)) for engine, some in self.passes.items()}
 
 
-class _RecentScores(OrderedDict[Query, Score]):
-    """Lets a repeated text be scored once."""
+class _RecentResults(dict[Asked, Result]):
+    """Lets a repeated text be scored once. It forgets a chunk at a time, oldest first."""
 
-    tokens = 0
+    def __init__(self) -> None:
+        self._chunks: list[tuple[list[Asked], int]] = []
 
-    def add(self, query: Query, score: Score) -> None:
-        if query.distributions or query in self or not score.tokens:
+    def add(self, chunk: _Chunk[Asked, Result]) -> None:
+        if chunk.distributions or not chunk.plans:
             return
-        self[query] = score
-        self.tokens += score.length
-        while self.tokens > _CACHED_TOKENS:
-            self.tokens -= self.popitem(last=False)[1].length
+        self.update({asked: chunk.results[asked] for asked in chunk.plans})
+        tokens = sum([len(one.read) for some in chunk.passes.values() for one in some])
+        self._chunks.append((list(chunk.plans), tokens))
+        while sum(tokens for _, tokens in self._chunks) > _CACHED_TOKENS:
+            for asked in self._chunks.pop(0)[0]:
+                self.pop(asked, None)
 
 
-def run_directly(engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+def run_directly(engine: Engine, passes: Sequence[Pass]) -> list[EngineOutput]:
     return engine.run(passes)
 
 
-def score_in_batches(
-    queries: Iterable[Query], plan: Callable[[Query], Plan], runner: Runner = run_directly
-) -> Iterator[Score]:
-    recent = _RecentScores()
-    for chunk, readings in _run_chunks(_chunks(queries, plan, recent), runner):
-        for query, planned in chunk.plans.items():
-            chunk.scores[query] = planned.finish(list(islice(readings[planned.engine], len(planned.passes))))
-            recent.add(query, chunk.scores[query])
-        yield from map(chunk.scores.__getitem__, chunk.queries)
+def run_in_batches(
+    items: Iterable[Asked],
+    plan: Callable[[Asked], Plan[Result]],
+    failed: Callable[[Asked, str], Result],
+    run_passes: RunPasses = run_directly,
+) -> Iterator[Result]:
+    """`failed` gives the result of an item whose plan raises `TextError`."""
+    recent = _RecentResults[Asked, Result]()
 
-
-def _chunks(queries: Iterable[Query], plan: Callable[[Query], Plan], recent: _RecentScores) -> Iterator[_Chunk]:
-    chunk = _Chunk()
-    for query in queries:
-        chunk.queries.append(query)
-        full = len(chunk.queries) >= _CHUNK_TEXTS
-        if (known := recent.get(query)) is not None:
-            chunk.scores[query] = known
-        elif query not in chunk.plans:
-            try:
-                full |= chunk.add_plan(query, plan(query))
-            except TextError as error:
-                chunk.scores[query] = Score.failed(query.text, str(error))
-        if full:
+    def chunks() -> Iterator[_Chunk[Asked, Result]]:
+        chunk = _Chunk[Asked, Result]()
+        for asked in items:
+            chunk.asked.append(asked)
+            full = len(chunk.asked) >= _CHUNK_TEXTS
+            if asked in recent:
+                chunk.results[asked] = recent[asked]
+            elif asked not in chunk.plans:
+                try:
+                    full |= chunk.add_plan(asked, plan(asked))
+                except TextError as error:
+                    chunk.results[asked] = failed(asked, str(error))
+            if full:
+                yield chunk
+                chunk = _Chunk()
+        if chunk.asked:
             yield chunk
-            chunk = _Chunk()
-    if chunk.queries:
-        yield chunk
+
+    for chunk, outputs in _run_chunks(chunks(), run_passes):
+        for asked, (engine, passes, finish) in chunk.plans.items():
+            try:
+                chunk.results[asked] = finish(list(islice(outputs[engine], len(passes))))
+            except TextError as error:
+                chunk.results[asked] = failed(asked, str(error))
+        recent.add(chunk)
+        yield from map(chunk.results.__getitem__, chunk.asked)
 
 
-def _run_chunks(chunks: Iterable[_Chunk], runner: Runner) -> Iterator[tuple[_Chunk, dict[Engine, Iterator[Reading]]]]:
+def _run_chunks(
+    chunks: Iterable[_Chunk[Asked, Result]], run_passes: RunPasses
+) -> Iterator[tuple[_Chunk[Asked, Result], _Outputs]]:
     """A GPU works on one chunk while this thread finishes the one before it and plans the next."""
-    running: list[tuple[_Chunk, Future[dict[Engine, Iterator[Reading]]]]] = []
+    running: list[tuple[_Chunk[Asked, Result], Future[_Outputs]]] = []
     with ThreadPoolExecutor(1) as background:
         for chunk in chunks:
-            earlier, running = running, [(chunk, background.submit(chunk.run, runner))] if chunk.off_cpu else []
+            off_cpu = any(engine.off_cpu for engine in chunk.passes)
+            earlier, running = running, [(chunk, background.submit(chunk.run, run_passes))] if off_cpu else []
             yield from ((done, future.result()) for done, future in earlier)
-            if not chunk.off_cpu:
-                yield chunk, chunk.run(runner)
+            if not off_cpu:
+                yield chunk, chunk.run(run_passes)
         yield from ((done, future.result()) for done, future in running)

@@ -47,7 +47,8 @@ def loading(name: str) -> Iterator[None]:
     try:
         yield
     except PpplError as error:
-        raise PpplError(f"Cannot use {name}. ", f"Line {error.line}: " * bool(error.line), *error.parts) from error
+        place = f"Line {error.line}: " if error.line else ""
+        raise PpplError(f"Cannot use {name}. {place}", *error.parts) from error
     except Exception as error:
         cause = f"{type(error).__name__}: {first_line(error)}"
         raise PpplError(f"Cannot use {name}. Its files are damaged or not supported ({cause}).") from error

@@ -2,35 +2,40 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import zip_longest
 from pathlib import Path
 
-from pppl.batching import Plan, score_in_batches
+import numpy as np
+
+from pppl.batching import Plan, run_in_batches
 from pppl.distribution import Vocabulary
-from pppl.engines.base import Reading
+from pppl.engines.base import EngineOutput, Pass
 from pppl.engines.by_precision import Engines, Precisions
-from pppl.errors import TextError
+from pppl.errors import PpplError, TextError
 from pppl.io.files import digest
 from pppl.models.familiar_marks import is_unfamiliar
 from pppl.models.fluency import FluencyScale, combined
 from pppl.options import Masking, Options
 from pppl.planners.base import Family, Planner
-from pppl.planners.passages import PassageReader, check_text
+from pppl.planners.left_to_right import LeftToRightPlanner
+from pppl.planners.passages import Passage, PassageReader, check_text
 from pppl.planners.planned_passage import PlannedPassage
-from pppl.query import Query
-from pppl.score import RULES_VERSION, Repeats, Score
-from pppl.text.characters import joined
+from pppl.query import Blank, Query
+from pppl.score import RULES_VERSION, Detail, Prediction, Repeats, Score, TokenScore, perplexity
+from pppl.text.characters import SURROGATE, VISIBLE, joined
 from pppl.text.edits import EditedText
 from pppl.text.marks import VARIANTS, Variant, with_usual_marks
 from pppl.text.repeats import repetition
 from pppl.text.sentences import sentence_spans
 from pppl.text.tokens import Tokenizer
 
+NOTHING_TO_READ = "The text has nothing that the model can read."
 _COUNTED_CHARACTERS = 4000  # The tokens of a longer text are estimated from this many of its characters.
 _COUNTED_PIECES = 20
+_LONGEST_PLAIN_TEXT = 4000
 
 
 def resolve_options(options: Options, model: str, family: Family, precisions: Precisions) -> Options:
@@ -57,7 +62,7 @@ class Model:
     hub_files: Sequence[Path] = field(default=(), kw_only=True)
     """Those of a hub model, whose `revision` is a commit and not their digest."""
     word_ids: Callable[[str], list[int] | None] | None = field(default=None, kw_only=True)
-    """A word n-gram model's quick tokenizer, for `totals_first.py`. It may decline a text."""
+    """A word n-gram model's quick tokenizer, for `plain_text_planner`. It may decline a text."""
     rewritten_marks: frozenset[str] | None = None
     """The names of the variants in `text/marks.py` that it reads in their usual form. None means to measure which."""
     fluency_scale: FluencyScale | None = None
@@ -100,19 +105,18 @@ class Model:
         precision = self.precisions.formats[options.precision or "fp32"]
         settings = {"rules": RULES_VERSION, **self.settings, "precision": precision, **self.planner.settings(options)}
         parts = [f"{self.name}@{self.revision}", *(f"{key}:{value}" for key, value in settings.items())]
-        parts += (
-            ["segmented"] * options.segmented + ["sentences"] * options.sentences + ["as-written"] * options.as_written
-        )
+        switches = {"segmented": options.segmented, "sentences": options.sentences, "as-written": options.as_written}
+        parts += [name for name, is_on in switches.items() if is_on]
         if options.context:
             parts.append(f"context:{hashlib.sha256(options.context.encode()).hexdigest()[:8]}")
         return "|".join(parts)
 
     def work(self, query: Query, options: Options) -> float:
         """About how many rows `plan` would ask for. It plans nothing and loads no weights, so it is quick."""
-        options = _with_own_context(options, query)
+        options = with_own_context(options, query)
         length, context = self._count_tokens(query.text), self._count_tokens(options.context)
         if query.span:
-            scored = 1 if query.blank else self._count_tokens(query.text[slice(*query.span)])
+            scored = self._count_tokens(query.text[slice(*query.span)]) or 1
             return self.planner.rows(scored, context + max(scored, length), options)
         parts = [(0, len(query.text))]
         if options.sentences and length:
@@ -127,32 +131,89 @@ class Model:
         counted = sum(self._count_tokens(text[piece * step : piece * step + size]) for piece in range(_COUNTED_PIECES))
         return round(counted * len(text) / _COUNTED_CHARACTERS)
 
-    def plan(self, query: Query, options: Options) -> Plan:
+    def plan(self, query: Query, options: Options) -> Plan[Score]:
         """For a text that has passed `check_text`. Raises `TextError` if it still cannot be scored."""
-        if query.distributions:
-            self.family.require_distributions(self.name)
-        signature, options = self.signature(options), _with_own_context(options, query)
-        rewrite = (
-            EditedText
-            if options.as_written
-            else partial(with_usual_marks, unfamiliar=self._measure_unfamiliar(options))
-        )
-        end_id, with_repeats = self._scored_end_id(query, options), self.family.copies and query.whole
-        scale = self.fluency_scale if query.whole else None
-        reader = PassageReader(self.tokenizer, rewrite, end_id, self.family.context_is_source)
-        planned = [
-            PlannedPassage(each, self.planner, options, with_repeats, bool(scale))
-            for each in reader.passages(query, options)
-        ]
-        passes = [one for each in planned for one in each.passes]
-        if not passes:
-            raise TextError("The text has nothing that the model can read.")
-        if query.distributions:
-            passes = [one._replace(distributions=True) for one in passes]
+        signature, options = self.signature(options), with_own_context(options, query)
+        with_repeats, scale = self.family.copies and query.whole, self.fluency_scale if query.whole else None
+        passages = self._reader(options, self._scored_end_id(query, options)).passages(query, options)
+        planned = [PlannedPassage(each, self.planner, options, with_repeats, bool(scale)) for each in passages]
+        passes = self._passes(planned, query.distributions)
         if query.word_ends and self.family.distributions:
             passes = [one._replace(word_openers=self.vocabulary.opener_ids) for one in passes]
         finish = partial(self._score, query.text, planned, options, scale, signature)
         return Plan(self.engines.for_text(passes, options.precision or "fp32"), passes, finish)
+
+    def plan_blank(self, blank: Blank, options: Options) -> Plan[Prediction]:
+        return self._plan_prediction([self._reader(options).around_blank(blank, options)], options)
+
+    def plan_unmasked(self, query: Query, options: Options) -> Plan[Prediction]:
+        options = with_own_context(options, query)
+        passages = self._reader(options).passages(query, options)
+        return self._plan_prediction([replace(each, unmasked=True) for each in passages], options)
+
+    def _plan_prediction(self, passages: Sequence[Passage], options: Options) -> Plan[Prediction]:
+        planned = [PlannedPassage(each, self.planner, options, False, False) for each in passages]
+        passes = self._passes(planned, distributions=True)
+        engine = self.engines.for_text(passes, options.precision or "fp32")
+        return Plan(engine, passes, lambda outputs: Prediction(self._tokens(planned, outputs), self.name))
+
+    def plain_text_planner(self, options: Options) -> Callable[[str], Plan[Score] | None] | None:
+        """For word n-grams: plans a plain text from its words' ids alone, and leaves its tokens until they are read."""
+        planner, word_ids = self.planner, self.word_ids
+        if not word_ids or options.context or options.sentences or options.segmented:
+            return None
+        assert isinstance(planner, LeftToRightPlanner)
+        engine, signature, window = self.engines["fp32"], self.signature(options), planner.window(options)
+        ending, unknown_id = [] if planner.end_id is None else [planner.end_id], self.tokenizer.unknown_id or 0
+        as_written = options.as_written or self.rewritten_marks == frozenset()
+
+        def make_detail(text: str, outputs: Sequence[EngineOutput]) -> Detail:
+            score = self.plan(Query(text), options).finish(outputs)
+            return Detail(score.tokens, score.words)
+
+        def finish(text: str, unknown: int, outputs: Sequence[EngineOutput]) -> Score:
+            logprobs = outputs[0].logprobs.tolist()
+            logprob, length, detail = math.fsum(logprobs), len(logprobs), partial(make_detail, text, outputs)
+            ppl, share = perplexity(logprob, length), repetition(text, lambda: detail().tokens)
+            return Score(
+                text, ppl, None, logprob, length, unknown, share, ppl, None, ppl, self.name, signature, None, detail
+            )
+
+        def plan(text: str) -> Plan[Score] | None:
+            if len(text) > _LONGEST_PLAIN_TEXT or not VISIBLE.search(text):
+                return None
+            if not text.isascii() and (SURROGATE.search(text) or not (as_written or _has_usual_marks(text))):
+                return None
+            if not (words := word_ids(text.strip())) or len(words) >= window:
+                return None
+            ids = np.array([planner.start_id, *words, *ending], np.int64)
+            return Plan(engine, [Pass(ids, range(1, len(ids)))], partial(finish, text, words.count(unknown_id)))
+
+        return plan
+
+    def _reader(self, options: Options, end_id: int | None = None) -> PassageReader:
+        rewrite = partial(with_usual_marks, unfamiliar=self._measure_unfamiliar(options))
+        return PassageReader(
+            self.tokenizer, EditedText if options.as_written else rewrite, end_id, self.family.context_is_source
+        )
+
+    def _passes(self, planned: Sequence[PlannedPassage], distributions: bool) -> list[Pass]:
+        if self.family.rewards:
+            raise PpplError(f"{self.name} is a reward model. It can rank candidates, but it gives no probabilities.")
+        if distributions:
+            self.family.require_distributions(self.name)
+        if not (passes := [one for each in planned for one in each.passes]):
+            raise TextError(NOTHING_TO_READ)
+        return [one._replace(distributions=True) for one in passes] if distributions else passes
+
+    def _tokens(self, planned: Sequence[PlannedPassage], outputs: Sequence[EngineOutput]) -> list[TokenScore]:
+        remaining = iter(outputs)
+        for each in planned:
+            each.read(remaining, self.tokenizer, lambda: self.vocabulary)
+        tokens = [token for each in planned for token in each.tokens.values()]
+        if any(math.isnan(token.logprob) for token in tokens):
+            raise TextError("The model's output is not a number: its weights are damaged, or overflowed.")
+        return tokens
 
     def _scored_end_id(self, query: Query, options: Options) -> int | None:
         end_id = self.planner.scored_end_id(options)
@@ -167,31 +228,24 @@ class Model:
         options: Options,
         scale: FluencyScale | None,
         signature: str,
-        readings: Iterable[Reading],
+        outputs: Sequence[EngineOutput],
     ) -> Score:
-        remaining = iter(readings)
-        for each in planned:
-            each.read(remaining, self.tokenizer, lambda: self.vocabulary)
-        tokens = [token for each in planned for token in each.tokens.values()]
-        if any(math.isnan(token.logprob) for token in tokens):
-            return Score.failed(text, "The model's output is not a number: its weights are damaged, or overflowed.")
+        tokens = self._tokens(planned, outputs)
         # Under token masking a word's pieces give each other away, so their sum says nothing of the word.
         with_words = options.masking != "token" if self.family.maskable else self.family.words
         words = [word for each in planned for word in each.words(text)] if with_words else None
         repeats = None
         if copies := [token for each in planned for token in each.copies]:
             repeats = Repeats([token for each in planned for token in each.originals], copies)
-        score = Score(text, tokens, words, repetition(text, tokens), self.name, signature, repeats=repeats)
         ratings = [scale.rate(each, options.masking) for each in planned] if scale else []
-        if ratings:
-            fluency, flaw, _ = combined(ratings)
-            score = replace(score, fluency=fluency, flaw=flaw)
+        fluency, flaw, _ = combined(ratings) if ratings else (None, None, 0)
+        sentences = None
         if options.sentences:
-            fluencies = [rating.fluency for rating in ratings]
-            score = replace(
-                score, sentences=[each.as_sentence(value) for each, value in zip_longest(planned, fluencies)]
-            )
-        return score
+            sentences = [each.as_sentence(rating and rating.fluency) for each, rating in zip_longest(planned, ratings)]
+        detail, share = Detail(tokens, words, sentences, repeats), repetition(text, lambda: tokens)
+        return Score.of(
+            text, detail, fluency=fluency, flaw=flaw, repetition=share, model=self.name, signature=signature
+        )
 
     def marks_to_rewrite(self, options: Options) -> frozenset[str]:
         """The names of all the variants that it reads in their usual form."""
@@ -207,15 +261,19 @@ class Model:
                 # Under token masking, the pieces of an odd mark would give each other away.
                 masking: Masking = "word" if self.family.maskable else "token"
                 probing = Options(as_written=True, masking=masking, precision=options.precision)
-                score = partial(score_in_batches, plan=lambda query: self.plan(query, probing))
+                score = partial(run_in_batches, plan=partial(self.plan, options=probing), failed=Score.failed)
                 self._measured[key] = is_unfamiliar(variant, score, len(self.vocabulary.labels))
             return self._measured[key]
 
         return unfamiliar
 
 
-def _with_own_context(options: Options, query: Query) -> Options:
+def with_own_context(options: Options, query: Query) -> Options:
     if not query.context:
         return options
     check_text(query.context, may_be_empty=True, name="context")
     return replace(options, context=joined(options.context, query.context))
+
+
+def _has_usual_marks(text: str) -> bool:
+    return with_usual_marks(text, lambda variant: True).text == text

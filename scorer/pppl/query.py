@@ -1,6 +1,7 @@
 """What is asked about one text."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple
 
 from pppl.errors import PpplError
 from pppl.types import Span
@@ -15,16 +16,11 @@ class Query:
     """Score only the tokens that overlap these characters. The rest of the text is context."""
     distributions: bool = False
     """Keep each scored position's whole distribution: 4 bytes per vocabulary entry and token."""
-    blank: bool = False
-    """Put one token in the place of `span`. Only that token's distribution means anything."""
+    _: KW_ONLY
     together: bool = False
     """Hide all the tokens of `span` at once, whatever the masking. A left-to-right model ignores it."""
-    unmasked: bool = False
-    """Hide nothing, and read every token in one pass. The model sees each answer, so this is no score of the text."""
     context: str = ""
     """What precedes this text, or its source. It follows the `context` option, if that is given too."""
-    other_blanks: tuple[Span, ...] = ()
-    """With `blank`, more spans that each become one token, which is hidden from the model."""
     word_ends: tuple[int, ...] = ()
     """Where the caller's own words end. Asks for the tokens' `entropy` and `boundary_logprob` too, and so for the end
     of the text as a last token, if the model reads left to right."""
@@ -40,3 +36,12 @@ class Query:
         if isinstance(text, list | tuple | bytes):
             raise PpplError(f"A text must be a string, not {type(text).__name__}. For many texts, call score_many.")
         return text if isinstance(text, Query) else cls(text if isinstance(text, str) else "")
+
+
+class Blank(NamedTuple):
+    """A place in a text for one token, which the model is asked to predict."""
+
+    text: str
+    span: Span
+    others: tuple[Span, ...] = ()
+    """More spans that each become one token, which is hidden from the model."""

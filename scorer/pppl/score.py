@@ -9,13 +9,12 @@ left-to-right model sees the earlier ones. A token that the vocabulary lacks als
 
 import math
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import InitVar, dataclass
+from typing import Any, NamedTuple
 
-from pppl.deferred import DeferredTokens
 from pppl.distribution import Distribution
+from pppl.query import Query
 from pppl.types import Record
 
 RULES_VERSION = 2
@@ -55,8 +54,10 @@ class TokenScore(NamedTuple):
     token: str
     logprob: float
     start: int
+    """In code points of the text as it was given."""
     end: int
     unknown: bool = False
+    """Outside the model's vocabulary."""
     distribution: Distribution | None = None
     entropy: float | None = None
     """In nats, of what the model expected here."""
@@ -116,81 +117,104 @@ class Repeats(NamedTuple):
     """Each was read with its copies hidden, since they would give it away."""
     copies: Sequence[TokenScore]
 
+    @property
+    def logprob(self) -> float:
+        """A repeat earns nothing: it gives no token away, and is no likelier than a coin toss."""
+        copies = [min(token.logprob, math.log(0.5)) for token in self.copies]
+        return math.fsum([token.logprob for token in self.originals] + copies)
+
+
+class Detail(NamedTuple):
+    """What a score says of the parts of its text."""
+
+    tokens: Sequence[TokenScore] = ()
+    words: Sequence[WordScore] | None = None
+    sentences: Sequence[SentenceScore] | None = None
+    repeats: Repeats | None = None
+
 
 @dataclass(frozen=True)
 class Score:
-    """A text's log-probability, token by token. Logarithms are natural."""
+    """A text's log-probability, in natural logarithms. The fields are the columns of the command's table."""
 
     text: str
-    tokens: Sequence[TokenScore] = ()
-    words: Sequence[WordScore] | None = None
-    repetition: float = 0.0
-    model: str | None = None
-    signature: str | None = None
-    error: str | None = None
-    repeats: Repeats | None = None
+    ppl: float | None = None
+    """exp(-logprob / length). None with an error."""
     fluency: float | None = None
     """From 0 to 1. Only the default models, and those distilled from them, give one."""
+    logprob: float = -math.inf
+    """The sum over tokens. A text that failed has minus infinity, so that it ranks last."""
+    length: int = 0
+    unknown: int = 0
+    repetition: float = 0.0
+    """The share of tokens that repeat an earlier stretch."""
+    unrepeated_ppl: float | None = None
+    """Copies do not count as tokens, so they cannot water down what the rest costs."""
     flaw: str | None = None
-    """`NOT_PROSE`, `OTHER_LANGUAGE` or `REPEATS_ITSELF`, where that is why the fluency is low."""
-    sentences: Sequence[SentenceScore] | None = None
+    """not prose, another language or repetitive, where that is why the fluency is low."""
+    word_ppl: float | None = None
+    model: str | None = None
+    signature: str | None = None
+    """Everything that changes the numbers."""
+    error: str | None = None
+    detail: InitVar[Detail | Callable[[], Detail]] = Detail()  # noqa: RUF009
+    """An n-gram model scores a word far faster than Python makes a record of it, so it gives a function to call."""
+
+    def __post_init__(self, detail: Detail | Callable[[], Detail]) -> None:
+        vars(self)["_detail"] = detail
 
     @classmethod
-    def failed(cls, text: str, error: str) -> "Score":
-        return cls(writable(text), error=error)
+    def of(cls, text: str, detail: Detail, **fields: Any) -> "Score":
+        """With the totals that follow from the tokens."""
+        tokens, words, _, repeats = detail
+        logprob, unknown = math.fsum([token.logprob for token in tokens]), sum([token.unknown for token in tokens])
+        ppl = perplexity(logprob, len(tokens))
+        fields["unrepeated_ppl"] = perplexity(repeats.logprob, len(repeats.originals)) if repeats else ppl
+        fields["word_ppl"] = perplexity(logprob, len(words)) if words else None
+        return cls(text, ppl, logprob=logprob, length=len(tokens), unknown=unknown, detail=detail, **fields)
 
-    @cached_property
-    def logprob(self) -> float:
-        """The sum over tokens. A text that failed has minus infinity, so that it ranks last."""
-        tokens = self.tokens
-        logprobs = tokens.logprobs.tolist() if type(tokens) is DeferredTokens else [token.logprob for token in tokens]
-        return math.fsum(logprobs) if logprobs else -math.inf
+    @classmethod
+    def failed(cls, text: "str | Query", error: str) -> "Score":
+        return cls(writable(Query.of(text).text), error=error)
+
+    def _made_detail(self) -> Detail:
+        detail = vars(self)["_detail"]
+        made: Detail = detail() if callable(detail) else detail
+        vars(self)["_detail"] = made
+        return made
+
+    def __getstate__(self) -> Record:
+        self._made_detail()
+        return vars(self)
 
     @property
-    def ppl(self) -> float | None:
-        return perplexity(self.logprob, self.length) if self.tokens else None
+    def tokens(self) -> Sequence[TokenScore]:
+        return self._made_detail().tokens
+
+    @property
+    def words(self) -> Sequence[WordScore] | None:
+        return self._made_detail().words
+
+    @property
+    def sentences(self) -> Sequence[SentenceScore] | None:
+        return self._made_detail().sentences
 
     @property
     def unrepeated_logprob(self) -> float:
-        """`logprob`, where a repeat earns nothing: it gives no token away, and is no likelier than a coin toss."""
-        if not self.repeats:
-            return self.logprob
-        originals, copies = ([token.logprob for token in part] for part in self.repeats)
-        return math.fsum([*originals, *(min(logprob, math.log(0.5)) for logprob in copies)])
-
-    @property
-    def unrepeated_ppl(self) -> float | None:
-        """Copies do not count as tokens, so they cannot water down what the rest costs."""
-        return perplexity(self.unrepeated_logprob, len(self.repeats.originals)) if self.repeats else self.ppl
-
-    @property
-    def word_ppl(self) -> float | None:
-        return perplexity(self.logprob, len(self.words)) if self.words else None
-
-    @property
-    def length(self) -> int:
-        return len(self.tokens)
-
-    @property
-    def unknown(self) -> int:
-        tokens = self.tokens
-        return tokens.unknown if type(tokens) is DeferredTokens else sum([token.unknown for token in tokens])
+        repeats = self._made_detail().repeats
+        return repeats.logprob if repeats else self.logprob
 
     @property
     def bits_per_character(self) -> float:
         return bits_per_character(self.logprob, self.text)
 
-    def _repr_html_(self) -> str:
-        """What a notebook shows."""
-        from pppl.reports.page import heat_map
-
-        return heat_map(self.to_dict())
-
     def to_dict(self, tokens: bool = True) -> Record:
         """The record of docs/score.md. Without `tokens` it leaves out the tokens and words."""
         record: Record = {"text": self.text}
+        detail = self._made_detail() if tokens else vars(self)["_detail"]
+        is_made = not callable(detail)  # One that is put off has neither repeats nor sentences.
         if tokens:
-            record["tokens"] = [_part_record("token", token) for token in self.tokens]
+            record["tokens"] = [_part_record("token", token) for token in detail.tokens]
         record["logprob"] = finite(self.logprob)
         record["ppl"] = finite(self.ppl)
         if self.fluency is not None:
@@ -200,16 +224,28 @@ class Score:
         record["length"] = self.length
         record["unknown"] = self.unknown
         record["repetition"] = self.repetition
-        if self.repeats:
+        if is_made and detail.repeats:
             record["unrepeated_ppl"] = finite(self.unrepeated_ppl)
-        if self.words is not None:
+        if self.word_ppl is not None:
             if tokens:
-                record["words"] = [_part_record("word", word) for word in self.words]
+                record["words"] = [_part_record("word", word) for word in detail.words or ()]
             record["word_ppl"] = finite(self.word_ppl)
-        if self.sentences is not None:
-            record["sentences"] = [sentence.to_dict() for sentence in self.sentences]
+        if is_made and detail.sentences is not None:
+            record["sentences"] = [sentence.to_dict() for sentence in detail.sentences]
         record["model"] = self.model
         record["signature"] = self.signature
         if self.error is not None:
             record["error"] = self.error
         return record
+
+
+class Prediction(NamedTuple):
+    """What a model expects at some tokens, each with its `distribution`. It is no score of the text."""
+
+    tokens: Sequence[TokenScore]
+    model: str | None = None
+    error: str | None = None
+
+    @classmethod
+    def failed(cls, asked: object, error: str) -> "Prediction":
+        return cls((), error=error)

@@ -4,10 +4,11 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
-from pppl.batching import Plan, Runner, run_directly, score_in_batches
-from pppl.engines.base import Engine, Pass, Reading
+from pppl.batching import Asked, Plan, Result, RunPasses, run_directly, run_in_batches
+from pppl.engines.base import Engine, EngineOutput, Pass
 from pppl.engines.by_precision import Precisions
 from pppl.engines.packing import split_evenly
 from pppl.errors import TextError
@@ -16,10 +17,9 @@ from pppl.options import Options
 from pppl.planners.base import Family
 from pppl.planners.masked import MASKED
 from pppl.planners.passages import check_many, check_text
-from pppl.query import Query
-from pppl.score import Score
+from pppl.query import Blank, Query
+from pppl.score import Prediction, Score
 from pppl.text.language import Language, language_of
-from pppl.totals_first import TotalsFirst
 from pppl.types import OnRows
 
 
@@ -65,7 +65,7 @@ class Scorer:
 
     model: Model | ModelByLanguage
     requested: Options = field(default_factory=Options)
-    runner: Runner = run_directly
+    runner: RunPasses = run_directly
     """The service puts its queue here."""
     on_rows: OnRows | None = None
     options: Options = field(init=False)
@@ -88,24 +88,47 @@ class Scorer:
         """Lazy, in order and in bounded memory."""
         check_many(texts)
         scorer = self.using(**options)
-        if isinstance(self.model, Model) and TotalsFirst.suits(self.model, scorer.options):
-            return TotalsFirst(self.model, scorer.options, scorer._run).score_many(texts, scorer._score_all)
-        return scorer._score_all(texts)
+        queries = (text if type(text) is str else Query.of(text) for text in texts)
+        return scorer.run_plans(queries, scorer.plan, Score.failed)
 
-    def _score_all(self, texts: Iterable[str | Query]) -> Iterator[Score]:
-        return self.score_planned(map(Query.of, texts), self.plan)
+    def fill(self, blanks: Iterable[Blank]) -> Iterator[Prediction]:
+        """What the model expects in each blank."""
 
-    def score_planned(self, queries: Iterable[Query], plan: Callable[[Query], Plan]) -> Iterator[Score]:
-        """For a task that makes plans of its own, out of those of `plan`."""
-        return score_in_batches(queries, plan, self._run)
+        def plan(blank: Blank) -> Plan[Prediction]:
+            return self._model_for(blank.text, may_be_empty=True).plan_blank(blank, self.options)
 
-    def plan(self, query: Query) -> Plan:
-        check_text(query.text, may_be_empty=query.blank)  # Before `auto` opens a model for it.
-        return self.model.for_text(query.text).plan(query, self.options)
+        return self.run_plans(blanks, plan, Prediction.failed)
 
-    def _run(self, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+    def read_unmasked(self, queries: Iterable[Query]) -> Iterator[Prediction]:
+        """What a masked model expects at each token when it sees them all, in one pass."""
+
+        def plan(query: Query) -> Plan[Prediction]:
+            return self._model_for(query.text).plan_unmasked(query, self.options)
+
+        return self.run_plans(queries, plan, Prediction.failed)
+
+    def run_plans(
+        self, items: Iterable[Asked], plan: Callable[[Asked], Plan[Result]], failed: Callable[[Asked, str], Result]
+    ) -> Iterator[Result]:
+        return run_in_batches(items, plan, failed, self._run)
+
+    def plan(self, text: str | Query) -> Plan[Score]:
+        if isinstance(text, str) and self._plan_plain and (plan := self._plan_plain(text)):
+            return plan
+        query = Query.of(text)
+        return self._model_for(query.text).plan(query, self.options)
+
+    @cached_property
+    def _plan_plain(self) -> Callable[[str], Plan[Score] | None] | None:
+        return self.model.plain_text_planner(self.options) if isinstance(self.model, Model) else None
+
+    def _model_for(self, text: str, may_be_empty: bool = False) -> Model:
+        check_text(text, may_be_empty)  # Before `auto` opens a model for it.
+        return self.model.for_text(text)
+
+    def _run(self, engine: Engine, passes: Sequence[Pass]) -> list[EngineOutput]:
         readings = []
-        for some in split_evenly(passes, 2 * engine.stride):  # A very long text is run, and reported, in parts.
+        for some in split_evenly(passes, 2 * engine.token_budget):  # A very long text is run, and reported, in parts.
             readings += self.runner(engine, some)
             if self.on_rows:
                 self.on_rows(sum([one.rows for one in some]))
@@ -115,8 +138,7 @@ class Scorer:
         """About how many rows the model computes for a text: the unit of progress, and of the service's limits."""
         query = Query.of(text)
         with suppress(TextError):
-            check_text(query.text, may_be_empty=query.blank)
-            return self.model.for_text(query.text).work(query, self.options)
+            return self._model_for(query.text).work(query, self.options)
         return 0
 
     @property
@@ -153,7 +175,7 @@ class Scorer:
     def with_model(self, model: Model) -> Self:
         return self if model is self.model else replace(self, model=model)
 
-    def through(self, runner: Runner) -> Self:
+    def through(self, runner: RunPasses) -> Self:
         return replace(self, runner=runner)
 
     def watched(self, on_rows: OnRows | None) -> Self:

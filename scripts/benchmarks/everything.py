@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pppl
-from pppl.engines.base import Engine, Pass, Reading
+from pppl.engines.base import Engine, EngineOutput, Pass
 from pppl.io.table import in_batches
 from pppl.scorer import Scorer
 from scripts.evaluations.rank import groups
@@ -46,8 +46,8 @@ class Stopwatch:
 
     elapsed = 0.0
 
-    def __call__(self, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
-        readings: list[Reading] = []
+    def __call__(self, engine: Engine, passes: Sequence[Pass]) -> list[EngineOutput]:
+        readings: list[EngineOutput] = []
         self.elapsed += seconds(lambda: readings.extend(engine.run(passes)))
         return readings
 

@@ -19,6 +19,7 @@ from pppl import Query, Score, TokenScore
 from pppl.io.files import writing
 from pppl.io.formats import named_format, writer_of
 from pppl.io.table import OutputTable, in_batches
+from pppl.score import Detail
 from scripts.measuring import PPPL, arguments, interleaved, machine, markdown, run_measured, seconds, sentences
 
 KILLS = 20
@@ -30,7 +31,7 @@ class Trivial(pppl.Scorer):
     def score_many(self, texts: Iterable[str | Query], **options: Any) -> Iterator[Score]:
         tokens = [TokenScore("token", -1.2345678 * index, index, index + 1) for index in range(15)]
         for batch in in_batches(texts, 500):
-            yield from (Score(str(text), tokens, model="trivial", signature="trivial") for text in batch)
+            yield from (Score.of(str(text), Detail(tokens), model="trivial", signature="trivial") for text in batch)
 
 
 def write_table(path: Path, texts: Iterable[str]) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pppl.engines.base import Engine, Pass, Reading
+from pppl.engines.base import Engine, EngineOutput, Pass
 
 _KEPT_ABOVE = -16.0  # `check` tells no lower log-probabilities apart.
 
@@ -22,7 +22,7 @@ class PassCache:
         self.rows = 0
         """How many were asked for, whether or not they had to be computed."""
 
-    def __call__(self, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+    def __call__(self, engine: Engine, passes: Sequence[Pass]) -> list[EngineOutput]:
         self.rows += sum(one.rows for one in passes)
         keys = [_key(one) for one in passes]
         find = "select reading from readings where key = ?"
@@ -38,7 +38,7 @@ def _key(one: Pass) -> bytes:
     return hashlib.sha256(repr((one.ids.tolist(), list(one.read), list(one.hide), one.distributions)).encode()).digest()
 
 
-def _packed(reading: Reading) -> bytes:
+def _packed(reading: EngineOutput) -> bytes:
     if reading.distributions is None:
         return pickle.dumps((reading.logprobs, None, None, None))
     kept = reading.distributions > _KEPT_ABOVE
@@ -46,10 +46,10 @@ def _packed(reading: Reading) -> bytes:
     return pickle.dumps((reading.logprobs, kept.shape, np.packbits(kept), values))
 
 
-def _unpacked(stored: bytes) -> Reading:
+def _unpacked(stored: bytes) -> EngineOutput:
     logprobs, shape, kept, values = pickle.loads(stored)
     if shape is None:
-        return Reading(logprobs)
+        return EngineOutput(logprobs)
     distributions = np.full(shape, _KEPT_ABOVE, np.float32)
     distributions[np.unpackbits(kept, count=distributions.size).view(bool).reshape(shape)] = values
-    return Reading(logprobs, distributions)
+    return EngineOutput(logprobs, distributions)

@@ -18,8 +18,8 @@ import transformers
 import pppl
 from pppl.cli.main import main as pppl_main
 from pppl.options import LoadOptions
+from pppl.training.on_bert import StartingModel
 from pppl.training.options import PolicyOptions
-from pppl.training.preferences import StartingModel
 from pppl.training.preferences.decoder import Decoder
 from scripts.measuring import RESULTS, arguments, machine, markdown, sentences
 

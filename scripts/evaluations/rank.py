@@ -88,7 +88,7 @@ def combined(system: Sequence[str], data: Path, part: str, cache: Path) -> list[
 def error_rates(ranked: Sequence[Ranked], weights: pppl.Weights) -> Record:
     rates = ErrorRates()
     for each in ranked:
-        rates.add(each.by(weights).to_dict())
+        rates.add(each.by(weights))
     return rates.to_dict()
 
 
@@ -99,7 +99,7 @@ def cross_validated_cut(ranked: Sequence[Ranked]) -> float:
         for fold in range(_FOLDS):
             weights = pppl.fit_weights(ranked[index] for index in np.flatnonzero(folds != fold).tolist())
             for index in np.flatnonzero(folds == fold).tolist():
-                rates.add(ranked[index].by(weights).to_dict())
+                rates.add(ranked[index].by(weights))
     return float(rates.to_dict()["wer_cut"])
 
 

@@ -29,7 +29,7 @@ def described(code: str, error: PpplError) -> dict[str, Any]:
     """A message that names options also comes in `parts`, so that a client can name its own controls instead."""
     problem: dict[str, Any] = {"code": code, "message": _clipped(error.worded(as_field))}
     if any(isinstance(part, Option) for part in error.parts):
-        problem["parts"] = [f"Line {error.line}: "] * (error.line is not None) + [
+        problem["parts"] = ([f"Line {error.line}: "] if error.line else []) + [
             {"option": part.name, "value": part.value} if isinstance(part, Option) else _clipped(part)
             for part in error.parts
         ]

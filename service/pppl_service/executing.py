@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
-from pppl.engines.base import Engine, Pass, Reading
+from pppl.engines.base import Engine, EngineOutput, Pass
 from pppl.errors import Option
 from pppl.loading import by_language, open_model
 from pppl.options import LoadOptions, Options
@@ -108,7 +108,7 @@ class Service:
     def _queueing(self, ticket: Ticket) -> Callable[[Scorer], Scorer]:
         rows = 0
 
-        def run(engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+        def run(engine: Engine, passes: Sequence[Pass]) -> list[EngineOutput]:
             nonlocal rows
             if (rows := rows + sum(one.rows for one in passes)) > _MOST_OVERRUN * self.settings.max_work:
                 raise self._too_much_work()

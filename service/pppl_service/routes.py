@@ -8,17 +8,18 @@ import orjson
 from fastapi import APIRouter, Depends, Request, Response
 
 from pppl.errors import PpplError
+from pppl.io.formats import writer_of
 from pppl.io.options import InputOptions
+from pppl.io.table import Layout, OutputTable, Row
 from pppl.options import Options
 from pppl.query import Query
-from pppl.reports import write_report
 from pppl.scorer import Scorer
 from pppl.tasks.check import Checked, Checking
 from pppl.tasks.predict import Suggesting, SuggestOptions
 from pppl.tasks.rank import Ranking
 from pppl.tasks.rank.groups import Group
 from pppl.tasks.rank.ranked import ErrorRates, Ranked
-from pppl.tasks.score import Scoring
+from pppl.tasks.score import SCORE_COLUMNS, Scoring, score_values
 from pppl.tasks.words import WordScoring
 from pppl.tasks.words.compare import Comparing, Comparison
 from pppl.tasks.words.job import GivenTable
@@ -93,11 +94,11 @@ async def rank(body: schemas.RankRequest, request: Request, service: Serving) ->
     service.check_count(sum(len(group.candidates) for group in body.groups))
     groups = [Group.of(group.model_dump()) for group in body.groups]
 
-    def listed(ranked: list[Ranked]) -> dict[str, Any]:
-        rates, records = ErrorRates(), [each.to_dict() for each in ranked]
-        for record in records:
-            rates.add(record)
-        return {"groups": records, **rates.to_dict()}
+    def listed(scored: list[Ranked]) -> dict[str, Any]:
+        rates, ranked = ErrorRates(), [each.by(task.weights) for each in scored]
+        for each in ranked:
+            rates.add(each)
+        return {"groups": [each.to_dict() for each in ranked], **rates.to_dict()}
 
     scorers, options = _scorers_and_options(body, service)
     task = Ranking.of(scorers, body.weights, **Options.within(options))
@@ -154,9 +155,13 @@ async def report(body: schemas.ReportRequest, service: Serving) -> Response:
         raise Refusal(413, "file_too_large", f"A report may hold {MOST_ROWS:,} rows and {MOST_COLUMNS} fields.")
 
     def write() -> Response:
-        stream = io.BytesIO()
+        stream, columns = io.BytesIO(), {"line": int, **SCORE_COLUMNS}
+        rows = (
+            (score_values(each.model_dump(exclude_unset=True), columns), Row(None, each.fields))
+            for each in body.records
+        )
         try:
-            write_report(body.format, (record.model_dump(exclude_unset=True) for record in body.records), stream)
+            writer_of(body.format)(OutputTable(columns, rows, Layout()), stream)
         except (orjson.JSONEncodeError, ValueError):
             raise PpplError("The records hold values that no report can: send them as /v1/score gave them.") from None
         return Response(stream.getvalue(), media_type="text/plain")

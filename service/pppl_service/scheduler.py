@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import count
 
-from pppl.engines.base import Engine, Pass, Reading
+from pppl.engines.base import Engine, EngineOutput, Pass
 from pppl_service.abandoning import Abandoned
 from pppl_service.admission import Ticket
 from pppl_service.errors import internal
@@ -15,6 +15,8 @@ from pppl_service.metrics import Metrics
 
 _AGEING_TURN = 8
 _DEEP_QUEUE = 4
+# A batch's share of the engine's token budget. A small one lets a new request in soon, and a large one is faster.
+_QUIET_SHARE, _BUSY_SHARE = 3 / 32, 1 / 4
 
 
 @dataclass(eq=False)
@@ -22,8 +24,8 @@ class _Order:
     ticket: Ticket
     engine: Engine
     passes: Sequence[Pass]
-    readings: list[Reading] = field(default_factory=list)
-    done: Future[list[Reading]] = field(default_factory=Future)
+    readings: list[EngineOutput] = field(default_factory=list)
+    done: Future[list[EngineOutput]] = field(default_factory=Future)
 
 
 class Scheduler:
@@ -45,7 +47,7 @@ class Scheduler:
             self._changed.notify()
         self._thread.join()
 
-    def run(self, ticket: Ticket, engine: Engine, passes: Sequence[Pass]) -> list[Reading]:
+    def run(self, ticket: Ticket, engine: Engine, passes: Sequence[Pass]) -> list[EngineOutput]:
         """With a ticket bound, a scorer's runner. Blocks until the passes are done."""
         order = _Order(ticket, engine, passes)
         with self._changed:
@@ -73,7 +75,7 @@ class Scheduler:
         queue = sorted(self._orders, key=lambda order: order.ticket.waiting_since if ageing else order.ticket.work)
         engine = queue[0].engine
         # Small batches let a newcomer in sooner. In a deep queue throughput matters more.
-        budget = engine.stride // 4 if len(queue) >= _DEEP_QUEUE else engine.stride * 3 // 32
+        budget = int(engine.token_budget * (_BUSY_SHARE if len(queue) >= _DEEP_QUEUE else _QUIET_SHARE))
         batch: dict[_Order, Sequence[Pass]] = {}
         filled = 0
         for order in queue:

@@ -1,7 +1,11 @@
 """Requests and answers. Requests inherit the library's options, so those are declared once."""
 
+import ast
+import inspect
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import orjson
@@ -12,10 +16,13 @@ from pppl.errors import Option, PpplError
 from pppl.io.options import TableOptions
 from pppl.options import Options, option
 from pppl.query import Query
-from pppl.tasks.check.candidates import Kind
+from pppl.score import Score, SentenceScore, TokenScore, WordScore
+from pppl.tasks.check import findings
 from pppl.tasks.predict import SuggestOptions
 from pppl.tasks.rank.groups import MOST_CANDIDATES
 from pppl.tasks.rank.weights import Weights
+from pppl.tasks.words import Measures
+from pppl.tasks.words.compare import AlignedWord
 from pppl.tasks.words.groups import WordOptions
 
 _MAX_CONTEXT = 10_000
@@ -211,99 +218,67 @@ class RankRequest(ModelRequest):
     weights: SavedWeights | None = option(None, "As `pppl rank --save-weights` wrote them.")
 
 
-class Part(BaseModel):
-    prob: float
-    logprob: float | None = Field(description="Natural logarithm; null where the probability is 0.")
-    start: int = Field(description="In code points of the text as it was sent.")
-    end: int
+def _described(kind: type) -> dict[str, str]:
+    """The docstring under each field of a class."""
+    (source,) = ast.parse(inspect.getsource(kind)).body
+    return {
+        ast.unparse(declared.target): ast.literal_eval(after.value)
+        for declared, after in pairwise(getattr(source, "body", ()))
+        if isinstance(declared, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
 
 
-class Token(Part):
-    token: str
-    unknown: bool = Field(False, description="Outside the model's vocabulary.")
+def _record_of(kind: type, name: str, without: str = "", extra: Any = None, **more: Any) -> Any:
+    """The schema of a result's record: its fields, and `more`. Strict JSON has null for a number that is infinite."""
+    parameters, docs = inspect.signature(kind).parameters, _described(kind)
+    own: dict[str, Any] = {
+        key: (
+            each.annotation | None if each.annotation is float else each.annotation,
+            Field(
+                ... if each.default is each.empty else None if each.default == -math.inf else each.default,
+                description=docs.get(key),
+            ),
+        )
+        for key, each in parameters.items()
+        if key not in without.split()
+    }
+    return create_model(name, __config__=ConfigDict(extra=extra), **own | more)
 
 
-class Word(Part):
-    word: str
+def _results(name: str, record: Any) -> Any:
+    return create_model(name, results=list[record])
 
 
-class Sentence(BaseModel):
-    start: int
-    end: int
-    logprob: float | None
-    ppl: float | None
-    length: int
-    fluency: float | None = None
+def _list(record: Any, optional: bool = False) -> Any:
+    return (list[record] | None, None) if optional else (list[record], ...)
 
 
-class Record(BaseModel):
-    text: str
-    tokens: list[Token] = []
-    logprob: float | None = Field(description="The sum over tokens. Rank alternatives by this.")
-    ppl: float | None = Field(description="exp(-logprob / length); null if infinite, or with an error.")
-    length: int
-    unknown: int
-    repetition: float = Field(description="Share of tokens that repeat an earlier stretch.")
-    unrepeated_ppl: float | None = Field(
-        None, description="Where the text repeats itself: its ppl if that earns nothing."
-    )
-    fluency: float | None = Field(None, description="From 0 to 1; people tend to accept from 0.5. Default models only.")
-    flaw: str | None = Field(
-        None, description="not prose, another language or repetitive, where that lowers the fluency."
-    )
-    sentences: list[Sentence] | None = None
-    words: list[Word] | None = None
-    word_ppl: float | None = None
-    model: str | None
-    signature: str | None = Field(description="Everything that changes the numbers.")
-    error: str | None = None
-
-
-class Scores(BaseModel):
-    results: list[Record]
-
-
-class AlignedWord(BaseModel):
-    word: str
-    start: int
-    end: int
-    logprobs: list[float | None]
-
-
-class ComparedRecord(Record):
-    bits_per_character: float | None = Field(description="Unlike ppl, it compares between models.")
-
-
-class Comparison(BaseModel):
-    text: str
-    scores: list[ComparedRecord]
-    words: list[AlignedWord]
-    error: str | None = None
-
-
-class Comparisons(BaseModel):
-    results: list[Comparison]
-
-
-class WordRow(BaseModel, extra="allow"):
-    """With its row's own cells. With several models, each figure's name ends in a space and the model's."""
-
-    line: int | None = Field(None, description="Which text it is from, from 1. Not with `group_by`, as the next four.")
-    word_number: int | None = None
-    word: _Cell = None
-    start: int | None = None
-    end: int | None = None
-    logprob: float | None = Field(None, description="In nats: the sum over its pieces.")
-    surprisal: float | None = Field(None, description="In bits, with the word's own end counted.")
-    entropy: float | None = Field(None, description="In bits, at its first piece.")
-    pieces: int | None = None
-    unknown: int | None = Field(None, description="How many of its pieces the vocabulary lacks.")
-    subword_logprob: float | None = Field(None, description="For a masked model: the sum under `token` masking.")
-    error: str | None = None
-
-
-class WordRows(BaseModel):
-    results: list[WordRow]
+_TOKEN = _record_of(TokenScore, "Token", "distribution entropy boundary_logprob", prob=float)
+_WORD = _record_of(WordScore, "Word", prob=float)
+_SENTENCE = _record_of(SentenceScore, "Sentence", ppl=float | None)
+_PARTS: dict[str, Any] = {
+    "tokens": (list[_TOKEN], []),
+    "words": _list(_WORD, True),
+    "sentences": _list(_SENTENCE, True),
+}  # type: ignore[valid-type]
+Record = _record_of(Score, "Record", "detail", **_PARTS)
+Scores = _results("Scores", Record)
+_COMPARED = create_model("ComparedRecord", __base__=Record, bits_per_character=float | None)
+_ALIGNED = _record_of(AlignedWord, "AlignedWord")
+_COMPARISON = create_model(
+    "Comparison", text=str, scores=_list(_COMPARED), words=_list(_ALIGNED), error=(str | None, None)
+)
+Comparisons = _results("Comparisons", _COMPARISON)
+_PLACES: dict[str, Any] = dict.fromkeys(("line", "word_number", "start", "end"), (int | None, None))
+WordRows = _results(
+    "WordRows", _record_of(Measures, "WordRow", extra="allow", word=(_Cell, None), error=(str | None, None), **_PLACES)
+)
+_FINDING = _record_of(findings.Finding, "Finding", suggestions=_list(_record_of(findings.Suggestion, "Correction")))
+_UNREAD = _list(_record_of(findings.Unread, "Unread"), True)
+Checks = _results(
+    "Checks",
+    _record_of(findings.Checked, "Checked", "file line", corrected=str, findings=_list(_FINDING), unread=_UNREAD),
+)
 
 
 class Suggestion(BaseModel):
@@ -320,35 +295,7 @@ class Blank(BaseModel):
     model: str
 
 
-class Blanks(BaseModel):
-    results: list[Blank]
-
-
-class Correction(BaseModel):
-    text: str
-    gain: float = Field(description="In the log-probability of the correction and its neighbours.")
-
-
-class Finding(BaseModel):
-    start: int
-    end: int
-    original: str
-    suggestions: list[Correction] = Field(
-        description="Best first. A deletion's text is empty, as is an insertion's span."
-    )
-    confidence: float = Field(description="The chance that the first suggestion is right.")
-    kind: Kind
-
-
-class Checked(BaseModel):
-    text: str
-    corrected: str
-    findings: list[Finding]
-    error: str | None = None
-
-
-class Checks(BaseModel):
-    results: list[Checked]
+Blanks = _results("Blanks", Blank)
 
 
 class RankedCandidate(GivenCandidate):
@@ -420,9 +367,9 @@ class FileRows(BaseModel):
     rows: list[FileRow]
 
 
-class ReportRecord(Record, extra="allow"):
+class ReportRecord(Record, extra="allow"):  # type: ignore[misc, valid-type, call-arg]
     line: int | None = Field(None, ge=1, le=2**53)
-    fields: dict[str, Any] = {}
+    fields: dict[str, Any] = Field({})
 
 
 class ReportRequest(BaseModel):

@@ -46,6 +46,6 @@ def test_overlapping_the_engine_with_tokenizing_keeps_the_order(bert, folder_of)
         [f"the cat {n % 150}" * (n % 4) for n in range(600)],
     )
     engine = scorer.model.engines["fp32"]
-    engine.off_cpu, engine.stride = True, 300
+    engine.off_cpu, engine.token_budget = True, 300
     for ours, plain in zip(scorer.score_many(texts), bert.score_many(texts), strict=True):
         assert (ours.text, ours.logprob) == (plain.text, pytest.approx(plain.logprob, abs=1e-3))

@@ -12,7 +12,7 @@ import pppl
 from pppl.engines import hardware
 from pppl.engines.base import Pass
 from pppl.engines.stock import prefixes
-from pppl.engines.stock.prefixes import plant, split_into_trees
+from pppl.engines.stock.prefixes import build_trie, split_into_trees
 from tests import tiny
 from tests.engines.test_architectures import CAUSAL, save
 
@@ -27,7 +27,7 @@ def passes_of(context, endings):
 @given(st.lists(st.integers(1, 3), max_size=10), ENDINGS)
 def test_the_node_that_predicts_a_token_sees_just_the_tokens_before_it(context, endings):
     passes = passes_of(context, endings)
-    tree = plant(passes, 400)
+    tree = build_trie(passes, 400)
     wanted = [one.ids[:position].tolist() for one in passes for position in one.read]
     for before, node in zip(wanted, tree.read_rows, strict=True):
         assert tree.ids[tree.sees[node]].tolist() == before
@@ -39,7 +39,7 @@ def test_each_pass_is_in_one_tree_and_no_tree_is_too_large(context, endings, usu
     passes = passes_of(context, endings)
     batches = list(split_into_trees(passes, usual, 40))
     assert sorted(id(one) for batch in batches for one in batch) == sorted(map(id, passes))
-    assert all(len(plant(batch, 40).ids) <= 40 for batch in batches)
+    assert all(len(build_trie(batch, 40).ids) <= 40 for batch in batches)
 
 
 @given(st.integers(1, 100), st.integers(0, 40), st.floats(0, 1))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pppl
-from pppl.engines.base import Pass, Reading
+from pppl.engines.base import EngineOutput, Pass
 from pppl.engines.by_precision import Engines
 from pppl.model import Model
 from pppl.planners.base import Family, OffsetPass, Planner
@@ -23,11 +23,11 @@ class EachAlone(Planner):
 
 
 class Unigrams:
-    stride, off_cpu = 10_000, False
+    token_budget, off_cpu = 10_000, False
     logprobs = np.log([1e-9] * len(CONTROL) + list(PROBABILITIES.values()))
 
     def run(self, passes):
-        return [Reading(self.logprobs[one.ids[list(one.read)]]) for one in passes]
+        return [EngineOutput(self.logprobs[one.ids[list(one.read)]]) for one in passes]
 
 
 def test_a_toy_family_gets_the_tasks_and_the_files(tmp_path):

@@ -7,18 +7,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pppl import Score, TokenScore
-from pppl.reports.page import Histogram, id_column, write_html
-from pppl.reports.sheets import Result, Sheet
+from pppl.reports import Report
+from pppl.reports.page import Histogram, id_column, score_page
+from pppl.reports.sheets import Sheet
+from pppl.score import Detail
 
 
 def record(text, *logprobs, repetition=0.0, **fields):
     tokens = [TokenScore(text[at], logprob, at, at + 1) for at, logprob in enumerate(logprobs or [-1.0])]
-    return Score(text, tokens, None, repetition, "m", "m").to_dict() | {"fields": fields}
+    return Score.of(text, Detail(tokens), repetition=repetition, model="m", signature="m").to_dict() | {
+        "fields": fields
+    }
 
 
-def page_of(records, **details):
+def page_of(records, title="pppl score"):
     stream = io.BytesIO()
-    write_html(iter(records), stream, **details)
+    Report([], None, page=lambda: score_page(iter(records))).write("html", stream, title)
     return stream.getvalue().decode()
 
 
@@ -93,7 +97,7 @@ def test_one_extreme_score_does_not_stretch_the_histogram(extreme):
 
 def test_a_tasks_page_has_its_title_and_no_empty_column():
     sheet, stream = Sheet(["word", "gain", "error"], [["<b>", 1.5, None]]), io.BytesIO()
-    Result([], lambda: sheet, lambda: [sheet]).write("html", stream, "pppl check: a.txt")
+    Report([], lambda: sheet, lambda: [sheet]).write("html", stream, "pppl check: a.txt")
     page = stream.getvalue().decode()
     assert re.findall(r"<th(?: [^>]*)?>(\w+)", page) == ["word", "gain"]
     assert "<h1>pppl check: a.txt</h1>" in page and "<b>" not in page

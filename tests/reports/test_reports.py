@@ -6,18 +6,26 @@ import math
 import pytest
 
 from pppl import Score, TokenScore
-from pppl.reports import write_report
+from pppl.io.table import Layout, OutputTable, Row
+from pppl.reports import Report
+from pppl.reports.shading import score_lines
 from pppl.reports.summary import Summary
+from pppl.score import Detail
+from pppl.tasks.score import SCORE_COLUMNS, score_values
 
 
 def record(text, logprob=-1.0, model="m", repetition=0.0, **fields):
-    score = Score(text, [TokenScore(text, logprob, 0, len(text))], None, repetition, model, model)
+    score = Score.of(
+        text, Detail([TokenScore(text, logprob, 0, len(text))]), repetition=repetition, model=model, signature=model
+    )
     return score.to_dict() | {"fields": fields}
 
 
 def written(format, records):
     stream = io.BytesIO()
-    write_report(format, iter(records), stream)
+    rows = ((score_values(each, SCORE_COLUMNS), Row(None, each["fields"])) for each in records)
+    flat = OutputTable(SCORE_COLUMNS, rows, Layout())
+    Report(records, lambda: flat, on_terminal=lambda: score_lines(records, False)).write(format, stream)
     return stream.getvalue().decode("utf-8-sig")
 
 

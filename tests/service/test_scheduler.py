@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from pppl.engines.base import Pass, Reading
+from pppl.engines.base import EngineOutput, Pass
 from pppl_service.abandoning import Abandoned
 from pppl_service.admission import Ticket
 from pppl_service.metrics import Metrics
@@ -15,7 +15,7 @@ from tests.service.clients import until
 class Recording:
     """An engine that notes whose passes each batch holds, and waits to be let go."""
 
-    stride = 4096
+    token_budget = 4096
 
     def __init__(self):
         self.batches, self.go = [], threading.Event()
@@ -23,7 +23,7 @@ class Recording:
     def run(self, passes):
         self.batches.append([int(one.ids[0]) for one in passes])
         assert self.go.wait(30)
-        return [Reading(one.ids[:1]) for one in passes]
+        return [EngineOutput(one.ids[:1]) for one in passes]
 
 
 @pytest.fixture

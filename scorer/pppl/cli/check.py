@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 from pppl.cli.declaring import as_flag
-from pppl.cli.feedback import counted, say
+from pppl.cli.feedback import say
 from pppl.cli.shared import Model, Texts, run_job, sources_of
 from pppl.io.files import writing
 from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output, Target
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options, OptionSet, option
+from pppl.reports.sheets import counted
 from pppl.tasks.check import SURE
 from pppl.tasks.check.fixing import ProseOptions
 from pppl.tasks.check.job import FileCheck, Tally, checking, is_copy

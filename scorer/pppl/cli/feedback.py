@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeE
 
 from pppl.jobs.progress import Forecast
 from pppl.reports.shading import printable, rounded
+from pppl.reports.sheets import counted
 from pppl.reports.summary import Summary
 from pppl.types import OnRows
 
@@ -19,16 +20,12 @@ def say(message: str, style: str | None = None) -> None:
     _console.print(printable(message), style=style)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 @contextmanager
 def resumable(kept: bool = True) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        say("Stopped." + " Run the same command to carry on." * kept)
+        say("Stopped. Run the same command to carry on." if kept else "Stopped.")
         raise
 
 
@@ -39,7 +36,7 @@ def duration(seconds: float) -> str:
     return counted(max(1, round(seconds)), "second")
 
 
-class Bar:
+class ProgressBar:
     """A progress bar on a terminal, and a job's notices anywhere."""
 
     def __init__(self) -> None:
@@ -96,10 +93,9 @@ class Bar:
             say(f"{counted(rows, 'row')} came from the unfinished job.", "dim")
 
     def warn(self, forecast: Forecast) -> None:
-        about = "at least" if forecast.is_lower_bound else "about"
         fast = forecast.seconds_if_fast
-        advice = f" With --fast it would take {about} {duration(fast)}, for slightly different scores." if fast else ""
-        self.note(f"This will take {about} {duration(forecast.seconds)}.{advice}")
+        advice = f" With --fast it would take about {duration(fast)}, for slightly different scores." if fast else ""
+        self.note(f"This will take about {duration(forecast.seconds)}.{advice}")
 
 
 def report_failures(summary: Summary) -> int:

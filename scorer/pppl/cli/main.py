@@ -92,7 +92,8 @@ def reporting_errors() -> Iterator[None]:
         _fail("Out of memory. Try --sentences or a smaller --window, and split very long texts.")
     except OSError as error:
         file = error.filename2 or error.filename  # A draft cannot replace an output that Excel holds open.
-        _fail(f"{file}: " * bool(file) + f"{error.strerror}." if error.strerror else str(error))
+        place = f"{file}: " if file else ""
+        _fail(f"{place}{error.strerror}." if error.strerror else str(error))
 
 
 def _fail(message: str) -> None:

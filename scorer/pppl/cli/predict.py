@@ -11,8 +11,9 @@ from pppl.jobs.output import Output
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
 from pppl.query import Query
+from pppl.reports import Report
 from pppl.reports.shading import printable
-from pppl.reports.sheets import Result, Share, Sheet
+from pppl.reports.sheets import Share, Sheet
 from pppl.tasks import predict as generating
 from pppl.tasks.predict import Suggesting, SuggestOptions
 
@@ -40,7 +41,7 @@ def suggest(
         for blank in blanks
     ]
     flat = OutputTable.of({"start": int, "end": int, "token": str, "prob": float, "entropy": float}, rows)
-    out.write(Result([blank.to_dict() for blank in blanks], lambda: flat, lambda: sheets))
+    out.write(Report([blank.to_dict() for blank in blanks], lambda: flat, lambda: sheets))
 
 
 def generate(
@@ -58,4 +59,4 @@ def generate(
     sheet = Sheet(list(record), [list(record.values())])
     lines = [Text(printable(line)) for line in record["text"].split("\n")]
     flat = OutputTable.of(dict.fromkeys(record, str), sheet.rows)
-    out.write(Result([record], lambda: flat, lambda: [sheet], lambda: lines))
+    out.write(Report([record], lambda: flat, lambda: [sheet], lambda: lines))

@@ -1,28 +1,25 @@
 """`pppl rank`"""
 
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pppl.cli.feedback import counted, report_failures, say
+from pppl.cli.feedback import report_failures, say
 from pppl.cli.shared import Models, run_job, sources_of
 from pppl.errors import PpplError
-from pppl.io.files import check_output, is_stream
+from pppl.io.files import check_output
 from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output
 from pppl.jobs.shards import note_output
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options, option
+from pppl.reports.sheets import counted
 from pppl.tasks.rank import Ranking
-from pppl.tasks.rank.gathering import NbestOptions
-from pppl.tasks.rank.job import NbestSource, RankFormat, ranking_job, relative_cut
+from pppl.tasks.rank.gathering import NbestOptions, rereadable
+from pppl.tasks.rank.job import NbestSource, RankFormat, RankingJob, error_rates, relative_cut
 from pppl.tasks.rank.ranked import ErrorRates
 from pppl.tasks.rank.reading import side_files
 from pppl.tasks.rank.recognisers import (
@@ -71,39 +68,14 @@ def rank(
 
     chosen = load_weights(weights) if weights else None
     scorers = [open_scorer(model, running.loading(load)) for model in models or ["auto"]]
-    with _rereadable(reading) as reading:
+    with rereadable(reading) as reading:
         task = Ranking.of(scorers, chosen, **vars(options))
-        job = ranking_job(task, reading, partial(_keep, saved) if fit else None)
+        job = RankingJob(task, reading, partial(_keep, saved) if fit else None).job
         outcome = run_job(job, sources, out, running, load)
     if saved:
         note_output(saved, sources)
-    rates = ErrorRates()
-    for totals in outcome.totals:
-        rates.sums += totals["sums"]
-    _report(rates, bool(reading.references))
+    _report(error_rates(outcome), bool(reading.references))
     return report_failures(outcome.summary)
-
-
-@contextmanager
-def _rereadable(reading: NbestOptions) -> Iterator[NbestOptions]:
-    """A job reads its input more than once, so files that are pipes are copied first."""
-    with ExitStack() as stack:
-
-        def copied(place: str | Path) -> str:
-            if not is_stream(Path(place)):
-                return str(place)
-            copy = stack.enter_context(tempfile.NamedTemporaryFile())
-            with Path(place).open("rb") as pipe:
-                shutil.copyfileobj(pipe, copy)
-            copy.flush()
-            return copy.name
-
-        named = {
-            kind: [f"{each.name}={copied(each.place)}" for each in reading.named_scores if each.option == kind]
-            for kind in ("score", "cost")
-        }
-        references = [Path(copied(path)) for path in reading.references or ()]
-        yield replace(reading, score=named["score"], cost=named["cost"], references=references)
 
 
 def _keep(path: Path | None, weights: Weights) -> None:

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from pppl.cli.feedback import counted, say, summarise
+from pppl.cli.feedback import say, summarise
 from pppl.cli.shared import Files, Model, Texts, run_job, runner_for, sources_of
 from pppl.io.options import InputOptions
 from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output, Target
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options
+from pppl.reports.sheets import counted
 from pppl.tasks.filter import Filtering
 from pppl.tasks.filter.rules import FAILED, KEPT, FilterOptions
 from pppl.tasks.score import scoring_job

@@ -8,17 +8,18 @@ from typing import Annotated
 
 import typer
 
-from pppl.cli.feedback import Bar, counted, resumable, say
+from pppl.cli.feedback import ProgressBar, resumable, say
 from pppl.errors import Option, PpplError
 from pppl.io.files import STDIN
 from pppl.io.options import FormatOptions
 from pppl.io.source import Source
 from pppl.jobs.cluster import RunOptions, open_workers
-from pppl.jobs.job import Job, Outcome
+from pppl.jobs.job import AnyJob, Outcome
 from pppl.jobs.output import Target
-from pppl.jobs.runner import Runner
+from pppl.jobs.runner import JobRunner
 from pppl.jobs.shards import find_sources, is_table
 from pppl.options import LoadOptions
+from pppl.reports.sheets import counted
 
 MODEL_HELP = "auto, zh, en, multilingual, a hub name, a folder or an ARPA file."
 Files = Annotated[
@@ -57,12 +58,12 @@ def sources_of(
 
 
 @contextmanager
-def runner_for(out: Target, running: RunOptions, load: LoadOptions) -> Iterator[Runner]:
-    with resumable(bool(out.file)), Bar() as bar, open_workers(running, load, bar.note) as workers:
-        yield Runner(running.restart, workers, bar)
+def runner_for(out: Target, running: RunOptions, load: LoadOptions) -> Iterator[JobRunner]:
+    with resumable(bool(out.file)), ProgressBar() as bar, open_workers(running, load, bar.note) as workers:
+        yield JobRunner(running.restart, workers, bar)
 
 
-def run_job(job: Job, sources: Sequence[Source], out: Target, running: RunOptions, load: LoadOptions) -> Outcome:
+def run_job(job: AnyJob, sources: Sequence[Source], out: Target, running: RunOptions, load: LoadOptions) -> Outcome:
     """The job's scorers must have been opened with `running.loading(load)`."""
     with runner_for(out, running, load) as runner:
         return runner.run(job, sources, out)

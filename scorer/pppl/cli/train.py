@@ -1,20 +1,19 @@
 """`pppl train`"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pppl.cli.feedback import Bar, counted, resumable, say
-from pppl.errors import Option, PpplError, TextError
+from pppl.cli.feedback import ProgressBar, resumable, say
+from pppl.errors import Option, PpplError
 from pppl.io.options import InputOptions
 from pppl.loading import open_scorer
 from pppl.options import DeviceOptions, LoadOptions
+from pppl.reports.sheets import counted
 from pppl.tasks.rank.gathering import NbestOptions
-from pppl.tasks.rank.groups import Group
 from pppl.tasks.rank.reading import read_groups
-from pppl.text.characters import VISIBLE
 from pppl.text.language import language_of
 from pppl.training.corpus import Corpus, hold_out
 from pppl.training.labels import sample_corpus
@@ -33,7 +32,6 @@ from pppl.training.options import (
 if TYPE_CHECKING:
     from pppl.training.labels import Labelled
     from pppl.training.loop import Example, Outcome, TrainingTask
-    from pppl.training.preferences.reward import Rated, RewardTraining
 
 CorpusFile = Annotated[Path, typer.Argument(metavar="CORPUS", help="Any file or folder that `pppl score` reads.")]
 Folder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write, which `-m` then opens.")]
@@ -49,7 +47,7 @@ def ngram(
     from pppl.training.ngram import train_ngram
 
     texts = Corpus(corpus, reading)
-    with Bar() as bar:
+    with ProgressBar() as bar:
         on_work = bar.watch(None)
 
         def counting() -> Iterator[str]:
@@ -112,40 +110,41 @@ def adapt(
     load: LoadOptions,
 ) -> int:
     """Fine-tune a BERT- or GPT-style model on your text, or a GPT on the responses to prompts."""
-    from pppl.training.on_bert import Adaptation
-    from pppl.training.preferences import StartingModel, hold_out_prompts, is_left_to_right
+    from pppl.training.on_bert import Adaptation, StartingModel, is_left_to_right
     from pppl.training.preferences.decoder import CausalAdaptation
 
     texts = Corpus(corpus, reading)
-    if not is_left_to_right(model):
-        if reading.context_column:
-            raise PpplError(Option("context_column"), " needs a GPT-style model. Name one with ", Option("model"), ".")
-        return train_on_corpus(Adaptation(model, texts.texts, options, load), texts, output, schedule, destination)
-    task: TrainingTask[Any] = CausalAdaptation(StartingModel(model, load, options.layers, options.segmented))
-    if not reading.context_column:
-        return train_on_corpus(task, texts, output, schedule, destination)
-    corpora = [texts, *([Corpus(schedule.validation, reading)] if schedule.validation else [])]
-    examples = hold_out_prompts([list(each.with_contexts()) for each in corpora], task, schedule)
-    train_with_progress(task, *examples, output, schedule, destination)
-    return max(map(report_skipped, corpora))
+    if is_left_to_right(model):
+        task: TrainingTask[Any] = CausalAdaptation(StartingModel(model, load, options.layers, options.segmented))
+    elif reading.context_column:
+        raise PpplError(Option("context_column"), " needs a GPT-style model. Name one with ", Option("model"), ".")
+    else:
+        task = Adaptation(model, texts.texts, options, load)
+    return train_on_corpus(task, texts, output, schedule, destination, bool(reading.context_column))
 
 
 def train_on_corpus(
-    task: "TrainingTask[Any]", corpus: Corpus, output: Path, schedule: Schedule, destination: Destination
+    task: "TrainingTask[Any]",
+    corpus: Corpus,
+    output: Path,
+    schedule: Schedule,
+    destination: Destination,
+    prompted: bool = False,
 ) -> int:
     """Returns the exit status."""
-    corpora = [corpus]
-    if schedule.validation:
-        corpora.append(Corpus(schedule.validation, corpus.reading))
-        training, validation = (each.texts for each in corpora)
-    else:
-        training, validation = hold_out(
-            corpus.texts, schedule.validation_share, task.most_validation_texts, schedule.seed
-        )
-    if set(validation) <= set(training):
+    corpora = [corpus, Corpus(schedule.validation, corpus.reading)] if schedule.validation else [corpus]
+    files: list[list[Any]] = [list(each.with_contexts()) if prompted else each.texts for each in corpora]
+    training, validation = _split(files, task, schedule)
+    if not prompted and set(validation) <= set(training):
         say("Every validation text is also trained on, so the figures below say nothing of new text.")
     train_with_progress(task, training, validation, output, schedule, destination)
     return max(map(report_skipped, corpora))
+
+
+def _split(files: list[list[Any]], task: "TrainingTask[Any]", schedule: Schedule) -> Sequence[list[Any]]:
+    """What to train and to validate on: two files as they are, or the parts of one."""
+    share, most = schedule.validation_share, task.most_validation_texts
+    return files if len(files) > 1 else hold_out(files[0], share, most, schedule.seed)
 
 
 def train_with_progress(
@@ -158,14 +157,14 @@ def train_with_progress(
 ) -> "Outcome":
     from pppl.training.loop import train
 
-    with resumable(), Bar() as bar:
+    with resumable(), ProgressBar() as bar:
         on_work = None
         started = False
 
         def on_step(outcome: "Outcome") -> None:
             nonlocal on_work, started
             if not started:
-                resumed = f" Resuming at step {outcome.step}." * bool(outcome.step)
+                resumed = f" Resuming at step {outcome.step}." if outcome.step else ""
                 say(f"Validation {task.criterion} before: {outcome.before:,.3f}.{resumed}")
                 on_work, started = bar.watch([outcome.steps - outcome.step]), True
                 return
@@ -208,7 +207,7 @@ def distill(
 
     def with_progress(labelled: "Iterator[Labelled]") -> "Iterator[Labelled]":
         say(f"Labelling up to {counted(options.tokens, 'token')} with {task.teacher.name}.")
-        with Bar() as bar:
+        with ProgressBar() as bar:
             advance, tokens = bar.watch([options.tokens]), 0
             for each in labelled:
                 tokens += len(each.logprobs)
@@ -245,7 +244,7 @@ def reward(
     load: LoadOptions,
 ) -> int:
     """Learn a score from rated candidates, for `pppl rank` and `pppl train policy`."""
-    from pppl.training.preferences import StartingModel, hold_out_prompts
+    from pppl.training.on_bert import StartingModel
     from pppl.training.preferences.reward import RewardTraining
 
     paths = [file, *([schedule.validation] if schedule.validation else [])]
@@ -253,32 +252,16 @@ def reward(
     if model == "auto":
         model = language_of("\n".join(each.text for group in files[0][:200] for each in group.candidates))
     task, problems = RewardTraining(StartingModel(model, load, top.layers)), list[str]()
-    rated = [list(_with_pairs(groups, task, problems)) for groups in files]
+    rated = [list(task.with_pairs(groups, problems)) for groups in files]
     if problems:
         say(f"Left out {counted(len(problems), 'group')} that could not be read. The first: {problems[0]}", "red")
     for path, groups, usable in zip(paths, files, rated, strict=True):
         if not usable:
             raise PpplError(f'{path} has no pairs: groups need a "reference", or candidates with different "rating"s.')
         say(f"{len(usable):,} of the {counted(len(groups), 'group')} in {path} have a better and a worse candidate.")
-    training, validation = hold_out_prompts(rated, task, schedule)
+    training, validation = _split(rated, task, schedule)
     train_with_progress(task, training, validation, output, schedule, destination)
     return int(bool(problems))
-
-
-def _with_pairs(groups: list[Group], task: "RewardTraining", problems: list[str]) -> Iterator["Rated"]:
-    """Candidates that are blank or have no rating are in no pair."""
-    for group in groups:
-        judged = zip(group.candidates, group.merits, strict=True)
-        candidates = [(each.text, merit) for each, merit in judged if merit is not None and VISIBLE.search(each.text)]
-        if group.error:
-            problems.append(group.error)
-        elif len({merit for _, merit in candidates}) > 1:
-            try:
-                task.encode((group.context, candidates))
-            except TextError as error:
-                problems.append(f"Group {group.id}: {error}")
-            else:
-                yield group.context, candidates
 
 
 def policy(
@@ -304,12 +287,12 @@ def policy(
     plain = [Corpus(corpus, InputOptions(encoding=reading.encoding))] if corpus else []
     prompts, texts = [[(text,) for text in each.texts] for each in files], [*(plain[0].texts if plain else ())]
 
-    from pppl.training.preferences import StartingModel, hold_out_prompts
+    from pppl.training.on_bert import StartingModel
     from pppl.training.preferences.policy import PolicyTraining
 
     scorer = open_scorer(reward, load).for_group(files[0].texts[:1000])
     scorer = scorer.using(fast="fast" not in scorer.family.refused_options)
     task = PolicyTraining(StartingModel(model, load, top.layers), scorer, options, texts)
-    training, validation = ([prompt for (prompt,) in part] for part in hold_out_prompts(prompts, task, schedule))
+    training, validation = ([prompt for (prompt,) in part] for part in _split(prompts, task, schedule))
     train_with_progress(task, training, validation, output, schedule, destination)
     return max(map(report_skipped, files + plain))

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pppl.engines.base import Pass, Reading, readings
+from pppl.engines.base import EngineOutput, Pass, readings
 from pppl.engines.ngram import find
 from pppl.engines.packing import histories
 from pppl.errors import PpplError
@@ -57,7 +57,7 @@ class NgramTable(NamedTuple):
 
 
 class BackoffEngine:
-    stride = 1 << 15
+    token_budget = 1 << 13
     off_cpu = False
 
     def __init__(self, tables: Sequence[NgramTable]) -> None:
@@ -84,7 +84,7 @@ class BackoffEngine:
         logprobs[:, [START, UNKNOWN]] = -np.inf
         return logprobs.astype(np.float32)
 
-    def run(self, passes: Sequence[Pass]) -> list[Reading]:
+    def run(self, passes: Sequence[Pass]) -> list[EngineOutput]:
         before, targets = histories(passes, len(self._tables) - 1, _NO_TOKEN)
         return readings(passes, self._logprobs(before, targets), lambda part: self._distributions(before[part]))
 
@@ -95,7 +95,7 @@ KENLM_MAGIC = b"mmap lm "
 class KenlmEngine:
     """The package cannot list a model's words, so each known word gets an id when it is first met."""
 
-    stride = 1 << 15
+    token_budget = 1 << 13
     off_cpu = False
 
     def __init__(self, path: Path) -> None:
@@ -108,8 +108,8 @@ class KenlmEngine:
         self.labels = list(CONTROL)
         self.ids = _KnownWords(self._model, self.labels)
 
-    def run(self, passes: Sequence[Pass]) -> list[Reading]:
-        return [Reading(self._logprobs(one)) for one in passes]
+    def run(self, passes: Sequence[Pass]) -> list[EngineOutput]:
+        return [EngineOutput(self._logprobs(one)) for one in passes]
 
     def _logprobs(self, one: Pass) -> Floats:
         words = " ".join([self.labels[index] for index in one.ids[1:].tolist()])

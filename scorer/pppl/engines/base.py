@@ -22,7 +22,7 @@ class Pass(NamedTuple):
     """What an encoder-decoder's encoder sees."""
     distributions: bool = False
     word_openers: Ints | None = None
-    """Asks for `Reading.summaries`. The ids that begin a word, which are the same in all of a model's passes."""
+    """Asks for `EngineOutput.summaries`. The ids that begin a word, which are the same in all of a model's passes."""
 
     @property
     def rows(self) -> int:
@@ -30,7 +30,7 @@ class Pass(NamedTuple):
         return len(self.ids) + (0 if self.source is None else len(self.source))
 
 
-class Reading(NamedTuple):
+class EngineOutput(NamedTuple):
     logprobs: Floats
     """One for each position read."""
     distributions: Floats | None = None
@@ -40,7 +40,7 @@ class Reading(NamedTuple):
 
 def readings(
     passes: Sequence[Pass], logprobs: Floats, distributions: Callable[[slice], Floats], summaries: Floats | None = None
-) -> list[Reading]:
+) -> list[EngineOutput]:
     """Cuts the results for all positions read into one reading for each pass.
 
     Summaries that the engine does not give are worked out from one distribution at a time.
@@ -54,7 +54,7 @@ def readings(
 
     parts = starmap(slice, pairwise(accumulate((len(one.read) for one in passes), initial=0)))
     return [
-        Reading(
+        EngineOutput(
             logprobs[part],
             distributions(part) if one.distributions else None,
             None if one.word_openers is None else summarized(part, one.word_openers),
@@ -64,12 +64,12 @@ def readings(
 
 
 class Engine(Protocol):
-    stride: int
+    token_budget: int
     """Rows worth handing over at once: enough to fill batches, yet done in a second or two."""
     off_cpu: bool
     """Whether the CPU is free to tokenize while the engine runs."""
 
-    def run(self, passes: Sequence[Pass]) -> list[Reading]: ...
+    def run(self, passes: Sequence[Pass]) -> list[EngineOutput]: ...
 
 
 @runtime_checkable

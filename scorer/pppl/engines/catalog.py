@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Literal
 
 from pppl.engines import hardware
-from pppl.engines.neural import Blueprint, Config, NeuralEngine, Source
+from pppl.engines.neural import Blueprint, Config, NeuralEngine, WeightFiles
 from pppl.errors import PpplError
 from pppl.options import Precision
 
@@ -54,7 +54,7 @@ _POSITIONS_AFTER_PADDING = (
 _POSITION_LIMITS = ("max_position_embeddings", "n_positions", "max_seq_len", "max_decoder_position_embeddings")
 
 
-def architecture(source: Source) -> Architecture:
+def architecture(source: WeightFiles) -> Architecture:
     """Raises `PpplError` for a model that would not score as it was trained to."""
     config = source.config
     if str(scheme := config.get("position_embedding_type")).startswith("relative_key"):

@@ -59,7 +59,7 @@ def cpu_quota(root: Path = Path("/")) -> float:
         for files in [mount / group / "cpu.max"], version_1:
             with suppress(OSError, ValueError):  # A group with no limit has no file, or says "max" or -1.
                 quota, period = map(int, " ".join(file.read_text() for file in files).split())
-                shares += [math.ceil(quota / period)] * (quota > 0)
+                shares += [math.ceil(quota / period)] if quota > 0 else []
     return min(shares, default=math.inf)
 
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from pppl.engines import hardware
-from pppl.engines.base import Pass, Reading, readings, summarize
+from pppl.engines.base import EngineOutput, Pass, readings, summarize
 from pppl.engines.lanes import have_lanes, side_by_side
 from pppl.engines.packing import shape, split_evenly
 from pppl.options import Precision
@@ -30,7 +30,7 @@ NO_HEAD = (
 )
 
 
-class Source(Protocol):
+class WeightFiles(Protocol):
     """A pretrained model's configuration and weights, wherever they are kept."""
 
     @property
@@ -45,7 +45,7 @@ class Source(Protocol):
 class Blueprint(NamedTuple):
     """All that decides an engine's results."""
 
-    source: Source
+    source: WeightFiles
     device: torch.device
     precision: Precision
     samples: Sequence[Pass]
@@ -54,7 +54,7 @@ class Blueprint(NamedTuple):
     first_position: int = 0
 
 
-_BATCHES_PER_STRIDE = 4
+_BATCHES_PER_BUDGET = 4
 _PROJECTIONS_AT_ONCE = 3
 _SMALLEST_BATCH = 64
 _FEWEST_ROWS_FOR_LANES = 512  # Each lane reads all the weights, which fewer rows would not repay.
@@ -75,7 +75,7 @@ class NeuralEngine(ABC):
         self.device = device
         self.off_cpu = device.type != "cpu"
         self.batch_rows = hardware.batch_rows(device)
-        self.stride = _BATCHES_PER_STRIDE * self.batch_rows
+        self.token_budget = _BATCHES_PER_BUDGET * self.batch_rows
         self._in_lanes = False
         self._trimmed_at = time.monotonic()
         hardware.keep_freed_memory()
@@ -99,7 +99,7 @@ class NeuralEngine(ABC):
     def tensor(self, array: Ints) -> Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
 
-    def run(self, passes: Sequence[Pass]) -> list[Reading]:
+    def run(self, passes: Sequence[Pass]) -> list[EngineOutput]:
         if time.monotonic() - self._trimmed_at > _SECONDS_BETWEEN_TRIMS:
             hardware.release_holes()
             self._trimmed_at = time.monotonic()
@@ -112,7 +112,7 @@ class NeuralEngine(ABC):
                         raise
                     self.batch_rows //= 2
 
-    def _run(self, passes: Sequence[Pass]) -> list[Reading]:
+    def _run(self, passes: Sequence[Pass]) -> list[EngineOutput]:
         works = [partial(self._run_share, share) for share in self._shares(passes)]
         found = ChainMap(*(side_by_side(works) if len(works) > 1 else [works[0]()]))
         return [found[id(one)] for one in passes]
@@ -138,14 +138,14 @@ class NeuralEngine(ABC):
         return self._in_lanes
 
     @torch.inference_mode()
-    def _run_share(self, passes: Sequence[Pass]) -> dict[int, Reading]:
+    def _run_share(self, passes: Sequence[Pass]) -> dict[int, EngineOutput]:
         """By each pass's identity."""
-        by_identity: dict[int, Reading] = {}
+        by_identity: dict[int, EngineOutput] = {}
         for some, states in self._gathered(passes):
             by_identity.update(zip(map(id, some), self._read(some, states), strict=True))
         return by_identity
 
-    def _read(self, passes: Sequence[Pass], states: States) -> list[Reading]:
+    def _read(self, passes: Sequence[Pass], states: States) -> list[EngineOutput]:
         rows, row_of_read = states
         targets = np.concatenate([one.ids[list(one.read)] for one in passes])
         picked, done = rows.new_empty(len(targets), dtype=torch.float32), 0

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pppl.engines.base import Pass, Reading, readings
+from pppl.engines.base import EngineOutput, Pass, readings
 from pppl.engines.packing import histories
 from pppl.text.whole_tokens import END, START, UNKNOWN, UNKNOWN_DISCOUNT
 from pppl.types import Floats, Ints
@@ -66,7 +66,7 @@ class _Level:
 
 
 class NgramEngine:
-    stride = 1 << 15
+    token_budget = 1 << 13
     off_cpu = False
 
     def __init__(self, arrays: Mapping[str, Ints], size: int, settings: Mapping[str, Any]) -> None:
@@ -136,7 +136,7 @@ class NgramEngine:
         return np.log(probs).astype(np.float32)
 
     @np.errstate(divide="ignore")
-    def run(self, passes: Sequence[Pass]) -> list[Reading]:
+    def run(self, passes: Sequence[Pass]) -> list[EngineOutput]:
         before, targets = histories(passes, len(self._levels) - 1, START)
         logprobs = np.log(np.where(targets == UNKNOWN, self.unknown_prob, self.probabilities(before, targets)))
         return readings(passes, logprobs, lambda part: self._distributions(before[part]))

@@ -38,7 +38,7 @@ class CharEngine(NeuralEngine):
         super().__init__(device)
         self._model = model.to(device).eval()
         self.batch_rows *= 4
-        self.stride *= 4
+        self.token_budget *= 4
 
     def states(self, passes: Sequence[Pass]) -> Tensor:
         return self._model.states(self.tensor(histories(passes, self._model.memory, START)[0]))
@@ -98,7 +98,7 @@ class EmbeddingEngine(NeuralEngine):
         super().__init__(device)
         self._model = model.to(device).eval()
         self._output = make_linear(model.output_weights(), model.bias, "fp32")
-        self.stride *= 2
+        self.token_budget *= 2
 
     def states(self, passes: Sequence[Pass]) -> Tensor:
         return states_at_reads(self._model, passes)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from pppl.engines import hardware
-from pppl.engines.base import Pass, Reading, readings
+from pppl.engines.base import EngineOutput, Pass, readings
 from pppl.engines.kernels import make_linear, quantize
 from pppl.engines.neural import NeuralEngine, States
 from pppl.engines.packing import Batch, Block, pack
@@ -179,7 +179,7 @@ class OnePassEngine(NeuralEngine):
         super().__init__(device)
         self._encoder, self._estimator = encoder, estimator.to(device).eval()
         # A text is one pass, so it takes many texts to fill a batch with few different lengths.
-        self.stride *= 2
+        self.token_budget *= 2
         self.batch_rows = encoder.batch_rows
 
     def states(self, passes: Sequence[Pass]) -> Tensor:
@@ -189,6 +189,6 @@ class OnePassEngine(NeuralEngine):
     def logits(self, states: Tensor) -> Tensor:
         raise TypeError("A student estimates only the tokens that it reads.")
 
-    def _read(self, passes: Sequence[Pass], states: States) -> list[Reading]:
+    def _read(self, passes: Sequence[Pass], states: States) -> list[EngineOutput]:
         estimates = states.rows.cpu().numpy()
         return readings(passes, estimates, estimates.__getitem__)

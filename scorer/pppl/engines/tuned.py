@@ -74,7 +74,7 @@ class EncoderWeights:
 
         As in transformers, either stands in for the other in a tied model, but two that differ are both used.
         """
-        words = self._as_stored(_WORDS, *[_DECODER] * tied)
+        words = self._as_stored(_WORDS, _DECODER) if tied else self._as_stored(_WORDS)
         decoder = words if tied and _DECODER not in self._stored else self._as_stored(_DECODER)
         return words, words if decoder is words or torch.equal(decoder, words) else decoder
 

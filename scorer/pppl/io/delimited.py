@@ -39,7 +39,7 @@ def read_csv(lines: Lines, options: TableOptions, wanted: Wanted) -> Table:
     if options.quoting is False:
         rows: Iterator[Cells] = (unquoted_row(line, delimiter) for line in lines)
     else:
-        rows = quoted_rows(lines, delimiter, _is_spaced(sample[bool(declared) :], delimiter))
+        rows = quoted_rows(lines, delimiter, _is_spaced(sample[1:] if declared else sample, delimiter))
     return _table(lines, sample, rows, "csv", delimiter, options, wanted)
 
 

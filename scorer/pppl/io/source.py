@@ -3,12 +3,11 @@
 import hashlib
 import io
 import os
-import select
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any, Self, cast
@@ -18,9 +17,6 @@ from pppl.io.formats import read_table
 from pppl.io.options import TableOptions
 from pppl.io.table import Layout, Row, Table, Wanted, with_implied
 
-_READ_AHEAD_BYTES = 4 << 20
-_READ_AHEAD_SECONDS = 0.02
-
 
 @dataclass(frozen=True)
 class Source:
@@ -28,9 +24,7 @@ class Source:
     texts: Sequence[str] = ()
     """If given, they are the rows."""
     copy: IO[bytes] | None = None
-    """What has been read of a pipe. The file has no name, so not even a kill leaves it behind."""
-    rest: IO[bytes] | None = None
-    """The pipe, if only its start has been copied."""
+    """All that a pipe held. The file has no name, so not even a kill leaves it behind."""
     inner_path: Path | None = None
     """Where it lies in the folder that was given."""
     partition: Mapping[str, str | int | None] = field(default_factory=dict)
@@ -48,7 +42,7 @@ class Source:
     @property
     def is_pipe(self) -> bool:
         """Whether it can be read only once."""
-        return bool(self.rest) or (not self.texts and not self.copy and (self.path == STDIN or is_stream(self.path)))
+        return not self.texts and not self.copy and (self.path == STDIN or is_stream(self.path))
 
     @property
     def is_typed(self) -> bool:
@@ -61,7 +55,7 @@ class Source:
     @contextmanager
     def stored_bytes(self) -> Iterator[IO[bytes]]:
         if self.copy:
-            yield io.BufferedReader(_CopyReader(self.copy, self.rest))
+            yield io.BufferedReader(_CopyReader(self.copy))
         elif self.path == STDIN:
             yield sys.stdin.buffer
         else:
@@ -83,22 +77,14 @@ class Source:
             yield table._replace(share_read=table.share_read or (lambda done: stored.tell() / max(1, self.size)))
 
     @contextmanager
-    def copied(self, whole: bool = True) -> Iterator[Self]:
-        """A pipe as a source that can be read again: the whole of it, or else what it holds ready now."""
-        if not self.is_pipe or (not whole and (self.is_typed or os.name == "nt")):  # Windows selects only sockets.
+    def copied(self) -> Iterator[Self]:
+        """A pipe as a source that can be read again."""
+        if not self.is_pipe:
             yield self
             return
-        with ExitStack() as stack:
-            pipe: Any = stack.enter_context(self.stored_bytes())
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            if whole:
-                shutil.copyfileobj(pipe, copy)
-            ended = whole
-            while not ended and copy.tell() < _READ_AHEAD_BYTES:
-                if not select.select([pipe], [], [], _READ_AHEAD_SECONDS)[0]:
-                    break
-                ended = not copy.write(pipe.read1(_READ_AHEAD_BYTES))
-            yield replace(self, copy=copy, rest=None if ended else pipe)
+        with self.stored_bytes() as pipe, tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(pipe, copy)
+            yield replace(self, copy=copy)
 
     def digest(self) -> str:
         if self.texts:
@@ -124,16 +110,16 @@ def output_mode(sources: Iterable[Source]) -> int:
 
 
 class _CopyReader(io.RawIOBase):
-    """Reads a shared file from a position of its own, and then whatever follows in `rest`."""
+    """Reads a shared file from a position of its own."""
 
-    def __init__(self, copy: Any, rest: Any) -> None:
-        self._copy, self._rest, self._position = copy, rest, 0
+    def __init__(self, copy: Any) -> None:
+        self._copy, self._position = copy, 0
 
     def readable(self) -> bool:
         return True
 
     def seekable(self) -> bool:
-        return not self._rest
+        return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._copy.seek(self._position)
@@ -144,4 +130,4 @@ class _CopyReader(io.RawIOBase):
         self._copy.seek(self._position)
         count: int = self._copy.readinto(buffer)
         self._position += count
-        return count or (self._rest.readinto1(buffer) if self._rest else 0)
+        return count

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from pppl.errors import Option, PpplError, first_line
-from pppl.jobs.job import Job
+from pppl.jobs.job import AnyJob
 from pppl.jobs.workers import Returned, Workers
 from pppl.model import Model
 from pppl.options import LoadOptions, OptionSet, option
@@ -139,9 +139,6 @@ class RayWorkers(Workers):
         nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
         return sum(min(int(node.get(name, 0)) // each for name, each in self.resources.items()) for node in nodes)
 
-    def count(self) -> int:
-        return max(1, min(room := self.room(), self._most or room))
-
     def map(self, calls: Iterable[Callable[[], Returned]], with_model: bool = True) -> Iterator[Returned]:
         resources = self.resources if with_model else {"CPU": 1}
         remote = self._remote.options(num_cpus=resources["CPU"], num_gpus=resources.get("GPU", 0))
@@ -162,7 +159,7 @@ class RayWorkers(Workers):
             for each in running if self._ray.is_initialized() else ():
                 self._ray.cancel(each, force=True)
 
-    def records(self, job: Job, items: Iterable[Any]) -> Iterator[Record]:
+    def records(self, job: AnyJob, items: Iterable[Any]) -> Iterator[Record]:
         """Items travel in blocks, which grow until each takes a few seconds."""
         waiting, size = iter(items), _FIRST_BLOCK
         blocks = iter(lambda: list(islice(waiting, size)), [])
@@ -205,7 +202,7 @@ def _call(folder: Path, pickled: bytes) -> Any:
         return error
 
 
-def _run_block(job: Job, number: int, items: list[Any]) -> tuple[int, list[Record], float]:
+def _run_block(job: AnyJob, number: int, items: list[Any]) -> tuple[int, list[Record], float]:
     start = time.perf_counter()
     records = list(job.records(items))
     return number, records, time.perf_counter() - start

@@ -4,8 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from operator import methodcaller
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 
 from pppl.errors import PpplError
 from pppl.io.options import InputOptions
@@ -16,45 +15,55 @@ from pppl.options import Options, OptionSet, Precision, plain_json
 from pppl.query import Query
 from pppl.reports import Format
 from pppl.reports.summary import Summary
-from pppl.tasks import Task
+from pppl.tasks import Item, Result, Task
 from pppl.types import Record
 
+Origin = TypeVar("Origin")
 
-class Entry(NamedTuple):
-    item: Any
+
+class Entry(NamedTuple, Generic[Item, Origin]):
+    item: Item | None
     """What the task takes, or None if there is only an `error`. Its `repr` must be the same in every run."""
     line: int | None
-    error: PpplError | None = None
+    error: PpplError | None
     """Why it could not be read."""
-    origin: Any = None
+    origin: Origin
     """Whatever the job's writer needs of the input, such as the item's row."""
     column: str | None = None
     """Where a row has several items."""
     file: str | None = None
     """Where several files give one output."""
 
+    def placed(self, error: str) -> str:
+        """The error, after its file and line. A reader's own error names its line already."""
+        if self.line and not self.error:
+            error = f"Line {self.line}: {error}"
+        return f"{self.file}: {error}" if self.file else error
 
-class Input(NamedTuple):
-    entries: Iterator[Entry]
+
+class Input(NamedTuple, Generic[Item, Origin]):
+    entries: Iterator[Entry[Item, Origin]]
     layout: Layout = Layout()
     share_read: Callable[[int], float] | None = None
     """Given how many entries have been taken, about what share of the input they are."""
     text_columns: Sequence[Column] = ()
 
 
-Reader = Callable[[Source], AbstractContextManager[Input]]
+Reader = Callable[[Source], AbstractContextManager[Input[Item, Origin]]]
+TextEntry = Entry[str | Query, Text]
+TextInput = Input[str | Query, Text]
 
 
-def read_texts(options: InputOptions) -> Reader:
+def read_texts(options: InputOptions) -> Reader[str | Query, Text]:
     """An entry for each text of each row, whose origin is a `Text`. An unreadable row's item is an empty text."""
 
-    def entries(texts: Texts) -> Iterator[Entry]:
+    def entries(texts: Texts) -> Iterator[TextEntry]:
         for each in texts:
             item = "" if each.error else Query(each.text, context=each.context) if each.context else each.text
             yield Entry(item, each.row.line, each.error, each, each.column)
 
     @contextmanager
-    def read(source: Source) -> Iterator[Input]:
+    def read(source: Source) -> Iterator[TextInput]:
         with source.open(options, wanted_texts(options)) as table:
             texts, share = Texts(table, options), table.share_read
             per_row = len(texts.chosen)
@@ -63,8 +72,8 @@ def read_texts(options: InputOptions) -> Reader:
     return read
 
 
-def located(record: Record, entry: Entry) -> Record:
-    """The record, with where its item stands and, for a text, its row's other cells."""
+def located(record: Record, entry: Entry[Any, Text]) -> Record:
+    """The record, with where its text stands and its row's other cells."""
     if entry.line is None:
         return record
     place: Record = {"line": entry.line}
@@ -72,21 +81,19 @@ def located(record: Record, entry: Entry) -> Record:
         place["file"] = entry.file
     if entry.column:
         place["column"] = entry.column
-    if not isinstance(text := entry.origin, Text):
-        return place | record
-    record = {"text": None, **place, **record, "fields": text.fields}
-    return record | {"text": text.text} if entry.error else record
+    record = {"text": None, **place, **record, "fields": entry.origin.fields}
+    return record | {"text": entry.origin.text} if entry.error else record
 
 
 @contextmanager
-def pooled(read: Reader, sources: Sequence[Source], compare_layouts: bool = True) -> Iterator[Input]:
+def pooled(read: Reader[Item, Origin], sources: Sequence[Source]) -> Iterator[Input[Item, Origin]]:
     """Several files as one input. Files that are laid out alike keep their layout."""
     if len(sources) == 1:
         with read(sources[0]) as opened:
             yield opened
         return
     shapes = []
-    for source in sources if compare_layouts else sources[:1]:
+    for source in sources:
         with read(source) as opened:
             shapes.append(opened)
     shapes = [each for each in shapes if each.layout.columns != []] or shapes  # An empty file fits any other.
@@ -96,16 +103,16 @@ def pooled(read: Reader, sources: Sequence[Source], compare_layouts: bool = True
         yield Input(entries, first.layout if alike else Layout(), chained.share_read, first.text_columns)
 
 
-class _Chained:
+class _Chained(Generic[Item, Origin]):
     """Reads one file after another, each counting by its size."""
 
-    def __init__(self, read: Reader, sources: Sequence[Source]) -> None:
+    def __init__(self, read: Reader[Item, Origin], sources: Sequence[Source]) -> None:
         self._read, self._sources = read, sources
         self._total_bytes = max(1, sum(source.size for source in sources))
         self._bytes_before = self._own_bytes = self._own_entries = 0
         self._own_share: Callable[[int], float] | None = None
 
-    def entries(self) -> Generator[Entry]:
+    def entries(self) -> Generator[Entry[Item, Origin]]:
         for source in self._sources:
             self._bytes_before += self._own_bytes
             with self._read(source) as opened:
@@ -120,17 +127,15 @@ class _Chained:
 
 
 @dataclass(frozen=True)
-class Results:
-    """Each entry with its record, in order and only once. A failure's record has an `error`."""
+class Results(Generic[Item, Origin, Result]):
+    """Each entry with its result, in order and only once."""
 
-    pairs: Iterator[tuple[Entry, Record]]
+    pairs: Iterator[tuple[Entry[Item, Origin], Result]]
     format: Format
     sources: Sequence[Source]
-    input: Input
-    output: Path | None = None
-    """The file that is being written, unless it is a stream."""
+    input: Input[Item, Origin]
 
-    def __iter__(self) -> Iterator[tuple[Entry, Record]]:
+    def __iter__(self) -> Iterator[tuple[Entry[Item, Origin], Result]]:
         return self.pairs
 
     @property
@@ -144,16 +149,22 @@ class Results:
     @property
     def place_columns(self) -> dict[str, type]:
         """The fields of `Entry` that a table needs, to say where each item stands."""
-        several_files, several_columns = len(self.sources) > 1, len(self.input.text_columns) > 1
-        return {"line": int} | ({"file": str} if several_files else {}) | ({"column": str} if several_columns else {})
+        columns: dict[str, type] = {"line": int}
+        if len(self.sources) > 1:
+            columns["file"] = str
+        if len(self.input.text_columns) > 1:
+            columns["column"] = str
+        return columns
 
-    def placed(self) -> Iterator[tuple[list[Any], Entry, Record]]:
+    def placed(self) -> Iterator[tuple[list[Any], Entry[Item, Origin], Result]]:
         """Adds the values of `place_columns`. Texts that were given directly are numbered from 1."""
         others = list(self.place_columns)[1:]
-        for number, (entry, record) in enumerate(self.pairs, 1):
-            yield [entry.line or number, *[getattr(entry, name) for name in others]], entry, record
+        for number, (entry, result) in enumerate(self.pairs, 1):
+            yield [entry.line or number, *[getattr(entry, name) for name in others]], entry, result
 
-    def with_other_cells(self, own: Mapping[str, Any], rows: Iterable[tuple[Sequence[Any], Entry]]) -> OutputTable:
+    def with_other_cells(
+        self, own: Mapping[str, Any], rows: Iterable[tuple[Sequence[Any], Entry[Any, Text]]]
+    ) -> OutputTable:
         """For entries that are texts: a table of these values, each beside the other cells of its text's row."""
         named = bool(self.layout.columns)
         texts = {column[0] for column in self.input.text_columns if len(column) == 1 and named}
@@ -162,15 +173,19 @@ class Results:
 
 
 @dataclass(frozen=True)
-class Job:
-    task: Task[Any, Any]
-    read: Reader
-    write: Callable[[Results, IO[bytes]], Record | None]
+class Job(Generic[Item, Origin, Result]):
+    task: Task[Item, Any]
+    read: Reader[Item, Origin]
+    write: Callable[[Results[Item, Origin, Result], IO[bytes]], Record | None]
     """Runs once for each output, perhaps on another machine. It may return a few totals, as plain JSON."""
-    options: Sequence[OptionSet] = ()
-    """All that decides the items, the records and the output, besides the task."""
-    record: Callable[[Any], Record] = methodcaller("to_dict")
-    """A result as strict JSON. The writer gets nothing else, since this is what survives a kill."""
+    options: Sequence[OptionSet]
+    """All that decides the items, the results and the output, besides the task."""
+    restore: Callable[[Entry[Item, Origin], Record], Result]
+    """The writer's result, from its record. An entry that could not be read has only an `error` there."""
+    store: Callable[[Any], Record] = methodcaller("to_dict")
+    """The task's result as strict JSON, for the journal and for the way back from a worker."""
+    arrange: Callable[[Results[Item, Origin, Result]], Results[Item, Origin, Result]] | None = None
+    """A step between the task and the writer, which may go through many results before it passes any on."""
     items: str = "texts"
     """What messages call them."""
     reads_twice: bool = False
@@ -178,15 +193,15 @@ class Job:
     precisions: Sequence[Precision] = ()
     """One for each scorer. They are chosen once, so that every run and every worker uses the same."""
 
-    def _pinned_task(self) -> Task[Any, Any]:
+    def _pinned_task(self) -> Task[Item, Any]:
         if not self.precisions:
             return self.task
         pairs = zip(self.task.scorers, self.precisions, strict=True)
         return replace(self.task, scorers=tuple(scorer.using(precision=precision) for scorer, precision in pairs))
 
-    def records(self, items: Iterable[Any]) -> Iterator[Record]:
+    def records(self, items: Iterable[Item]) -> Iterator[Record]:
         for result in self._pinned_task().run(items):
-            record = self.record(result)
+            record = self.store(result)
             if result.error and "error" not in record:
                 record["error"] = result.error
             yield record
@@ -216,6 +231,15 @@ class Job:
             "precisions": [scorer.options.precision for scorer in scorers],
             "signatures": [scorer.signature for scorer in scorers],
         }
+
+
+AnyJob = Job[Any, Any, Any]
+"""For the runner, which hands items and results on without looking at them."""
+
+
+def as_stored(entry: object, record: Record) -> Record:
+    """For a job whose output is the records themselves."""
+    return record
 
 
 @dataclass

@@ -9,8 +9,7 @@ from pppl.errors import Option, PpplError
 from pppl.io.files import STDIN, check_output, is_stream, writing
 from pppl.io.formats import FORMATS, writer_of
 from pppl.options import OptionSet, option
-from pppl.reports import Format, format_of
-from pppl.reports.sheets import Result
+from pppl.reports import Format, Report, format_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +67,7 @@ class Output(Target):
             if self.on_terminal:
                 raise PpplError(f"A terminal cannot show .{format}. Name a file with ", Option("output"), ".")
 
-    def write(self, result: Result) -> None:
+    def write(self, result: Report) -> None:
         """For a command that runs no job."""
         if self.path:
             check_output(self.path)

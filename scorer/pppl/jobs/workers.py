@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from pppl.jobs.job import Job
+from pppl.jobs.job import AnyJob
 from pppl.types import Record
 
 Returned = TypeVar("Returned")
@@ -12,11 +12,7 @@ Returned = TypeVar("Returned")
 class Workers:
     are_remote = False
 
-    def count(self) -> int:
-        """How many can work at once."""
-        return 1
-
-    def records(self, job: Job, items: Iterable[Any]) -> Iterator[Record]:
+    def records(self, job: AnyJob, items: Iterable[Any]) -> Iterator[Record]:
         """Lazy and in order."""
         return job.records(items)
 

@@ -15,18 +15,12 @@ import orjson
 from pppl.errors import Option, PpplError
 from pppl.io.files import replacing, with_suffix_added
 from pppl.io.table import dump_json
+from pppl.jobs.legacy import migrated_job
 from pppl.jobs.receipts import differences
 from pppl.types import Record
 
 FORMAT = 2
 _OWN = ("job.json", "lock", "draft", "replaced", ".DS_Store")
-
-
-def _migrated(asked: dict[str, Any]) -> dict[str, Any]:
-    """Adapting BERT used to name its base by a whole signature, whose form differs between releases."""
-    if asked.get("family") == "adapt" and "|masking:word" in (signature := asked["base"]):
-        return asked | {"base": signature.partition("|")[0], "lowercase": "|case:lower" in signature}
-    return asked
 
 
 class Workspace:
@@ -79,7 +73,7 @@ class Workspace:
             stored = orjson.loads(self._manifest.read_bytes())
             if stored["format"] > FORMAT:
                 raise self.conflict("was begun by a newer pppl")
-            return {"asked": _migrated(dict(stored["asked"])), "chosen": dict(stored["chosen"])}
+            return {"asked": migrated_job(dict(stored["asked"])), "chosen": dict(stored["chosen"])}
         except (ValueError, KeyError, TypeError):
             raise self.conflict("is damaged") from None
 

@@ -16,7 +16,7 @@ from pppl.errors import Option, PpplError, loading
 from pppl.model import Model
 from pppl.models.checkpoint import Checkpoint
 from pppl.models.fluency import FITTED_VOCABULARY_SIZES, scale_for
-from pppl.models.reward import RewardModel, RewardPlanner
+from pppl.models.reward import RewardPlanner
 from pppl.options import LoadOptions, Precision
 from pppl.planners.base import Planner
 from pppl.planners.left_to_right import LeftToRightPlanner
@@ -70,8 +70,7 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
 
     engines = Engines(build, hardware.precisions(device, architecture.fast), family.shortest_int8_pass)
     settings = {"case": "lower" if tokenizer.lowercase else "kept"}
-    kind = RewardModel if architecture.family == "reward" else Model
-    model = kind(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
+    model = Model(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
     model = replace(model, fluency_scale=scale)
     return replace(model, hub_files=checkpoint.files()) if checkpoint.commit else model
 

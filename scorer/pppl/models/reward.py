@@ -1,33 +1,30 @@
-"""A reward model gives a text one number, in one pass. It refuses every query that expects probabilities."""
+"""A reward model gives a text one number, in one pass."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from pppl.batching import Plan
-from pppl.engines.base import Pass, Reading
-from pppl.errors import PpplError, TextError
-from pppl.model import Model
+from pppl.engines.base import EngineOutput, Pass
+from pppl.errors import TextError
+from pppl.model import NOTHING_TO_READ, with_own_context
 from pppl.options import Options
 from pppl.planners.base import Family, OffsetPass, Planner
 from pppl.planners.passages import Passage, PassageReader, check_text
 from pppl.query import Query
-from pppl.score import Score
-from pppl.text.characters import joined
-from pppl.text.tokens import Frame
+from pppl.scorer import Scorer
+from pppl.text.tokens import Frame, Tokenizer
 
 REWARD = Family(
     description="it is a reward model", refused_options=("masking", "passes", "sentences", "window"), rewards=True
 )
 
 
-class RewardQuery(Query):
-    """A query whose asker can use a reward. To a language model it is an ordinary one."""
-
-
-@dataclass(frozen=True)
-class Reward(Score):
-    reward: float = 0.0
+class Reward(NamedTuple):
+    value: float
+    model: str | None = None
+    error: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,30 +40,25 @@ class RewardPlanner(Planner):
         yield OffsetPass(Pass(self.frame.around(passage.tokens.ids[-room:]), [0]), 0)
 
 
-class RewardModel(Model):
-    def _check(self, query: Query) -> None:
-        if not isinstance(query, RewardQuery):
-            raise PpplError(f"{self.name} is a reward model. It can rank candidates, but it gives no probabilities.")
+def reward_pass(tokenizer: Tokenizer, planner: Planner, query: Query, options: Options) -> Pass:
+    """Over the context and the text, as written. Raises `TextError` if the text cannot be read."""
+    check_text(query.text)
+    options = with_own_context(options, query)
+    for passage in PassageReader(tokenizer).passages(query, options):
+        return next(iter(planner.passes(passage, options))).model_pass
+    raise TextError(NOTHING_TO_READ)
 
-    def work(self, query: Query, options: Options) -> float:
-        self._check(query)
-        return super().work(query, options)
 
-    def encode(self, query: Query, options: Options) -> Pass:
-        """The context and the text, as written. Raises `TextError` if the text cannot be read."""
-        check_text(query.text)
-        check_text(query.context, may_be_empty=True, name="context")
-        options = replace(options, context=joined(options.context, query.context))
-        for passage in PassageReader(self.tokenizer).passages(query, options):
-            return next(iter(self.planner.passes(passage, options))).model_pass
-        raise TextError("The text has nothing that the model can read.")
+def rewards(scorer: Scorer, queries: Iterable[Query]) -> Iterator[Reward]:
+    model, options = scorer.model.for_text(""), scorer.options
 
-    def plan(self, query: Query, options: Options) -> Plan:
-        self._check(query)
+    def finish(outputs: Sequence[EngineOutput]) -> Reward:
+        if not math.isfinite(value := outputs[0].logprobs.item()):
+            raise TextError("The reward is not a number: the model's weights are damaged.")
+        return Reward(value, model.name)
 
-        def finish(readings: Iterable[Reading]) -> Score:
-            if not math.isfinite(reward := next(iter(readings)).logprobs.item()):
-                return Score.failed(query.text, "The reward is not a number: the model's weights are damaged.")
-            return Reward(query.text, model=self.name, signature=self.signature(options), reward=reward)
+    def plan(query: Query) -> Plan[Reward]:
+        one = reward_pass(model.tokenizer, model.planner, query, options)
+        return Plan(model.engines[options.precision or "fp32"], [one], finish)
 
-        return Plan(self.engines[options.precision or "fp32"], [self.encode(query, options)], finish)
+    return scorer.run_plans(queries, plan, lambda query, error: Reward(-math.inf, error=error))

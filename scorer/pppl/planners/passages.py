@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from pppl.errors import PpplError, TextError
 from pppl.options import Options
-from pppl.query import Query
+from pppl.query import Blank, Query
 from pppl.text.characters import SURROGATE, VISIBLE, needs_space, trim
 from pppl.text.edits import EditedText
 from pppl.text.sentences import sentence_spans
@@ -83,27 +83,47 @@ class PassageReader:
     context_is_source: bool = False
 
     def passages(self, query: Query, options: Options) -> Iterator[Passage]:
-        text, context, source = query.text, options.context.lstrip(), None
-        if self.context_is_source and context:
-            context, source = "", self._encode(self.rewrite(context.rstrip()).text, options).ids
-        if query.blank and query.span:
-            start, end = trim(text, 0, len(text))
-            edges = [start, end, *query.span]
-            parts = [(min(edges) if start < end else 0, max(edges))]
-        else:
-            parts = sentence_spans(text) if options.sentences else [trim(text, 0, len(text))]
-        for part in parts:
-            if (passage := self._passage(context, query, part, options)).scored:
-                yield replace(passage, source=source) if source else passage
+        text = query.text
+        for part in sentence_spans(text) if options.sentences else [trim(text, 0, len(text))]:
+            passage, place = self._whole(text, part, options)
+            tokens = passage.tokens
+            if self.end_id is not None:
+                tokens = tokens.followed_by(_one_token("", self.end_id, "</s>"))
+            scored = range(len(tokens.ids))
+            if query.span or (options.context.strip() and not self.context_is_source):
+                scored = _overlapping(tokens, place(query.span or (part[0], part[1] + 1)))
+            if scored:
+                yield Passage(
+                    tokens, scored, passage.locate, query.together, source=passage.source, word_ends=query.word_ends
+                )
+
+    def around_blank(self, blank: Blank, options: Options) -> Passage:
+        start, end = trim(blank.text, 0, len(blank.text))
+        edges = [start, end, *blank.span]
+        passage, place = self._whole(blank.text, (min(edges) if start < end else 0, max(edges)), options)
+        tokens, span, others = passage.tokens, place(blank.span), list(map(place, blank.others))
+        # A blank that is one token already keeps its neighbours' tokens as they are, `##` and all.
+        if others or tokens.spans.count(span) != 1:
+            tokens = self._with_blanks(tokens.text, sorted([span, *others]), options)
+        index = len(tokens.spans) - 1 - list(tokens.spans)[::-1].index(span)
+        hidden = [tokens.spans.index(other) for other in others]
+        return replace(passage, tokens=tokens, scored=range(index, index + 1), hidden=hidden)
 
     def _encode(self, text: str, options: Options) -> Tokens:
         return self.tokenizer.encode(text, segmented=options.segmented)
 
-    def _passage(self, context: str, query: Query, part: Span, options: Options) -> Passage:
-        own, indent = query.text[slice(*part)], query.text[: part[0]] if context else ""
+    def _whole(self, text: str, part: Span, options: Options) -> tuple[Passage, Callable[[Span], Span]]:
+        """A part of the text after its context, with nothing yet scored; and the way from a user's span to its own."""
+        context, source = options.context.lstrip(), None
+        if self.context_is_source and context:
+            context, source = "", self._encode(self.rewrite(context.rstrip()).text, options).ids or None
+        own, indent = text[slice(*part)], text[: part[0]] if context else ""
         if context and not context[-1].isspace():
             # White space that the user put between the two is kept, as a part of the context.
-            context += indent if indent.isspace() else " " * needs_space(context, own or "a")
+            if indent.isspace():
+                context += indent
+            elif needs_space(context, own or "a"):
+                context += " "
         edited, shift = self.rewrite(context + own), part[0] - len(context)
 
         def locate(span: Span) -> Span:
@@ -114,21 +134,7 @@ class PassageReader:
             return edited.edited_span((max(part[0], span[0]) - shift, max(part[0], span[1]) - shift))
 
         tokens = self._after_context(edited.text, place(part)[0], options)
-        if query.blank and query.span:
-            blank, others = place(query.span), list(map(place, query.other_blanks))
-            # A blank that is one token already keeps its neighbours' tokens as they are, `##` and all.
-            if others or blank not in tokens.spans or tokens.spans.count(blank) > 1:
-                tokens = self._with_blanks(edited.text, sorted([blank, *others]), options)
-            index = len(tokens.spans) - 1 - list(tokens.spans)[::-1].index(blank)
-            hidden = [tokens.spans.index(other) for other in others]
-            return Passage(tokens, range(index, index + 1), locate, hidden=hidden)
-        if self.end_id is not None:
-            tokens = tokens.followed_by(_one_token("", self.end_id, "</s>"))
-        if context or query.span:
-            scored = _overlapping(tokens, place(query.span or (part[0], part[1] + 1)))
-        else:
-            scored = range(len(tokens.ids))
-        return Passage(tokens, scored, locate, query.together, unmasked=query.unmasked, word_ends=query.word_ends)
+        return Passage(tokens, range(0), locate, source=source), place
 
     def _after_context(self, text: str, start: int, options: Options) -> Tokens:
         """Tokenizes a context and a text as one, as the model met such text, unless a token would span both."""

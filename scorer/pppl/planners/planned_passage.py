@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from pppl.distribution import Distribution, Vocabulary
-from pppl.engines.base import Pass, Reading
+from pppl.engines.base import EngineOutput, Pass
 from pppl.options import Options
 from pppl.planners.base import OffsetPass, Planner
 from pppl.planners.passages import Passage
@@ -42,7 +42,9 @@ class PlannedPassage:
     def passes(self) -> list[Pass]:
         return [one.model_pass for one in (*self._passes, *self._without_copies, *self._with_stop)]
 
-    def read(self, readings: Iterator[Reading], tokenizer: Tokenizer, vocabulary: Callable[[], Vocabulary]) -> None:
+    def read(
+        self, readings: Iterator[EngineOutput], tokenizer: Tokenizer, vocabulary: Callable[[], Vocabulary]
+    ) -> None:
         """Takes one reading for each of its passes."""
         passage = self.passage
         ids, labels, spans = passage.tokens.ids, passage.tokens.labels, passage.tokens.spans

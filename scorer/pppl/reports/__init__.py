@@ -1,28 +1,30 @@
-"""Results as people and programs read them. The formats of tables are in `tables/`."""
+"""The one writer of results: a document for programs, a flat table, and views for people."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
+import orjson
+from rich.console import RenderableType
+
 from pppl.errors import Option, PpplError
 from pppl.io.files import extension
-from pppl.reports.records import Columns, write_flat, write_json, write_jsonl
+from pppl.io.formats import FORMATS, ONLY_READ, writer_of
+from pppl.io.json import write_array
+from pppl.io.table import OutputTable, dump_json
+from pppl.reports.shading import console_on
+from pppl.reports.sheets import Sheet
 from pppl.types import Record
 
 Format = Literal["table", "json", "jsonl", "tsv", "csv", "parquet", "xlsx", "html"]
-
 _EXTENSIONS: dict[str, Format] = {
-    "json": "json",
-    "jsonl": "jsonl",
-    "ndjson": "jsonl",
-    "tsv": "tsv",
-    "csv": "csv",
-    "parquet": "parquet",
-    "xlsx": "xlsx",
-    "html": "html",
-    "htm": "html",
-    "txt": "table",
+    suffix: "table" if name == "txt" else name
+    for name, format in FORMATS.items()
+    for suffix in format.extensions
+    if suffix not in ONLY_READ
 }
+_EXTENSIONS |= {"html": "html", "htm": "html"}
 
 
 def format_of(output: Path) -> Format:
@@ -34,21 +36,65 @@ def format_of(output: Path) -> Format:
     return found
 
 
-def write_report(
-    format: Format, records: Iterable[Record], stream: IO[bytes], columns: Columns = None, title: str = "pppl score"
-) -> None:
-    """The records of `pppl score`, in any format."""
-    if format == "json":
-        write_json(records, stream)
-    elif format == "jsonl":
-        write_jsonl(records, stream)
-    elif format == "table":
-        from pppl.reports.shading import write_table
+@dataclass(frozen=True)
+class Listing:
+    """A JSON object that starts with a list of any length. JSON Lines has only the list."""
 
-        write_table(records, stream)
-    elif format == "html":
-        from pppl.reports.page import write_html
+    key: str
+    records: Iterable[Record]
+    rest: Callable[[], Record]
+    """Called once the records have been written."""
 
-        write_html(records, stream, columns, title)
-    else:
-        write_flat(format, records, stream, columns)
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self.records)
+
+
+@dataclass(frozen=True)
+class Report:
+    document: Record | Listing | Iterable[Record]
+    """For JSON and JSON Lines: in UTF-8, with null for what is not finite."""
+    flat: Callable[[], OutputTable]
+    """For TSV, CSV, Parquet and Excel."""
+    sheets: Callable[[], Iterable[Sheet]] = tuple
+    """For the terminal and HTML."""
+    on_terminal: Callable[[], Iterable[RenderableType]] | None = None
+    """Takes the sheets' place on the terminal."""
+    page: Callable[[], tuple[str, Record]] | None = None
+    """Takes their place in HTML: a template's name, and its values."""
+
+    def write(self, format: Format, stream: IO[bytes], title: str = "pppl") -> None:
+        if format == "json":
+            self._write_json(stream)
+        elif format == "jsonl":
+            write_jsonl([self.document] if isinstance(self.document, dict) else self.document, stream)
+        elif format == "html":
+            from pppl.reports.page import rendered
+
+            template, values = self.page() if self.page else ("sheets.html", {"sheets": self.sheets()})
+            # A file's name may hold bytes that are no text.
+            stream.write(rendered(template, title=title, **values).encode(errors="replace"))
+        elif format == "table":
+            console = console_on(stream)
+            for line in self.on_terminal() if self.on_terminal else ():
+                console.print(line, soft_wrap=True)
+            for sheet in () if self.on_terminal else self.sheets():
+                sheet.print(console)
+        else:
+            writer_of(format)(self.flat(), stream)
+
+    def _write_json(self, stream: IO[bytes]) -> None:
+        document, indented = self.document, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+        if isinstance(document, Listing):
+            stream.write(b"{\n  " + orjson.dumps(document.key) + b": ")
+            write_array(document, stream, depth=1)
+            stream.write(b"," + dump_json(document.rest(), indented)[1:])
+        elif isinstance(document, dict):
+            stream.write(dump_json(document, indented))
+        else:
+            write_array(document, stream)
+            stream.write(b"\n")
+
+
+def write_jsonl(records: Iterable[Record], stream: IO[bytes]) -> None:
+    for record in records:
+        stream.write(dump_json(record, orjson.OPT_APPEND_NEWLINE))

@@ -6,13 +6,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
 
 from pppl.reports import shading
-from pppl.reports.records import Columns
 from pppl.reports.summary import Summary, is_repetitive, ppl_of
 from pppl.score import ACCEPTABLE
 from pppl.types import Record
@@ -143,9 +142,7 @@ class _Section:
         return worst, [record for record in self._best.records if record["number"] not in taken][: len(worst)]
 
 
-def write_html(
-    records: Iterable[Record], stream: IO[bytes], columns: Columns = None, title: str = "pppl score"
-) -> None:
+def score_page(records: Iterable[Record]) -> tuple[str, Record]:
     summary = Summary()
     sections: dict[str, _Section] = defaultdict(_Section)
     first: list[Record] = []
@@ -157,16 +154,15 @@ def write_html(
             sections[record["model"]].add(number, record)
         elif len(failures) < _EXTREMES:
             failures.append(_shown(record, number))
-    write_page("report.html", stream, title=title, summary=summary, sections=sections, first=first, failures=failures)
+    return "report.html", {"summary": summary, "sections": sections, "first": first, "failures": failures}
 
 
-def write_page(template: str, stream: IO[bytes], **values: Any) -> None:
-    # A file's name may hold bytes that are no text.
-    stream.write(TEMPLATES.get_template(template).render(values).encode(errors="replace"))
+def rendered(template: str, **values: Any) -> str:
+    return TEMPLATES.get_template(template).render(values)
 
 
 _LONGEST_IN_NOTEBOOK = 10_000
 
 
 def heat_map(record: Record) -> str:
-    return TEMPLATES.get_template("notebook.html").render(record=shortened(record, _LONGEST_IN_NOTEBOOK))
+    return rendered("notebook.html", record=shortened(record, _LONGEST_IN_NOTEBOOK))

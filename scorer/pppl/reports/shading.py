@@ -93,31 +93,32 @@ def console_on(stream: IO[bytes]) -> Console:
 
 def shaded(record: Record) -> Text:
     return Text.assemble(
-        *((printable(part.text), _STYLES[part.shade] + " underline" * part.unknown) for part in stretches(record))
+        *(
+            (printable(part.text), _STYLES[part.shade] + (" underline" if part.unknown else ""))
+            for part in stretches(record)
+        )
     )
 
 
-def write_table(records: Iterable[Record], stream: IO[bytes]) -> None:
-    console = console_on(stream)
+def score_lines(records: Iterable[Record], with_legend: bool) -> Iterator[Text]:
     count, shown = 0, list[str]()
     for count, record in enumerate(records, 1):
         # A failed row does not show which figures there will be.
         figures: list[str] = [name for name in _HEADINGS if name in record or name in shown]
         if count == 1 or figures != shown:
             headings = "".join(f" {_HEADINGS[name]:>10}" for name in figures)
-            console.print(f"{'line':>5} {'perplexity':>10}{headings} {'tokens':>6}  text", style="bold")
+            yield Text(f"{'line':>5} {'perplexity':>10}{headings} {'tokens':>6}  text", style="bold")
             shown = figures
         failed = "error" in record
         cells = [f"{record.get('line', count):>5}", f"{'error' if failed else rounded(record['ppl']):>10}"]
         cells += [f"{rounded(record[name]) if name in record else '':>10}" for name in shown]
         remark = record["error"] if failed else ", ".join(notes(record))
-        line = Text.assemble(
+        yield Text.assemble(
             " ".join(cells),
             f" {record['length']:>6}  ",
             shaded(record),
-            (printable(f"  [{remark}]") * bool(remark), "red"),
+            (printable(f"  [{remark}]") if remark else "", "red"),
         )
-        console.print(line, soft_wrap=True)
-    if count and console.is_terminal:
+    if count and with_legend:
         keys = [part for label, style in zip(_LEGEND, _STYLES, strict=True) for part in (" ", (f" {label} ", style))]
-        console.print(Text.assemble(("\nprobability:", "dim"), *keys))
+        yield Text.assemble(("\nprobability:", "dim"), *keys)

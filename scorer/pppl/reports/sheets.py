@@ -1,24 +1,23 @@
-"""The results of a task in any format: a document for programs, and small tables for people."""
+"""Small tables for people, on the terminal and on a page."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console
 from rich.table import Column, Table
 
-from pppl.io.formats import writer_of
-from pppl.io.table import OutputTable
-from pppl.reports import Format, write_report
-from pppl.reports.records import Document, write_document
-from pppl.reports.shading import console_on, printable, rounded
-from pppl.types import Record
+from pppl.reports.shading import printable, rounded
 
 _WIDEST_UNBROKEN = 24
 _EMS_IN_A_CHARACTER = 0.6
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 class Share(float):
@@ -90,35 +89,3 @@ class Sheet:
         if self.note:
             console.print(printable(self.note), style="dim")
         console.print()
-
-
-@dataclass(frozen=True)
-class Result:
-    document: Record | Document | Iterable[Record]
-    """For JSON and JSON Lines."""
-    flat: Callable[[], OutputTable]
-    """For TSV, CSV, Parquet and Excel."""
-    sheets: Callable[[], Iterable[Sheet]]
-    """For the terminal and HTML."""
-    on_terminal: Callable[[], Iterable[RenderableType]] | None = None
-    """Takes the sheets' place on the terminal."""
-
-    def write(self, format: Format, stream: IO[bytes], title: str = "pppl") -> None:
-        if format == "json" and isinstance(self.document, dict | Document):
-            write_document(self.document, stream)
-        elif format in ("json", "jsonl"):
-            write_report(format, [self.document] if isinstance(self.document, dict) else self.document, stream)
-        elif format in ("tsv", "csv", "parquet", "xlsx"):
-            writer_of(format)(self.flat(), stream)
-        elif format == "html":
-            from pppl.reports.page import write_page
-
-            write_page("sheets.html", stream, title=title, sheets=self.sheets())
-        elif self.on_terminal:
-            console = console_on(stream)
-            for part in self.on_terminal():
-                console.print(part, soft_wrap=True)
-        else:
-            console = console_on(stream)
-            for sheet in self.sheets():
-                sheet.print(console)

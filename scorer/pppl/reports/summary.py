@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
@@ -76,12 +76,12 @@ class Summary:
     def tokens_per_second(self) -> float:
         return (self._tokens() - self.resumed_tokens) / self.seconds
 
-    def add(self, record: Record, place: str = "") -> None:
-        """`place` goes before the record's error."""
+    def add(self, record: Record, placed: Callable[[str], str] = str) -> None:
+        """`placed` says where an error stands."""
         self.rows += 1
         if error := record.get("error"):
             self.failed += 1
-            self.first_error = self.first_error or place + error
+            self.first_error = self.first_error or placed(error)
         elif "unknown" in record and "signature" in record:
             totals = self._totals(record["model"], record["signature"])
             totals.add(record["signature"], 1, record["length"], record["unknown"], record["logprob"])

@@ -58,6 +58,13 @@ def score_groups(scorer: Scorer, groups: Iterable[Sequence[Query]]) -> Iterator[
         if isinstance(model, str):
             yield from ([Score.failed(query.text, model) for query in group] for group in run)
             continue
-        listed, ahead = tee(run)
-        scores = scorer.with_model(model).score_many(query for group in ahead for query in group)
-        yield from (list(islice(scores, len(group))) for group in listed)
+        yield from in_groups(scorer.with_model(model).score_many, run)
+
+
+def in_groups(
+    run: Callable[[Iterable[Item]], Iterator[Result]], groups: Iterable[Sequence[Item]]
+) -> Iterator[list[Result]]:
+    """The results of each group's items. Batches are filled across groups."""
+    listed, ahead = tee(groups)
+    results = run(item for group in ahead for item in group)
+    return (list(islice(results, len(group))) for group in listed)

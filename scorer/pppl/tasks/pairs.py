@@ -6,23 +6,29 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import tee
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from pppl.errors import Option, PpplError
 from pppl.io.header import is_number
 from pppl.io.options import TableOptions
 from pppl.io.source import Source
-from pppl.io.table import Row, Table, Wanted, as_string
+from pppl.io.table import OutputTable, Row, Table, Wanted, as_string
 from pppl.io.texts import Column, Columns, cell
-from pppl.jobs.job import Entry, Input
+from pppl.jobs.job import Entry, Input, Job, Results
 from pppl.options import option
 from pppl.query import Query
+from pppl.reports import Report
+from pppl.reports.sheets import Share, Sheet
+from pppl.score import writable
 from pppl.scorer import Scorer
 from pppl.tasks import Task, group_work, score_groups
 from pppl.tasks.statistics import wilson_interval
 from pppl.types import Record
 
+_COLUMNS = {"group": str, "pairs": int, "accuracy": float, "95% from": float, "to": float}
+_FAILURES_SHOWN = 25
 _TIE = 1e-4  # The same tokens in two batches differ by rounding, and that is no win.
 
 
@@ -53,6 +59,21 @@ class PairResults:
     models: dict[str, Accuracy] = field(default_factory=lambda: defaultdict(Accuracy))
     errors: dict[int, str] = field(default_factory=dict)
     """By the pair's index. These pairs are left out."""
+    _spellings: dict[str, str] = field(default_factory=dict, repr=False)
+
+    def add(self, outcome: "PairOutcome") -> None:
+        """Group names that differ only in case or spacing are one group."""
+        if outcome.error:
+            self.errors[self.overall.pairs + len(self.errors)] = outcome.error
+            return
+        tallies = [self.overall, self.models[str(outcome.model)]]
+        if group := " ".join(str(outcome.pair.group or "").split()):
+            tallies.append(
+                self.groups[self._spellings.setdefault(unicodedata.normalize("NFKC", group).casefold(), group)]
+            )
+        for tally in tallies:
+            tally.right += outcome.right
+            tally.pairs += 1
 
     def to_dict(self) -> Record:
         groups, models = (
@@ -83,23 +104,11 @@ class Pairing(Task[Pair, PairOutcome]):
             yield PairOutcome(pair, good.logprob > bad.logprob + _TIE, good.model, good.error or bad.error)
 
 
-def tally_pairs(outcomes: Iterable[PairOutcome]) -> PairResults:
-    """Group names that differ only in case or spacing are one group."""
-    results, spellings = PairResults(), dict[str, str]()
-    for index, (pair, right, model, error) in enumerate(outcomes):
-        if error:
-            results.errors[index] = error
-            continue
-        group = " ".join(str(pair.group or "").split())
-        group = spellings.setdefault(unicodedata.normalize("NFKC", group).casefold(), group)
-        for tally in results.overall, results.models[str(model)], results.groups[group] if group else Accuracy():
-            tally.right += right
-            tally.pairs += 1
-    return results
-
-
 def pairs(scorer: Scorer, given: Iterable[Pair | tuple[str, str]], **options: Any) -> PairResults:
-    return tally_pairs(Pairing((scorer.using(**options),)).run(Pair(*pair) for pair in given))
+    results = PairResults()
+    for outcome in Pairing((scorer.using(**options),)).run(Pair(*pair) for pair in given):
+        results.add(outcome)
+    return results
 
 
 _SENTENCE = "(?:sentence|sent|text)"
@@ -113,9 +122,7 @@ _LABEL = re.compile(r"[\w.:/-]*\w", re.ASCII)
 class PairOptions(TableOptions):
     """How a file is read."""
 
-    good: str | None = option(
-        None, "Name or number (from 1) of the column with the good sentence.", flags=["--good", "--column"]
-    )
+    good: str | None = option(None, "Name or number (from 1) of the column with the good sentence.")
     bad: str | None = option(None, "Name or number (from 1) of the column with the bad sentence.")
     group_by: str | None = option(
         None, "The column with each pair's group; by default `linguistics_term` or `phenomenon`."
@@ -123,7 +130,7 @@ class PairOptions(TableOptions):
 
 
 @contextmanager
-def read_pairs(options: PairOptions, source: Source) -> Iterator[Input]:
+def read_pairs(options: PairOptions, source: Source) -> Iterator[Input[Pair, None]]:
     asked = [name for name in (options.good, options.bad) if name]
     wanted = Wanted(asked, lambda name: bool(_GOOD.fullmatch(name) or _BAD.fullmatch(name)), 2 + bool(options.group_by))
     with source.open(options, wanted) as table:
@@ -139,11 +146,11 @@ def read_pairs(options: PairOptions, source: Source) -> Iterator[Input]:
             group = next(filter(None, (columns.usual(name.__eq__) for name in _GROUPS)), ())
         sides = _sides(table, columns, options, group)
 
-        def entry(row: Row) -> Entry:
+        def entry(row: Row) -> Entry[Pair, None]:
             good, bad = (columns.text(row, side) for side in sides)
             if isinstance(good, str) and isinstance(bad, str):
-                return Entry(Pair(good, bad, as_string(cell(row, group)) if group else None), row.line)
-            return Entry(None, row.line, next(each for each in (good, bad) if isinstance(each, PpplError)))
+                return Entry(Pair(good, bad, as_string(cell(row, group)) if group else None), row.line, None, None)
+            return Entry(None, row.line, next(each for each in (good, bad) if isinstance(each, PpplError)), None)
 
         yield Input(map(entry, columns.rows), table.layout, table.share_read)
 
@@ -164,8 +171,9 @@ def _sides(table: Table, columns: Columns, options: PairOptions, group: Column) 
             good, bad = others
     if not good or not bad or good == bad:
         error = columns.undecided("the good sentence, and which the bad", Option("good"), Option("bad"))
-        may_be_a_pair = bool(table.layout.has_header and table.layout.columns and not options.header)
-        raise PpplError(*error.parts, *((" If these are a pair, pass ", Option("header", False), ".") * may_be_a_pair))
+        if table.layout.has_header and table.layout.columns and not options.header:
+            raise PpplError(*error.parts, " If these are a pair, pass ", Option("header", False), ".")
+        raise error
     return good, bad
 
 
@@ -177,3 +185,33 @@ def _has_labels(columns: Columns, sides: list[Column]) -> bool:
         return all(is_number(value) or (len(values) > 1 and _LABEL.fullmatch(value)) for value in values)
 
     return are_labels(first) != are_labels(second)
+
+
+def pairing_job(scorer: Scorer, options: PairOptions) -> Job[Pair, None, PairOutcome]:
+    return Job(Pairing((scorer,)), partial(read_pairs, options), _write, [options], _restore, items="pairs")
+
+
+def _restore(entry: Entry[Pair, None], record: Record) -> PairOutcome:
+    return PairOutcome(entry.item or Pair("", ""), record.get("right", False), record.get("model"), record.get("error"))
+
+
+def _write(results: Results[Pair, None, PairOutcome], stream: IO[bytes]) -> None:
+    tally, failures = PairResults(), list[list[object]]()
+    for place, _, outcome in results.placed():
+        tally.add(outcome)
+        if outcome.error and len(failures) < _FAILURES_SHOWN:
+            failures.append([*place, *(writable(text[:200]) for text in outcome.pair[:2]), outcome.error])
+    document, failed = tally.to_dict(), len(tally.errors)
+    parts = [*document["groups"].items(), *((f"all, by {model}", each) for model, each in document["models"].items())]
+    if len(tally.models) > 1:
+        parts.append(("all", document))
+    rows = [[name, each["pairs"], *map(Share, [each["accuracy"], *each["interval"]])] for name, each in parts]
+    note, others = "Ties count as wrong.", []
+    if failed:
+        note += f" Left out, since they could not be scored: {failed:,} of {document['pairs'] + failed:,} pairs."
+        title = f"Not scored: the first {len(failures)}" if failed > len(failures) else "Not scored"
+        others.append(Sheet([*results.place_columns, "good", "bad", "error"], failures, title))
+    report = Report(
+        document, lambda: OutputTable.of(_COLUMNS, rows), lambda: [Sheet(list(_COLUMNS), rows, note=note), *others]
+    )
+    report.write(results.format, stream, f"pppl pairs: {results.name}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from pppl.model import Model
 from pppl.options import OptionSet, option
 from pppl.planners.left_to_right import LeftToRightPlanner
 from pppl.planners.passages import check_text
-from pppl.query import Query
-from pppl.score import Score
+from pppl.query import Blank, Query
+from pppl.score import Prediction
 from pppl.scorer import Scorer
 from pppl.tasks import Task
 from pppl.text.characters import joined
@@ -76,7 +77,7 @@ class Suggesting(Task[Query, list[Suggestions]]):
     options: SuggestOptions = field(default_factory=SuggestOptions)
 
     def work(self, item: Query) -> float:
-        return sum(self.scorer.work(Query(item.text, span, blank=True)) for span in self._wanted(item))
+        return len(self._wanted(item)) * self.scorer.work(Query(item.text, (0, 0)))
 
     def run(self, items: Iterable[Query]) -> Iterator[list[Suggestions]]:
         return (list(self._suggest(item)) for item in items)
@@ -97,34 +98,30 @@ class Suggesting(Task[Query, list[Suggestions]]):
         others = [span for span in _blanks(text) if all(span[1] <= start or end <= span[0] for start, end in wanted)]
         blanks = sorted([*wanted, *others])
         if self.scorer.pseudo:
-            queries = [
-                Query(text, span, True, True, other_blanks=tuple(each for each in blanks if each != span))
-                for span in wanted
-            ]
-            scores = dict(zip(wanted, self.scorer.score_many(queries), strict=True))
-            yield from (self._listed(text, span, scores[span]) for span in wanted)
+            asked = [Blank(text, span, tuple(each for each in blanks if each != span)) for span in wanted]
+            yield from map(partial(self._listed, text), wanted, self.scorer.fill(asked))
             return
         # A left-to-right model cannot skip a blank, so it reads its own best guess for each earlier one.
         guesses: list[Edit] = []
         for span in blanks[: blanks.index(wanted[-1]) + 1]:
             filled = EditedText(text, guesses)
-            found = self._listed(
-                text, span, self.scorer.score(Query(filled.text, filled.edited_span(span), True, True))
-            )
+            found = self._listed(text, span, next(self.scorer.fill([Blank(filled.text, filled.edited_span(span))])))
             guesses.append(Edit(*span, found.tokens[0][0].strip()))
             if span in wanted:
                 yield found
 
-    def _listed(self, text: str, span: Span, score: Score) -> Suggestions:
-        if score.error:
-            raise TextError(score.error)
-        distribution = score.tokens[0].distribution
+    def _listed(self, text: str, span: Span, prediction: Prediction) -> Suggestions:
+        if prediction.error:
+            raise TextError(prediction.error)
+        distribution = prediction.tokens[0].distribution
         assert distribution is not None
         probs, vocabulary = self.options.probabilities(distribution), distribution.vocabulary
         best = [index for index in vocabulary.likeliest(probs, self.options.count) if probs[index]]
         possible = probs[probs > 0]
         entropy = abs(float(possible @ np.log(possible)))
-        return Suggestions(text, span, [(vocabulary.labels[i], float(probs[i])) for i in best], entropy, score.model)
+        return Suggestions(
+            text, span, [(vocabulary.labels[i], float(probs[i])) for i in best], entropy, prediction.model
+        )
 
 
 def _blanks(text: str) -> list[Span]:

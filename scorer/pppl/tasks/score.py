@@ -1,28 +1,37 @@
 """The plainest task: the score of each text, and of each row of files."""
 
+import math
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields
 from functools import partial
 from operator import methodcaller
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, get_args
 
-from pppl.io.formats import writer_of
 from pppl.io.options import InputOptions
 from pppl.io.source import Source
-from pppl.jobs.job import Entry, Job, Results, located, read_texts
+from pppl.io.texts import Text
+from pppl.jobs.job import Job, Results, TextEntry, as_stored, located, read_texts
 from pppl.jobs.output import Output
-from pppl.jobs.runner import Runner
+from pppl.jobs.runner import JobRunner
 from pppl.jobs.shards import find_sources
 from pppl.options import OptionSet
 from pppl.query import Query
-from pppl.reports import Format, write_report
-from pppl.reports.records import DETAIL_COLUMNS, SCORE_COLUMNS, score_values
+from pppl.reports import Format, Report
+from pppl.reports.shading import score_lines
 from pppl.reports.summary import Summary
 from pppl.score import Score
 from pppl.scorer import Scorer
 from pppl.tasks import Task
+from pppl.types import Record
+
+SCORE_COLUMNS: dict[str, Any] = {each.name: (*get_args(each.type), each.type)[0] for each in fields(Score)}
+"""Those of a table of scores, each with its type."""
+_PART = {"prob": float, "logprob": float, "start": int, "end": int}
+# For Parquet, whose cells can be lists.
+_DETAIL_COLUMNS = {"tokens": [{"token": str, **_PART, "unknown": bool}], "words": [{"word": str, **_PART}]}
+_INFINITE = {"ppl": math.inf, "logprob": -math.inf, "word_ppl": math.inf}
 
 
 @dataclass(frozen=True)
@@ -42,26 +51,44 @@ class _Detail(OptionSet):
     detail: bool = True
 
 
-def scoring_job(scorer: Scorer, reading: InputOptions, tokens: bool) -> Job:
+def scoring_job(scorer: Scorer, reading: InputOptions, tokens: bool) -> Job[str | Query, Text, Record]:
     write, options = partial(_write_scores, tokens), [reading, _Detail(detail=tokens)]
-    return Job(Scoring((scorer,)), read_texts(reading), write, options, methodcaller("to_dict", tokens))
+    return Job(Scoring((scorer,)), read_texts(reading), write, options, as_stored, methodcaller("to_dict", tokens))
 
 
-def _write_scores(tokens: bool, results: Results, stream: IO[bytes]) -> None:
-    layout, texts = results.layout, {column[0] for column in results.input.text_columns if len(column) == 1}
-    if results.format in ("json", "jsonl", "table", "html"):
-        others = None if layout.columns is None else [name for name in layout.columns if name not in texts]
-        records = (located(record, entry) for entry, record in results)
-        return write_report(results.format, records, stream, others, f"pppl score: {results.name}")
-    own = SCORE_COLUMNS | (DETAIL_COLUMNS if tokens and results.format == "parquet" else {})
+def _write_scores(tokens: bool, results: Results[str | Query, Text, Record], stream: IO[bytes]) -> None:
+    own = SCORE_COLUMNS | (_DETAIL_COLUMNS if tokens and results.format == "parquet" else {})
 
-    def rows() -> Iterable[tuple[list[Any], Entry]]:
+    def rows() -> Iterable[tuple[list[Any], TextEntry]]:
         for place, entry, record in results.placed():
-            text = entry.origin
-            values = score_values(record | {"text": text.text} if entry.error else record, own)
-            yield place + values, entry
+            yield place + score_values(record | {"text": entry.origin.text} if entry.error else record, own), entry
 
-    return writer_of(results.format)(results.with_other_cells(results.place_columns | own, rows()), stream)
+    records = (located(record, entry) for entry, record in results)
+    Report(
+        records,
+        lambda: results.with_other_cells(results.place_columns | own, rows()),
+        on_terminal=lambda: score_lines(records, stream.isatty()),
+        page=lambda: _page(records),
+    ).write(results.format, stream, f"pppl score: {results.name}")
+
+
+def score_values(record: Record, columns: Mapping[str, Any]) -> list[Any]:
+    """An empty cell would read as a failure, so what JSON writes as null is infinite again."""
+    if record["ppl"] is None and "error" not in record:
+        record = record | {key: value for key, value in _INFINITE.items() if record.get(key, 0) is None}
+    return list(map(record.get, columns))
+
+
+def _page(records: Iterable[Record]) -> tuple[str, Record]:
+    from pppl.reports.page import score_page  # Jinja takes a while to import.
+
+    return score_page(records)
+
+
+def notebook_html(score: Score) -> str:
+    from pppl.reports.page import heat_map
+
+    return heat_map(score.to_dict())
 
 
 def sources_of(given: FilePath | Iterable[FilePath], reading: InputOptions, *outputs: FilePath | None) -> list[Source]:
@@ -82,4 +109,4 @@ def score_file(
     """What `pppl score SOURCE -o OUTPUT` does. `options` are the fields of `Options` and `InputOptions`."""
     reading = InputOptions.take(options)
     job, target = scoring_job(scorer.using(**options), reading, tokens), Output(output=os.fspath(output), format=format)
-    return Runner(restart).run(job, sources_of(source, reading, output), target).summary
+    return JobRunner(restart).run(job, sources_of(source, reading, output), target).summary

@@ -42,7 +42,7 @@ def _compatible(found: Match) -> str:
 
 def _spaced_hyphen(found: Match) -> str:
     before, after = found.string[found.start() - 1 : found.start()], found.string[found.end() : found.end() + 1]
-    return " " * bool(before.strip()) + "-" + " " * bool(after.strip())
+    return (" -" if before.strip() else "-") + (" " if after.strip() else "")
 
 
 def _half_width(found: Match) -> str:
@@ -50,8 +50,8 @@ def _half_width(found: Match) -> str:
     text, mark = found.string, _compatible(found).replace("。", ".").replace("、", ",")
     before, after = text[found.start() - 1 : found.start()], text[found.end() : found.end() + 1]
     if mark in "([":
-        return " " * before.isalnum() + mark
-    return mark + " " * (after.isalnum() and not (before.isdigit() and after.isdigit()))
+        return f" {mark}" if before.isalnum() else mark
+    return f"{mark} " if after.isalnum() and not (before.isdigit() and after.isdigit()) else mark
 
 
 def _full_width(found: Match) -> str:

@@ -1,7 +1,7 @@
 """Repeats. A model predicts a copy from its original, so repeated text looks far more natural than it is."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import pairwise
 
 from pppl.score import TokenScore
@@ -51,7 +51,7 @@ _STRETCH = 4
 _ASCII_UNIT = re.compile(r"\w+|\S", re.ASCII)  # What `UNIT` finds in ASCII, found faster.
 
 
-def repetition(text: str, tokens: Sequence[TokenScore]) -> float:
+def repetition(text: str, get_tokens: Callable[[], Sequence[TokenScore]]) -> float:
     """The share of tokens inside a stretch of four words or Han characters that has come before.
 
     Stretches are counted in the text, so that every model means the same by them.
@@ -71,4 +71,5 @@ def repetition(text: str, tokens: Sequence[TokenScore]) -> float:
         if first_seen.setdefault(stretch, index) != index and (size == _STRETCH or any(map(str.isalnum, stretch))):
             start, end = spans[index][0], spans[index + size - 1][1]
             repeated[start:end] = b"\1" * (end - start)
+    tokens = get_tokens()
     return sum(repeated[token.start] for token in tokens) / len(tokens)

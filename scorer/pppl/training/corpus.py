@@ -1,11 +1,13 @@
 """A corpus as texts, and as one stream of token ids."""
 
+import math
 import random
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from pppl.text.characters import VISIBLE
 from pppl.text.whole_tokens import CONTROL, END, START, UNKNOWN, Splitter
 from pppl.types import Ints
 
+Example = TypeVar("Example", bound=str | tuple[Any, ...])
+_FEWEST_PROMPTS = 20
 _FEWEST_TO_SAMPLE = 5
 _MOST_TO_MEMORIZE = 100
 
@@ -44,7 +48,7 @@ class Corpus:
             for entry in opened.entries:
                 if (row := entry.origin).error:
                     self.skipped += 1
-                    self.first_error = self.first_error or f"{entry.file}: " * bool(entry.file) + str(row.error)
+                    self.first_error = self.first_error or entry.placed(str(row.error))
                 elif VISIBLE.search(row.text):
                     found = True
                     yield row.context.strip(), row.text.strip()
@@ -52,11 +56,28 @@ class Corpus:
             raise PpplError(f"The corpus has no text. {self.first_error or ''}".strip())
 
 
-def hold_out(texts: list[str], share: float, most: int, seed: int) -> tuple[list[str], list[str]]:
-    """Texts to train on, and at most `most` to validate on.
+def hold_out(examples: list[Example], share: float, most: int, seed: int) -> tuple[list[Example], list[Example]]:
+    """Examples to train on, and at most `most` to validate on. Each is a text, or a tuple that begins with its prompt.
 
-    No text is on both sides, unless the corpus is copies of a few texts. Those are what is to be learnt, and one of
-    them says nothing about the others. Of fewer than five texts, such as whole books, the ends are held out.
+    No prompt is on both sides, unless there are only a few. A lone prompted example is on both.
+    """
+    if isinstance(examples[0], str):
+        return _hold_out_texts(examples, share, most, seed)  # type: ignore[arg-type, return-value]
+    by_prompt = len({example[0] for example in examples}) >= _FEWEST_PROMPTS
+    keyed = [(example[0] if by_prompt else repr(example), example) for example in examples]
+    distinct = list(dict.fromkeys(key for key, _ in keyed))
+    held = set(random.Random(seed).sample(distinct, min(most, math.ceil(share * len(distinct)))))
+    training, validation = (
+        [each for key, each in keyed if key not in held],
+        [each for key, each in keyed if key in held],
+    )
+    return training or validation, validation[:most]
+
+
+def _hold_out_texts(texts: list[str], share: float, most: int, seed: int) -> tuple[list[str], list[str]]:
+    """No text is on both sides, unless the corpus is copies of a few texts, which are then what is to be learnt.
+
+    Of fewer than five texts, such as whole books, the ends are held out.
     """
     distinct = list(dict.fromkeys(texts))
     if len(distinct) <= _MOST_TO_MEMORIZE and len(texts) >= 2 * len(distinct):
@@ -75,7 +96,7 @@ class VocabularyBuilder(dict[str, int]):
     """Maps pieces of text to ids, giving each new label the next id. Once frozen, it maps new ones to UNKNOWN."""
 
     def __init__(self, splitter: Splitter, segmented: bool, boundaries: bool) -> None:
-        self._splitter, self._segmented, self._ending = splitter, segmented, [END] * boundaries
+        self._splitter, self._segmented, self._ending = splitter, segmented, [END] if boundaries else []
         self._ids: dict[str, int] = {}
         self.frozen = False
 

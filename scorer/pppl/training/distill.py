@@ -30,7 +30,7 @@ from pppl.tasks.statistics import spearman
 from pppl.training.folder import TrainingError
 from pppl.training.labels import Labelled, Labeller, own_logprobs, sample_corpus, training_texts, whole
 from pppl.training.loop import weights_as_arrays
-from pppl.training.on_bert import BertTask
+from pppl.training.on_bert import BertTask, fill_batch
 from pppl.training.options import DistillOptions
 
 _LABELLING_PASSES = 8  # Their error is a small part of a student's, so more labels are worth more than exact ones.
@@ -50,6 +50,10 @@ class _Example(NamedTuple):
 
     features: Features
     logprobs: Tensor
+
+    @property
+    def rows(self) -> int:
+        return len(self.logprobs)
 
 
 class Distillation(BertTask):
@@ -172,10 +176,7 @@ class Distillation(BertTask):
         return errors, torch.stack([part.mean() for part in errors.split([len(each.logprobs) for each in examples])])
 
     def losses(self, batch: int, rng: np.random.Generator) -> Iterator[Tensor]:
-        examples, tokens = [], 0
-        while tokens < batch:
-            examples.append(self._training[rng.integers(len(self._training))])
-            tokens += len(examples[-1].logprobs)
+        examples = fill_batch(lambda: self._training[rng.integers(len(self._training))], batch)
         errors, text_errors = self._errors(examples)
         # Errors that share a sign add up in a text's perplexity, so they cost more than those that cancel.
         token_loss = 2 * F.huber_loss(errors, torch.zeros_like(errors), delta=_HUBER_NATS)

@@ -32,7 +32,7 @@ def corrupt(text: str, corpus: Sequence[str], rng: random.Random) -> str:
 
 def _units(text: str) -> list[str]:
     """The first word gets a space too, so that it stays a word when it is moved."""
-    return _UNIT.findall(" " * (" " in text) + text)
+    return _UNIT.findall(f" {text}" if " " in text else text)
 
 
 def _add_typo(units: list[str], stray: str, rng: random.Random) -> None:

@@ -1,5 +1,6 @@
-"""What the kinds of training that start from a masked model share, and continuing its pretraining."""
+"""The pretrained model that training starts from, and continuing a masked model's pretraining."""
 
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,16 +8,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+from transformers.activations import NewGELUActivation
 
 from pppl.engines import catalog, hardware
 from pppl.engines.base import Pass
-from pppl.engines.packing import padded, split_evenly
-from pppl.engines.stock.engine import load_pretrained, save_pretrained
-from pppl.errors import Option, PpplError
+from pppl.engines.packing import Work, padded, split_evenly
+from pppl.engines.stock.engine import load_pretrained, quiet_transformers, save_pretrained
+from pppl.errors import Option, PpplError, loading
 from pppl.loading import find_checkpoint
 from pppl.models.pretrained import mask_id, open_pretrained
 from pppl.options import LoadOptions, Options
+from pppl.planners.left_to_right import LeftToRightPlanner
 from pppl.planners.masked import MaskedPlanner
 from pppl.planners.passages import Passage, PassageReader
 from pppl.query import Query
@@ -28,25 +32,92 @@ from pppl.training.options import AdaptOptions
 
 WINDOW = 128
 """Longer texts are trained on in overlapping windows of this many tokens."""
+_PART_ROWS = 512
+_MOST_ROWS_KEPT = 4096
+
+
+def is_left_to_right(name: str) -> bool:
+    if name == "auto":
+        return False
+    checkpoint = find_checkpoint(name)
+    with loading(checkpoint.name):
+        return catalog.architecture(checkpoint).family == "causal"
+
+
+class StartingModel:
+    def __init__(self, name: str, load: LoadOptions, layers: int | None = None, segmented: bool = False) -> None:
+        self.checkpoint, self.device = find_checkpoint(name), hardware.open_device(load)
+        self.model, self._layers = open_pretrained(self.checkpoint, load), layers
+        assert isinstance(self.model.tokenizer, SubwordTokenizer)
+        self.tokenizer, self.family = self.model.tokenizer, catalog.architecture(self.checkpoint).family
+        self.longest: int = self.model.planner.longest  # type: ignore[attr-defined]
+        self._options = Options(segmented=segmented)
+        self.identity = {"base": self.model.signature(self._options), "layers": layers}
+
+    @property
+    def start_id(self) -> int:
+        assert isinstance(self.model.planner, LeftToRightPlanner)
+        return self.model.planner.start_id
+
+    def response(self, sampled: Pass) -> str:
+        """Decoded after its prompt, since some tokenizers drop the space that a text starts with."""
+        prompt = self.tokenizer.decode(sampled.ids[: sampled.read[0]].tolist())
+        return self.tokenizer.decode(sampled.ids.tolist())[len(prompt) :]
+
+    def passage(self, context: str, text: str, end_id: int | None = None) -> Passage | None:
+        """The text after its context, tokenized as it is when scored."""
+        reader = PassageReader(self.tokenizer, end_id=end_id)
+        return next(reader.passages(Query(text), self._options.changed(context=context)), None)
+
+    def load(self) -> Any:
+        with loading(self.model.name):
+            return load_pretrained(self.checkpoint, self.family, self.device)
+
+    def thaw(self, model: Any) -> Any:
+        """Makes all but the embeddings trainable, or only the top layers and what follows them."""
+        lists = (part for part in model.modules() if isinstance(part, nn.ModuleList))
+        blocks = next(lists)
+        if (self._layers or 0) > len(blocks):
+            raise PpplError(f"{self.model.name} has only {len(blocks)} layers. Lower ", Option("layers"), ".")
+        model.requires_grad_()
+        for name, part in list(model.named_modules()):
+            if isinstance(part, nn.Embedding) or name.endswith("embeddings") or part is model.get_output_embeddings():
+                part.requires_grad_(False)
+            elif isinstance(part, NewGELUActivation):  # The same function, in one pass over the activations.
+                model.set_submodule(name, nn.GELU("tanh"))
+        blocks[: -(self._layers or len(blocks))].requires_grad_(False)
+        for parameter in model.parameters():
+            if parameter.requires_grad:  # Loaded weights may be shared with the checkpoint.
+                parameter.data = parameter.data.clone()
+        return model
+
+    @quiet_transformers()
+    def save(self, model: Any, folder: Path) -> None:
+        save_pretrained(model, self.checkpoint.folder, self.tokenizer.lowercase, folder)
+        for path in self.checkpoint.files_for_generating() if model.can_generate() else ():
+            shutil.copyfile(path, folder / path.name)
 
 
 class BertTask(TrainingTask[str]):
     part_rows = 1024
 
     def __init__(self, model: str, texts: Sequence[str], load: LoadOptions) -> None:
-        self.checkpoint = find_checkpoint(language_of("\n".join(texts[:1000])) if model == "auto" else model)
-        self.base, self.device = open_pretrained(self.checkpoint, load), hardware.open_device(load)
-        tokenizer, planner = self.base.tokenizer, self.base.planner
-        if not isinstance(planner, MaskedPlanner) or not catalog.architecture(self.checkpoint).trainable:
+        self.start = start = StartingModel(language_of("\n".join(texts[:1000])) if model == "auto" else model, load)
+        self.checkpoint, self.base, self.device, self.tokenizer = (
+            start.checkpoint,
+            start.model,
+            start.device,
+            start.tokenizer,
+        )
+        if not isinstance(self.base.planner, MaskedPlanner) or not catalog.architecture(self.checkpoint).trainable:
             raise PpplError(
                 f"{self.base.name} is not a BERT- or RoBERTa-type model. Use ", Option("model", "zh"), " or en."
             )
-        assert isinstance(tokenizer, SubwordTokenizer)
-        self.tokenizer, self.window = tokenizer, min(WINDOW, planner.longest)
+        self.window = min(WINDOW, start.longest)
 
     def pretrained(self) -> Any:
         self.base.engines.build("fp32")  # Refuses a missing or untrained head.
-        return load_pretrained(self.checkpoint, "masked", self.device)
+        return self.start.load()
 
     def passages(self, texts: Iterable[str], options: Options, end_id: int | None = None) -> list[Passage]:
         reader = PassageReader(self.tokenizer, end_id=end_id)
@@ -65,7 +136,20 @@ class BertTask(TrainingTask[str]):
         return torch.stack(losses).sum()
 
 
-def fill_batch(draw: Callable[[], Pass], tokens: int) -> list[Pass]:
+def in_parts(function: Callable[[Sequence[Pass]], Tensor], passes: Sequence[Pass]) -> Tensor:
+    """`function`'s row for each position read, computed in parts of similar length, which need little padding.
+
+    The activations of a large batch are not kept, but computed again for the backward pass.
+    """
+    order = np.argsort([one.rows for one in passes], kind="stable")
+    parts = split_evenly([passes[index] for index in order], _PART_ROWS)
+    large = sum(one.rows for one in passes) > _MOST_ROWS_KEPT
+    rows = torch.cat([checkpoint(function, part, use_reentrant=False) if large else function(part) for part in parts])
+    by_pass = rows.split([len(passes[index].read) for index in order])
+    return torch.cat([by_pass[place] for place in np.argsort(order)])
+
+
+def fill_batch(draw: Callable[[], Work], tokens: int) -> list[Work]:
     batch = [draw()]
     while sum(one.rows for one in batch) < tokens:
         batch.append(draw())
@@ -140,4 +224,4 @@ class Adaptation(BertTask):
         return {"perplexity": perplexity(-loss, self._validation_words)}
 
     def save(self, folder: Path) -> None:
-        save_pretrained(self.model, self.checkpoint.folder, self.tokenizer.lowercase, folder)
+        self.start.save(self.model, folder)

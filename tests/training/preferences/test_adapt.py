@@ -8,9 +8,9 @@ import transformers
 
 import pppl
 from pppl.options import LoadOptions
-from pppl.training.options import Schedule
-from pppl.training.preferences import StartingModel, hold_out_prompts
-from pppl.training.preferences.decoder import CausalAdaptation, windows
+from pppl.training.corpus import hold_out
+from pppl.training.on_bert import StartingModel
+from pppl.training.preferences.decoder import windows
 
 QUICK = ["--steps", 30, "--batch", 64, "--learning-rate", 0.005]
 
@@ -51,7 +51,7 @@ def test_a_text_longer_than_the_window_has_each_token_read_once(folder_of):
 @pytest.mark.parametrize(("prompts", "held"), [(50, 10), (1, 10)])
 def test_held_out_examples_are_not_trained_on(prompts, held):
     examples = [(f"prompt {number % prompts}", f"response {number}") for number in range(100)]
-    training, validation = hold_out_prompts([examples], CausalAdaptation, Schedule())
+    training, validation = hold_out(examples, 0.1, 100, 0)
     assert (len(validation), sorted(training + validation)) == (held, sorted(examples))
     assert prompts == 1 or not dict(training).keys() & dict(validation).keys()
 

@@ -5,13 +5,13 @@ import transformers
 
 from pppl.engines.base import Pass
 from pppl.options import LoadOptions
-from pppl.training import preferences
+from pppl.training import on_bert
 from pppl.training.preferences.decoder import Decoder
 
 
 @pytest.fixture
 def decoder(folder_of, exact):
-    start = preferences.StartingModel(str(folder_of("gpt2")), LoadOptions())
+    start = on_bert.StartingModel(str(folder_of("gpt2")), LoadOptions())
     return Decoder(start.thaw(start.load()))
 
 
@@ -47,6 +47,6 @@ def test_a_batch_too_large_to_keep_gives_the_same_gradients(decoder, monkeypatch
         return torch.autograd.grad(logprobs @ torch.arange(52.0), [*decoder.model.transformer.h[0].parameters()])
 
     whole = gradients()
-    monkeypatch.setattr(preferences, "_PART_ROWS", 20)
-    monkeypatch.setattr(preferences, "_MOST_ROWS_KEPT", 20)
+    monkeypatch.setattr(on_bert, "_PART_ROWS", 20)
+    monkeypatch.setattr(on_bert, "_MOST_ROWS_KEPT", 20)
     torch.testing.assert_close(gradients(), whole, atol=1e-2, rtol=1e-3)

@@ -8,8 +8,8 @@ import transformers
 import pppl
 from pppl.options import LoadOptions
 from pppl.training import loop
+from pppl.training.on_bert import StartingModel
 from pppl.training.options import PolicyOptions, Schedule
-from pppl.training.preferences import StartingModel
 from pppl.training.preferences.decoder import CausalAdaptation
 from pppl.training.preferences.policy import PolicyTraining
 from tests import tiny

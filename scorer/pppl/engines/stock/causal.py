@@ -14,7 +14,7 @@ from pppl.engines.base import Pass
 from pppl.engines.neural import Blueprint, States
 from pppl.engines.packing import padded, rows_before_reads, shape, split_evenly
 from pppl.engines.stock.engine import StockEngine, agree, attempt
-from pppl.engines.stock.prefixes import SparseMask, Tree, plant, split_into_trees, use_sparse_attention
+from pppl.engines.stock.prefixes import SparseMask, Tree, build_trie, split_into_trees, use_sparse_attention
 from pppl.errors import PpplError
 from pppl.types import Floats
 
@@ -41,7 +41,7 @@ class StockCausal(StockEngine):
         """The length from which a context is cached. None if the model cannot go on from a cache."""
         self._last_context: tuple[Context, Any] = (), None
         super().__init__(blueprint)
-        self.stride *= 2
+        self.token_budget *= 2
 
     def inspect(self, samples: Sequence[Pass]) -> None:
         """Scores three short texts that begin alike: apart, as a tree, and from a cache."""
@@ -104,7 +104,7 @@ class StockCausal(StockEngine):
     def states(self, passes: Sequence[Pass]) -> Tensor | States:
         if context := self._shared_context(passes):
             passes = [Pass(one.ids[len(context) :], [at - len(context) for at in one.read]) for one in passes]
-        if len(passes) > 1 and (tree := plant(passes, self._most_nodes - len(context))):
+        if len(passes) > 1 and (tree := build_trie(passes, self._most_nodes - len(context))):
             return self._tree_states(tree, context)
         # No position sees a later one, so padding on the right needs no mask, and the last token no row.
         ids = padded([one.ids[:-1] for one in passes])

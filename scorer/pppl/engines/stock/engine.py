@@ -16,7 +16,7 @@ from transformers.pytorch_utils import Conv1D
 from pppl.engines import hardware
 from pppl.engines.base import Pass
 from pppl.engines.kernels import Linear, make_linear, quantize
-from pppl.engines.neural import NO_HEAD, Blueprint, NeuralEngine, Source
+from pppl.engines.neural import NO_HEAD, Blueprint, NeuralEngine, WeightFiles
 from pppl.errors import Option, PpplError
 from pppl.options import Precision
 from pppl.types import Floats
@@ -196,7 +196,7 @@ def quiet_transformers() -> Iterator[None]:
 
 
 @quiet_transformers()
-def load_pretrained(source: Source, family: str, device: torch.device, dtype: torch.dtype = torch.float32) -> Any:
+def load_pretrained(source: WeightFiles, family: str, device: torch.device, dtype: torch.dtype = torch.float32) -> Any:
     """Its weights may be shared with `source`."""
     config = source.transformers_config()
     model_class: Any = _CLASSES[family][type(config)]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pppl.engines.base import Pass, Reading
+from pppl.engines.base import EngineOutput, Pass
 from pppl.engines.neural import Blueprint, States
 from pppl.engines.packing import pack, padded, rows_before_reads, shape, split_evenly
 from pppl.engines.stock.engine import StockEngine
@@ -70,5 +70,5 @@ class StockReward(StockEngine):
     def states(self, passes: Sequence[Pass]) -> Tensor:
         return rewards(self._model, passes)
 
-    def _read(self, passes: Sequence[Pass], states: States) -> list[Reading]:
-        return [Reading(reward) for reward in states.rows.cpu().numpy()[:, None]]
+    def _read(self, passes: Sequence[Pass], states: States) -> list[EngineOutput]:
+        return [EngineOutput(reward) for reward in states.rows.cpu().numpy()[:, None]]

@@ -70,7 +70,7 @@ def split_into_trees(passes: Sequence[Pass], usual: int, most: int) -> Iterator[
         yield batch
 
 
-def plant(passes: Sequence[Pass], most: int) -> Tree | None:
+def build_trie(passes: Sequence[Pass], most: int) -> Tree | None:
     """None if it would have more than `most` nodes."""
     branches = _branches(passes)
     if (size := sum(branch.own for branch in branches)) > most:

@@ -24,7 +24,7 @@ from pppl.tasks.check.documents import DocumentFormat, TextFormat, format_of
 from pppl.tasks.check.documents.mending import CHANGED_MEANWHILE, Changes, unified_diff, write_mended, write_mended_word
 from pppl.text.edits import Edit, EditedText
 
-Reviewed = tuple[Entry, Checked]
+Reviewed = tuple[Entry[Any, Any], Checked]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ def mark_fixed(results: list[Reviewed]) -> list[Reviewed]:
     return results
 
 
-def _sure_edits(results: Iterable[Reviewed]) -> Iterator[tuple[Entry, str, list[Edit]]]:
+def _sure_edits(results: Iterable[Reviewed]) -> Iterator[tuple[Entry[Any, Any], str, list[Edit]]]:
     for entry, checked in results:
         if edits := [finding.edit for finding in checked.findings if finding.is_sure]:
             yield entry, checked.text, edits
@@ -124,7 +124,7 @@ class Fixing:
             changed = ((old, new) for old, new in self._rows(table, results) if old != new)
             return {old.line: (old.raw, [Edit(0, len(old.raw), new.raw)]) for old, new in changed if old.line}
 
-    def _rows(self, table: Input, results: Sequence[Reviewed]) -> Iterator[tuple[Row, Row]]:
+    def _rows(self, table: Input[Any, Text], results: Sequence[Reviewed]) -> Iterator[tuple[Row, Row]]:
         """Each row as it is, and as it is to be."""
         by_cell = {(entry.line, entry.origin.path): (text, edits) for entry, text, edits in _sure_edits(results)}
         for entries in in_batches(table.entries, len(table.text_columns)):

@@ -14,7 +14,7 @@ from wordfreq import get_frequency_dict
 from pppl.text.characters import HAN
 
 
-class Entry(NamedTuple):
+class Hanzi(NamedTuple):
     phonetic: str = ""
     """Classes of characters that share a phonetic component."""
     cangjie: str = ""
@@ -26,13 +26,13 @@ class Entry(NamedTuple):
 
 
 @cache
-def _entries() -> dict[str, Entry]:
+def _entries() -> dict[str, Hanzi]:
     lines = files(__package__).joinpath("unihan.tsv").read_text("utf-8").splitlines()
-    return {line[0]: Entry(*line.split("\t")[1:]) for line in lines if not line.startswith("#")}
+    return {line[0]: Hanzi(*line.split("\t")[1:]) for line in lines if not line.startswith("#")}
 
 
-def entry(character: str) -> Entry:
-    return _entries().get(character, Entry())
+def entry(character: str) -> Hanzi:
+    return _entries().get(character, Hanzi())
 
 
 def likeness(written: str, meant: str) -> float:

@@ -15,9 +15,9 @@ from pppl.io.files import extension
 from pppl.io.formats import named_format
 from pppl.io.source import Source
 from pppl.io.texts import Text
-from pppl.jobs.job import Entry, Input, Job, Outcome, Results, located, read_texts
+from pppl.jobs.job import AnyJob, Entry, Input, Job, Outcome, Results, as_stored, located, read_texts
 from pppl.jobs.output import Output, Target
-from pppl.jobs.runner import Runner
+from pppl.jobs.runner import JobRunner
 from pppl.planners.passages import check_many
 from pppl.reports import Format
 from pppl.scorer import Scorer
@@ -69,7 +69,7 @@ def check_file(
     if not (sources := project.sources(paths, reading.is_input)[0]):
         return []
     task = checking(scorer.using(**options), replace(project, words=(*project.words, *ignore)), min_confidence)
-    files = FileCheck(task, sources, reading, Runner().run)
+    files = FileCheck(task, sources, reading, JobRunner().run)
     if output is None:
         results = files.fix(Output()) if fix else files.collect(Target())
     elif is_copy(paths, Output(output=os.fspath(output))):
@@ -125,7 +125,7 @@ class FileCheck:
     task: Checking
     sources: Sequence[Source]
     reading: ProseOptions
-    run: Callable[[Job, Sequence[Source], Target], Outcome]
+    run: Callable[[AnyJob, Sequence[Source], Target], Outcome]
     failures: dict[str, PpplError] = field(default_factory=dict)
     """By the name of each file that was not mended, why not."""
 
@@ -143,7 +143,7 @@ class FileCheck:
     ) -> list[Reviewed]:
         collected: list[Reviewed] = []
 
-        def keep(results: Results, stream: IO[bytes]) -> None:
+        def keep(results: Results[Any, Any, Record], stream: IO[bytes]) -> None:
             collected.extend(_typed(results))
             if write:
                 write(collected, stream)
@@ -196,14 +196,14 @@ class FileCheck:
             except (PpplError, OSError) as error:
                 self.failures[name] = PpplError(f"{name} was not mended. ", *_as_own(error).parts)
 
-    def _run(self, write: Callable[[Results, IO[bytes]], Record | None], target: Target) -> Outcome:
+    def _run(self, write: Callable[[Results[Any, Any, Record], IO[bytes]], Record | None], target: Target) -> Outcome:
         linked = linked_headings(source.path for source in self.sources)
         read = partial(_read_prose, self.reading, linked, len(self.sources) > 1)
-        return self.run(Job(self.task, read, write, [self.reading]), self.sources, target)
+        return self.run(Job(self.task, read, write, [self.reading], as_stored), self.sources, target)
 
 
 @contextmanager
-def _read_prose(reading: ProseOptions, linked: Set[str], has_others: bool, source: Source) -> Iterator[Input]:
+def _read_prose(reading: ProseOptions, linked: Set[str], has_others: bool, source: Source) -> Iterator[Input[Any, Any]]:
     """Where there are other files, one that cannot be read fails alone."""
     with ExitStack() as stack:
         try:
@@ -211,47 +211,49 @@ def _read_prose(reading: ProseOptions, linked: Set[str], has_others: bool, sourc
         except (PpplError, OSError) as error:
             if not has_others:
                 raise
-            opened = Input(iter([Entry(None, None, _as_own(error))]))
+            opened = Input(iter([Entry(None, None, _as_own(error), None)]))
         yield opened._replace(entries=_until_error(opened.entries)) if has_others else opened
 
 
-def _opened(reading: ProseOptions, linked: Set[str], source: Source, stack: ExitStack) -> Input:
+def _opened(reading: ProseOptions, linked: Set[str], source: Source, stack: ExitStack) -> Input[Any, Any]:
     """A document has an entry for each section, and a table one for each text."""
     format = reading.format_of(source)
     if source.texts or (format in (None, "txt") and not reading.document_format):
-        table = stack.enter_context(read_texts(reading)(source))
+        table: Input[Any, Any] = stack.enter_context(read_texts(reading)(source))
         if source.texts and format:
-            return table._replace(entries=(e._replace(item=parsed(e.item, format)) for e in table.entries))
+            return table._replace(entries=(e._replace(item=parsed(str(e.item), format)) for e in table.entries))
         is_file = not (source.texts or source.is_pipe or source.copy)
         if table.layout.format != "txt" or not is_file or reading.input_format or reading.header:
             return table
     sections = stack.enter_context(closing(read_sections(source, format or "txt", reading.encoding, linked)))
-    return Input(starmap(Entry, sections), share_read=lambda done: min(1, done * SECTION / max(1, source.size)))
+    return Input(
+        starmap(Entry[Any, Any], sections), share_read=lambda done: min(1, done * SECTION / max(1, source.size))
+    )
 
 
-def _until_error(entries: Iterator[Entry]) -> Iterator[Entry]:
+def _until_error(entries: Iterator[Entry[Any, Any]]) -> Iterator[Entry[Any, Any]]:
     try:
         yield from entries
     except (PpplError, OSError) as error:
-        yield Entry(None, None, _as_own(error))
+        yield Entry(None, None, _as_own(error), None)
 
 
 def _as_own(error: PpplError | OSError) -> PpplError:
     return error if isinstance(error, PpplError) else PpplError(f"{error.strerror or error}.")
 
 
-def _typed(results: Results) -> Iterator[Reviewed]:
+def _typed(results: Results[Any, Any, Record]) -> Iterator[Reviewed]:
     for entry, record in results:
         yield entry, replace(Checked.from_dict(record), file=entry.file or results.name, line=entry.line)
 
 
-def _write_report(results: Results, stream: IO[bytes]) -> Record:
+def _write_report(results: Results[Any, Any, Record], stream: IO[bytes]) -> Record:
     records = _records((tally := Tally()).counting(_typed(results)))
     write_findings(records, results.format, stream, results.name, results.place_columns)
     return asdict(tally)
 
 
-def _with_place(entry: Entry, checked: Checked) -> str:
+def _with_place(entry: Entry[Any, Any], checked: Checked) -> str:
     failed = next((record for record in _records([(entry, checked)]) if "error" in record), {})
     line = failed.get("line") or failed.get("paragraph")
     if entry.error and not line:

@@ -7,12 +7,12 @@ scoring their surroundings before and after the edit, and those that would mend 
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import NamedTuple
 
-from pppl.query import Query
-from pppl.score import Score, TokenScore
+from pppl.query import Blank, Query
+from pppl.score import Prediction, Score, TokenScore
 from pppl.scorer import Scorer
 from pppl.tasks.check.candidates import (
     Candidate,
@@ -147,14 +147,15 @@ class Ranker:
     """With one model, which reads the rules' language."""
     rules: Rules
 
-    def _scores(self, queries: Sequence[Query], passes: int | None = None) -> Iterator[Score]:
-        options = {"masking": self.rules.masking, "passes": passes} if self.scorer.family.maskable else {}
-        return self.scorer.score_many(queries, **options)
+    def _scorer(self, passes: int | None = None) -> Scorer:
+        if not self.scorer.family.maskable:
+            return self.scorer
+        return self.scorer.using(masking=self.rules.masking, passes=passes)
 
     def screen(self, drafts: Sequence[Draft], weights: RankerWeights) -> list[ScreenedText | None]:
         """Gives each draft all the candidates that the rules propose."""
         screened = list(self.read(drafts))
-        probes: list[tuple[Draft, Probe, Query]] = []
+        probes: list[tuple[Draft, Probe, Query | Blank]] = []
         for draft, text in zip(drafts, screened, strict=True):
             draft.candidates = []
             for proposed in self.rules.propose(text) if text else ():
@@ -163,8 +164,13 @@ class Ranker:
                 elif text and _is_worth_a_pass(proposed, weights):
                     probes.append((draft, proposed, _probing(text, proposed)))
         # A pair of characters may be probed both for its order and for its spelling, and one pass serves both.
-        queries = list(dict.fromkeys(query for *_, query in probes))
-        scores = dict(zip(queries, self._scores(queries), strict=True))
+        asked = dict.fromkeys(query for *_, query in probes)
+        blanks, queries = (
+            [each for each in asked if isinstance(each, Blank)],
+            [e for e in asked if isinstance(e, Query)],
+        )
+        scores: dict[Query | Blank, Prediction | Score] = dict(zip(blanks, self._scorer().fill(blanks), strict=True))
+        scores |= zip(queries, self._scorer().score_many(queries), strict=True)
         for draft, probe, query in probes:
             draft.error = draft.error or scores[query].error
             draft.candidates += [] if scores[query].error else probe.propose(scores[query].tokens)
@@ -177,9 +183,10 @@ class Ranker:
         texts = [with_full_stop(draft.mended.text) for draft in drafts]
         passes = self.scorer.options.passes or SCREENING_PASSES
         queries = [Query(text, distributions=True, context=d.context) for text, d in zip(texts, drafts, strict=True)]
-        masked = unmasked = list(self._scores(queries, passes))
+        masked = list(self._scorer(passes).score_many(queries))
+        unmasked: Sequence[Prediction | Score] = masked
         if self.scorer.family.pseudo:
-            unmasked = list(self._scores([replace(query, unmasked=True) for query in queries]))
+            unmasked = list(self._scorer().read_unmasked(queries))
         for draft, text, score, seen in zip(drafts, texts, masked, unmasked, strict=True):
             draft.error = draft.error or score.error or seen.error or self._unreadable(score)
             mended = draft.mended
@@ -203,7 +210,7 @@ class Ranker:
             if (familiarity := recurrences(candidate, self.rules, text.text, draft.document, draft.names))
         ]
         queries = [query for _, text, candidate, _ in trials for query in self._before_and_after(text, candidate)]
-        scores = self._scores([query for query, _ in queries], _CONFIRMING_PASSES)
+        scores = self._scorer(_CONFIRMING_PASSES).score_many([query for query, _ in queries])
         parts = (
             (score.error, _by_distance(score.tokens, span)) for score, (_, span) in zip(scores, queries, strict=True)
         )
@@ -283,10 +290,11 @@ def _is_letter(character: str) -> bool:
     return character.isascii() and character.isalpha()
 
 
-def _probing(text: ScreenedText, probe: Probe) -> Query:
+def _probing(text: ScreenedText, probe: Probe) -> Query | Blank:
     start, end = _widened(text, probe.span, _CONTEXT)
     span = probe.span[0] - start, probe.span[1] - start
-    return Query(text.text[start:end], span, distributions=True, blank=probe.as_blank, together=not probe.as_blank)
+    excerpt = text.text[start:end]
+    return Blank(excerpt, span) if probe.as_blank else Query(excerpt, span, distributions=True, together=True)
 
 
 def _by_distance(tokens: Sequence[TokenScore], span: Span) -> tuple[float, float, float]:

@@ -8,9 +8,9 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from pppl.io.table import OutputTable
-from pppl.reports import Format
+from pppl.reports import Format, Report
 from pppl.reports.shading import printable
-from pppl.reports.sheets import Result, Share, Sheet
+from pppl.reports.sheets import Share, Sheet
 from pppl.types import Record
 
 _SHOWN_AROUND = 24
@@ -33,7 +33,7 @@ def write_findings(
     records: Iterable[Record], format: Format, stream: IO[bytes], name: str, places: Mapping[str, type]
 ) -> None:
     """`places` are the columns that say where a record stands: its line, and perhaps its file and column."""
-    Result(
+    Report(
         iter(records),
         lambda: OutputTable.of({**places, **_COLUMNS}, _rows(records, places)),
         lambda: _sheets(records, places),

@@ -18,10 +18,10 @@ from pppl.io.formats import ONLY_READ, format_for_rows, named_format, write_rows
 from pppl.io.options import InputOptions, TableFormat
 from pppl.io.source import Source, output_mode
 from pppl.io.table import Layout, OutputTable, Row, in_batches
-from pppl.jobs.job import Input, Job, Results, pooled, read_texts
+from pppl.jobs.job import Job, Results, TextInput, as_stored, pooled, read_texts
 from pppl.jobs.output import Target
 from pppl.jobs.receipts import STATE
-from pppl.jobs.runner import RECORDS, Runner
+from pppl.jobs.runner import RECORDS, JobRunner
 from pppl.jobs.shards import (
     Shard,
     check_shards,
@@ -34,7 +34,7 @@ from pppl.jobs.shards import (
 )
 from pppl.jobs.workspace import Workspace
 from pppl.options import Options
-from pppl.reports.records import write_jsonl
+from pppl.reports import write_jsonl
 from pppl.scorer import Scorer
 from pppl.tasks.filter.rules import KEPT, FilterOptions, ScoredRows, verdicts, without_fluency
 from pppl.tasks.filter.saved_scores import describes, read_report, read_saved, without_text
@@ -53,11 +53,11 @@ class Filtering:
     reading: InputOptions
     target: Target
 
-    def by_model(self, scorer: Scorer, sources: Sequence[Source], runner: Runner) -> Counter[str]:
+    def by_model(self, scorer: Scorer, sources: Sequence[Source], runner: JobRunner) -> Counter[str]:
         self._check(sources)
         if self.rule.least_fluency is not None and not scorer.has_fluency:
             raise without_fluency(f"{scorer.name} has")
-        job = Job(Scoring((scorer,)), read_texts(self.reading), _save, [self.reading], without_text)
+        job = Job(Scoring((scorer,)), read_texts(self.reading), _save, [self.reading], as_stored, without_text)
         if not (folder := self.target.folder):
             job = replace(job, write=self._save_and_copy, reads_twice=True)
             return Counter(runner.run(job, sources, self.target).totals[0])
@@ -66,7 +66,7 @@ class Filtering:
         runner.run_shards(job, scored)
         return self._copy_shards(sources, [partial(read_saved, Source(shard.output)) for shard in scored], runner)
 
-    def by_report(self, report: Path, sources: Sequence[Source], runner: Runner) -> Counter[str]:
+    def by_report(self, report: Path, sources: Sequence[Source], runner: JobRunner) -> Counter[str]:
         """`report` may be a folder, with a report for each source."""
         self._check(sources, report)
         paths = _reports_in(report, sources) if report.is_dir() else [report]
@@ -105,7 +105,7 @@ class Filtering:
     def _by_row(self, scores: Scores) -> Iterator[list[Record]]:
         return in_batches(scores(), len(self.reading.column) if self.reading.column else 1)
 
-    def _save_and_copy(self, results: Results, stream: IO[bytes]) -> Record:
+    def _save_and_copy(self, results: Results[Any, Any, Record], stream: IO[bytes]) -> Record:
         with tempfile.TemporaryFile(dir=self.target.file and self.target.file.resolve().parent) as file:
             _save(results, file)
             return self._judge_and_copy(results.sources, partial(read_saved, Source(copy=file)), stream)
@@ -124,7 +124,7 @@ class Filtering:
                 write_rejected(Path(self.rule.rejected), opened, sources, judged)
             note_output(Path(self.rule.rejected), sources)
 
-    def _copy_shards(self, sources: Sequence[Source], scores: Sequence[Scores], runner: Runner) -> Counter[str]:
+    def _copy_shards(self, sources: Sequence[Source], scores: Sequence[Scores], runner: JobRunner) -> Counter[str]:
         sizes = [sum(1 for _ in self._by_row(each)) for each in scores]
 
         def rows() -> Iterator[list[Record]]:
@@ -189,7 +189,7 @@ def _scores_name(name: Path) -> Path:
     return name.with_name(with_suffix_added(name.name, ".jsonl.zst"))
 
 
-def _save(results: Results, stream: IO[bytes]) -> None:
+def _save(results: Results[Any, Any, Record], stream: IO[bytes]) -> None:
     write_jsonl((record for _, record in results), stream)
 
 
@@ -216,9 +216,9 @@ def filter_file(
     filtering = Filtering(FilterOptions.take(options), InputOptions.take(options), Target(output=os.fspath(output)))
     sources = sources_of(source, filtering.reading, output, filtering.rule.rejected)
     if isinstance(scores, Scorer):
-        return filtering.by_model(scores.using(**options), sources, Runner(restart))
+        return filtering.by_model(scores.using(**options), sources, JobRunner(restart))
     Options.of(options)  # Raises for a misspelt option.
-    return filtering.by_report(Path(scores), sources, Runner(restart))
+    return filtering.by_report(Path(scores), sources, JobRunner(restart))
 
 
 def rejected_format(path: Path) -> TableFormat:
@@ -228,7 +228,7 @@ def rejected_format(path: Path) -> TableFormat:
 
 
 def write_rejected(
-    path: Path, opened: Input, sources: Sequence[Source], judged: Iterable[tuple[Sequence[Record], str]]
+    path: Path, opened: TextInput, sources: Sequence[Source], judged: Iterable[tuple[Sequence[Record], str]]
 ) -> None:
     """Of a row with several texts, it gives the lowest fluency and the highest perplexity."""
     pooled = len(sources) > 1

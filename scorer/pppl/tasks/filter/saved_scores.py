@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import orjson
@@ -15,14 +14,12 @@ from pppl.io.options import TableOptions
 from pppl.io.source import Source
 from pppl.io.table import Wanted
 from pppl.io.texts import Text
-from pppl.reports.records import SCORE_COLUMNS
+from pppl.jobs.legacy import TSV_ESCAPES, is_quoted_report
 from pppl.score import Score
+from pppl.tasks.score import SCORE_COLUMNS
 from pppl.types import Record
 
 _NUMBERS = [name for name, kind in SCORE_COLUMNS.items() if kind is not str]
-_LINES_WITH_A_SIGNATURE = 10_000
-# As a TSV report without quoting wrote them.
-_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
 
 
 def _checksum(text: str) -> int:
@@ -58,14 +55,8 @@ def _stored_records(path: Path) -> Iterator[Record]:
     if format == "jsonl":
         yield from read_saved(Source(path))
         return
-    with Source(path).open(TableOptions(quoting=format != "tsv" or _is_quoted(path)), Wanted(["ppl"])) as table:
+    with Source(path).open(TableOptions(quoting=format != "tsv" or is_quoted_report(path)), Wanted(["ppl"])) as table:
         yield from (dict(row.cells) for row in table.rows)
-
-
-def _is_quoted(path: Path) -> bool:
-    """Reports from before the scoring rules were numbered have no quoting."""
-    with Source(path).open(TableOptions(input_format="txt"), Wanted()) as table:
-        return any("|rules:" in row.raw for row in islice(table.rows, _LINES_WITH_A_SIGNATURE))
 
 
 def describes(record: Record, text: Text) -> bool:
@@ -75,4 +66,4 @@ def describes(record: Record, text: Text) -> bool:
     if (written := record["text"] or "") == text.text or (text.error and record.get("error")):
         return True
     cells = [as_text_cell(each) for each in (text.text, text.text.lstrip(" "))]
-    return written in (text.text.lstrip(" "), *cells, *(cell.translate(_ESCAPES) for cell in cells))
+    return written in (text.text.lstrip(" "), *cells, *(cell.translate(TSV_ESCAPES) for cell in cells))

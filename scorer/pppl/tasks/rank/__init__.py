@@ -3,15 +3,17 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import tee
 from typing import Any, Self
 
 from pppl.errors import PpplError
 from pppl.model import Model
-from pppl.models.reward import Reward, RewardQuery
+from pppl.models.reward import Reward, rewards
+from pppl.query import Query
 from pppl.score import Score
 from pppl.scorer import Scorer
-from pppl.tasks import Task, group_work, score_groups
+from pppl.tasks import Task, group_work, in_groups, score_groups
 from pppl.tasks.rank.groups import Group, words
 from pppl.tasks.rank.ranked import Ranked, Scored
 from pppl.tasks.rank.transcripts import queries_for, spoken_texts
@@ -21,6 +23,8 @@ from pppl.text.characters import MARKER
 
 @dataclass(frozen=True)
 class Ranking(Task[Group, Ranked]):
+    """Scores each group. `Ranked.by` then orders it, so that weights can be fitted in between."""
+
     weights: Weights = field(default_factory=Weights)
 
     @classmethod
@@ -37,7 +41,7 @@ class Ranking(Task[Group, Ranked]):
         return cls(tuple(suited), weights or Weights())
 
     def work(self, item: Group) -> float:
-        queries = [RewardQuery(f"{each.text}.", context=item.context) for each in item.candidates]
+        queries = [Query(f"{each.text}.", context=item.context) for each in item.candidates]
         return sum(group_work(scorer, queries) for scorer in self.scorers)
 
     def run(self, items: Iterable[Group]) -> Iterator[Ranked]:
@@ -48,13 +52,8 @@ class Ranking(Task[Group, Ranked]):
         groups, *copies = tee(items, 1 + len(self.scorers))
         may_be_silent = not any(scorer.family.rewards for scorer in self.scorers)
         for group, *scores in zip(groups, *map(_scores, self.scorers, copies), strict=True):
-            judges = {
-                scorer.name: _judge(
-                    scorer, [MARKER.sub(" ", score.text) for score in own] if any(each.model for each in own) else None
-                )
-                for scorer, own in zip(self.scorers, scores, strict=True)
-            }
-            yield Ranked(group, _scored(group, scores, may_be_silent), judges).by(self.weights)
+            judges = {scorer.name: _judge(scorer, own) for scorer, own in zip(self.scorers, scores, strict=True)}
+            yield Ranked(group, _scored(group, scores, may_be_silent), judges)
 
 
 def rank(
@@ -65,36 +64,40 @@ def rank(
 ) -> Iterator[Ranked]:
     """Lazy and in order. Several scorers each add their log-probability."""
     task = Ranking.of([scorer] if isinstance(scorer, Scorer) else scorer, weights, **options)
-    return task.run(group if isinstance(group, Group) else Group.of(group) for group in groups)
+    scored = task.run(group if isinstance(group, Group) else Group.of(group) for group in groups)
+    return (each.by(task.weights) for each in scored)
 
 
 def _unsuited(scorer: Scorer, options: Mapping[str, Any]) -> set[str]:
-    lacks_precision = options.get("precision") not in scorer.model.precisions.formats
-    return {*scorer.family.refused_options, *["precision"] * lacks_precision}
+    has_precision = options.get("precision") in scorer.model.precisions.formats
+    return set(scorer.family.refused_options) | (set() if has_precision else {"precision"})
 
 
-def _judge(scorer: Scorer, scored: Sequence[str] | None = None) -> Judge | None:
+def _judge(scorer: Scorer, scores: Sequence[Score | Reward] = ()) -> Judge | None:
     """None for `auto`, until it has scored some texts."""
-    model = scorer.for_group(scored).model if scored else scorer.model
+    model = scorer.model
+    if not isinstance(model, Model) and any(each.model for each in scores):
+        model = model.for_text("\n".join(MARKER.sub(" ", each.text) for each in scores if isinstance(each, Score)))
     return Judge.of(model, scorer.options.masking) if isinstance(model, Model) else None
 
 
-def _scores(scorer: Scorer, groups: Iterable[Group]) -> Iterator[list[Score]]:
-    return score_groups(scorer, (queries_for(scorer, group) for group in groups))
+def _scores(scorer: Scorer, groups: Iterable[Group]) -> Iterator[Sequence[Score | Reward]]:
+    queries = (queries_for(scorer, group) for group in groups)
+    return in_groups(partial(rewards, scorer), queries) if scorer.family.rewards else score_groups(scorer, queries)
 
 
-def _scored(group: Group, by_model: Sequence[Sequence[Score]], may_be_silent: bool) -> list[Scored]:
+def _scored(group: Group, by_model: Sequence[Sequence[Score | Reward]], may_be_silent: bool) -> list[Scored]:
     """Silence has no probability under a model of text. It ties with the likeliest rival, so the priors decide."""
     rows = zip(group.candidates, spoken_texts(group), group.word_errors, *by_model, strict=True)
     scored = [
         Scored(
             candidate,
             position,
-            logprobs=[score.reward if isinstance(score, Reward) else score.unrepeated_logprob for score in scores],
+            logprobs=[score.value if isinstance(score, Reward) else score.unrepeated_logprob for score in scores],
             length=len(words(spoken)),
             errors=errors,
             error=next((score.error for score in scores if score.error and (spoken or not may_be_silent)), None),
-            repetition=scores[0].repetition,
+            repetition=scores[0].repetition if isinstance(scores[0], Score) else 0.0,
             silent=may_be_silent and not spoken,
         )
         for position, (candidate, spoken, errors, *scores) in enumerate(rows)

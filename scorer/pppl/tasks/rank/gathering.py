@@ -3,16 +3,18 @@
 import os
 import pickle
 import re
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pppl.errors import Option, PpplError, TextError
-from pppl.io.files import decompressed, digest
+from pppl.io.files import decompressed, digest, is_stream
 from pppl.io.lines import Lines
 from pppl.io.options import InputOptions, TableFormat
 from pppl.options import option
@@ -71,6 +73,28 @@ class NbestOptions(InputOptions):
         given: list[tuple[Literal["score", "cost"], list[str] | None]] = [("score", self.score), ("cost", self.cost)]
         parts = [(kind, *each.partition("=")) for kind, listed in given for each in listed or ()]
         return [NamedScore(name, place or name, kind) for kind, name, _, place in parts]
+
+
+@contextmanager
+def rereadable(reading: NbestOptions) -> Iterator[NbestOptions]:
+    """A job reads its input more than once, so files that are pipes are copied first."""
+    with ExitStack() as stack:
+
+        def copied(place: str | Path) -> str:
+            if not is_stream(Path(place)):
+                return str(place)
+            copy = stack.enter_context(tempfile.NamedTemporaryFile())
+            with Path(place).open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+            copy.flush()
+            return copy.name
+
+        named = {
+            kind: [f"{each.name}={copied(each.place)}" for each in reading.named_scores if each.option == kind]
+            for kind in ("score", "cost")
+        }
+        references = [Path(copied(path)) for path in reading.references or ()]
+        yield replace(reading, score=named["score"], cost=named["cost"], references=references)
 
 
 # ESPnet prints a tensor, perhaps with its device.

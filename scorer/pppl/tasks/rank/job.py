@@ -1,26 +1,26 @@
 """`rank` as a job, and ranked groups in any format.
 
-Its journal keeps only what the models said, and the writer applies the weights. So the groups to fit to can go through
-the same job as those to rank, and are resumed with them.
+Its journal keeps only what the models said, and the weights are applied afterwards. So the groups to fit to can go
+through the same job as those to rank, and are resumed with them.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, NamedTuple, cast
 
 from pppl.errors import PpplError
 from pppl.io.files import digest
 from pppl.io.formats import named_format
 from pppl.io.source import Source
 from pppl.io.table import Layout, OutputTable, Row
-from pppl.jobs.job import Entry, Input, Job, Results
-from pppl.reports import Format
-from pppl.reports.records import Document
-from pppl.reports.sheets import Result, Sheet
+from pppl.jobs.job import Entry, Input, Job, Outcome, Results
+from pppl.jobs.legacy import migrated_error_totals
+from pppl.reports import Format, Listing, Report
+from pppl.reports.sheets import Sheet
 from pppl.tasks.rank import Ranking
 from pppl.tasks.rank.fitting import NOTHING_TO_FIT, fit_weights
 from pppl.tasks.rank.gathering import NbestOptions
@@ -49,24 +49,77 @@ class NbestSource(Source):
         return digest(self.files) if self.path.is_dir() else super().digest()
 
 
-def ranking_job(task: Ranking, options: NbestOptions, on_fitted: Callable[[Weights], None] | None = None) -> Job:
-    """With `on_fitted`, the first source must be `to_fit`. The totals are the `sums` of the error rates."""
-    write = partial(_write, task.weights, on_fitted)
-    return Job(task, partial(_read, options), write, [options], Ranked.to_stored, "groups")
+class _Origin(NamedTuple):
+    group: Group
+    to_fit: bool
+
+
+_Results = Results[Group, _Origin, Ranked]
+
+
+@dataclass
+class RankingJob:
+    """With `on_fitted`, the first source must be `to_fit`. The totals are the fields of `ErrorRates`."""
+
+    task: Ranking
+    options: NbestOptions
+    on_fitted: Callable[[Weights], None] | None = None
+
+    @property
+    def job(self) -> Job[Group, _Origin, Ranked]:
+        read = partial(_read, self.options)
+        return Job(self.task, read, self._write, [self.options], _restore, Ranked.to_stored, self._order, "groups")
+
+    def _order(self, results: _Results) -> _Results:
+        self._weights = self.task.weights
+        if self.on_fitted:
+            parts = groupby(results, lambda pair: pair[0].origin.to_fit)
+            self._weights = fit_weights(ranked for _, ranked in next(parts)[1])
+            self.on_fitted(self._weights)
+            results = replace(results, pairs=(pair for _, part in parts for pair in part), sources=results.sources[1:])
+        return replace(results, pairs=((entry, ranked.by(self._weights)) for entry, ranked in results.pairs))
+
+    def _write(self, results: _Results, stream: IO[bytes]) -> Record:
+        rates = ErrorRates()
+
+        def counted() -> Iterator[Record]:
+            for _, ranked in results:
+                rates.add(ranked)
+                yield ranked.to_dict()
+
+        listing = Listing("groups", counted(), lambda: {**rates.to_dict(), "weights": self._weights})
+        if cast(RankFormat, results.format) == "kaldi":
+            write_winners(listing, stream)
+        else:
+            flat = OutputTable({"id": str, "rank": int, **_COLUMNS, "error": str}, _rows(listing), Layout())
+            sheets = _page(listing, listing.rest) if results.format == "html" else map(_sheet, listing)
+            Report(listing, lambda: flat, lambda: sheets).write(results.format, stream, f"pppl rank: {results.name}")
+        return vars(rates)
+
+
+def error_rates(outcome: Outcome) -> ErrorRates:
+    rates = ErrorRates()
+    for totals in outcome.totals:
+        rates.merge(ErrorRates(**migrated_error_totals(totals)))
+    return rates
+
+
+def _restore(entry: Entry[Group, _Origin], stored: Record) -> Ranked:
+    return Ranked.from_stored(entry.origin.group, stored)
 
 
 @contextmanager
-def _read(options: NbestOptions, source: Source) -> Iterator[Input]:
+def _read(options: NbestOptions, source: Source) -> Iterator[Input[Group, _Origin]]:
     to_fit, share = isinstance(source, NbestSource) and source.to_fit, 0.0
 
-    def entries() -> Iterator[Entry]:
+    def entries() -> Iterator[Entry[Group, _Origin]]:
         nonlocal share
         for group, reached in groups:
             share = reached
             if group.error and to_fit:
                 raise PpplError(f"Cannot fit to {source.name}. {group.error}")
             error = PpplError(group.error) if group.error else None
-            yield Entry(None if error else group, None, error, (group, to_fit))
+            yield Entry(None if error else group, None, error, _Origin(group, to_fit))
 
     if to_fit and options.input_format == "kaldi" and named_format(source.path) in ("json", "jsonl"):
         options = replace(options, input_format=None, score=None, cost=None)  # Such groups hold their own scores.
@@ -85,49 +138,10 @@ def _checked_for_fit(groups: Iterator[tuple[Group, float]]) -> Iterator[tuple[Gr
     raise PpplError(NOTHING_TO_FIT)
 
 
-def _write(
-    weights: Weights, on_fitted: Callable[[Weights], None] | None, results: Results, stream: IO[bytes]
-) -> Record:
-    pairs, rates = iter(results), ErrorRates()
-    first_to_rank: list[tuple[Entry, Record]] = []
-
-    def examples() -> Iterator[Ranked]:
-        for entry, stored in pairs:
-            group, to_fit = entry.origin
-            if not to_fit:
-                first_to_rank.append((entry, stored))
-                return
-            yield Ranked.from_stored(group, stored)
-
-    def records() -> Iterator[Record]:
-        for entry, stored in chain(first_to_rank, pairs):
-            group, _ = entry.origin
-            rates.add(record := Ranked.from_stored(group, stored).by(weights).to_dict())
-            yield record
-
-    if on_fitted:
-        on_fitted(weights := fit_weights(examples()))
-    title = f"pppl rank: {results.sources[bool(on_fitted)].name}"
-    write_groups(records(), lambda: {**rates.to_dict(), "weights": weights}, results.format, stream, title)
-    return {"sums": rates.sums.tolist()}
-
-
 RankFormat = Literal[Format, "kaldi"]
 _COLUMNS = {"text": str, "total": float, "logprob": float, "score": float, "repetition": float}
 _NESTED = ("scores", "logprobs")
 _GROUPS_ON_A_PAGE = 500
-
-
-def write_groups(
-    records: Iterable[Record], totals: Callable[[], Record], format: RankFormat, stream: IO[bytes], title: str
-) -> None:
-    """`totals` is called once the records have been written."""
-    if format == "kaldi":
-        write_winners(records, stream)
-        return
-    flat = OutputTable({"id": str, "rank": int, **_COLUMNS, "error": str}, _rows(records), Layout())
-    sheets = _page(records, totals) if format == "html" else map(_sheet, records)
-    Result(Document("groups", records, totals), lambda: flat, lambda: sheets).write(format, stream, title)
 
 
 def relative_cut(rates: Record) -> str:

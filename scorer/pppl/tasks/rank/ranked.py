@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from pppl.score import finite, writable
 from pppl.tasks.rank.groups import Candidate, Group, words
 from pppl.tasks.rank.weights import Judge, Weights
@@ -43,7 +41,7 @@ class Scored(NamedTuple):
 class Ranked:
     group: Group
     candidates: Sequence[Scored]
-    """The best comes first."""
+    """The best comes first, after `by`."""
     judges: Mapping[str, Judge | None]
     """By each scorer's name. None if it scored nothing."""
     weights: Weights = field(default_factory=Weights)
@@ -133,32 +131,39 @@ def _with_fields(record: Record, fields: Mapping[str, Any]) -> Record:
 _FEWEST_FOR_AN_INTERVAL = 20  # It rests on a normal approximation.
 
 
+@dataclass
 class ErrorRates:
-    """Over the groups that have a reference."""
+    """Totals over the groups that have a reference. The errors are those of the first candidate, or of the best."""
 
-    def __init__(self) -> None:
-        self.sums = np.zeros((5, 5))
-        """Of the products of each group's 1, words, and errors before, after and at best. Those of parts add up."""
+    groups: int = 0
+    words: int = 0
+    before: int = 0
+    after: int = 0
+    best: int = 0
+    before_squared: int = 0
+    after_squared: int = 0
+    before_by_after: int = 0
 
-    def add(self, record: Record) -> None:
-        if "reference" in record and (candidates := record["candidates"]):
-            before = min(candidates, key=lambda each: (-Candidate.of(each).standing, each["index"]))
-            errors = before["errors"], candidates[0]["errors"], min(each["errors"] for each in candidates)
-            counts = [1, len(words(record["reference"])), *errors]
-            self.sums += np.outer(counts, counts)
+    def add(self, ranked: Ranked) -> None:
+        if ranked.group.reference is None or not (candidates := ranked.candidates):
+            return
+        first = min(candidates, key=lambda each: (-each.candidate.standing, each.position))
+        before, after, best = first.errors or 0, candidates[0].errors or 0, min(each.errors or 0 for each in candidates)
+        length = len(words(ranked.group.reference))
+        self.merge(ErrorRates(1, length, before, after, best, before**2, after**2, before * after))
 
-    @property
-    def groups(self) -> int:
-        return int(self.sums[0, 0])
+    def merge(self, other: "ErrorRates") -> None:
+        for name, count in vars(other).items():
+            setattr(self, name, getattr(self, name) + count)
 
     def to_dict(self) -> Record:
-        groups, length, before, after, best = self.sums[0].tolist()
-        rates = [errors / length if length else None for errors in (before, after, best)]
-        cut, interval = 1 - after / before if before else None, None
-        if cut is not None and groups >= _FEWEST_FOR_AN_INTERVAL:
+        rates = [errors / self.words if self.words else None for errors in (self.before, self.after, self.best)]
+        cut, interval = 1 - self.after / self.before if self.before else None, None
+        if cut is not None and self.groups >= _FEWEST_FOR_AN_INTERVAL:
             # The usual standard error of a ratio, with each group as one independent observation.
-            residual = np.array([0, 0, after / before, -1, 0])
-            margin = Z_95 * math.sqrt(max(0, residual @ self.sums @ residual) * groups / (groups - 1)) / before
+            ratio = self.after / self.before
+            residuals = self.after_squared - 2 * ratio * self.before_by_after + ratio**2 * self.before_squared
+            margin = Z_95 * math.sqrt(max(0, residuals) * self.groups / (self.groups - 1)) / self.before
             interval = [cut - margin, min(1.0, cut + margin)]
         names = "wer_before", "wer_after", "wer_best", "wer_cut", "wer_cut_interval"
         return dict(zip(names, [*rates, cut, interval], strict=True))

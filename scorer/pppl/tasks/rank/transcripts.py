@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 import regex
 
 from pppl.model import Model
-from pppl.models.reward import RewardQuery
 from pppl.query import Query
 from pppl.scorer import Scorer
 from pppl.tasks.rank.groups import Group, without_markers
@@ -41,7 +40,7 @@ def spoken_texts(group: Group) -> list[str]:
 def queries_for(scorer: Scorer, group: Group) -> list[Query]:
     """What the scorer's model reads of each candidate."""
     if scorer.options.as_written or scorer.family.rewards:  # A reward model has learnt from candidates as written.
-        return [RewardQuery(candidate.text, context=group.context) for candidate in group.candidates]
+        return [Query(candidate.text, context=group.context) for candidate in group.candidates]
     recase: Recase
     tokenizer = scorer.model.tokenizer if isinstance(scorer.model, Model) else None
     if isinstance(tokenizer, SpacedWordTokenizer):

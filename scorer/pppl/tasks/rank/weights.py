@@ -1,6 +1,5 @@
 """How much each of a candidate's numbers counts, and which models the weights suit."""
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ import orjson
 
 from pppl.errors import Option, PpplError
 from pppl.io.files import writing
+from pppl.jobs.legacy import is_same_judge
 from pppl.model import Model
 from pppl.tasks.rank.groups import PLAIN_SCORE
 
@@ -75,7 +75,7 @@ class Weights:
             suits = len(judges) == len(fitted) and all(judge.identity in fitted for judge in used)
         else:
             named = self.fitted_with
-            suits = not named or (len(judges) == 1 and all(_resolved(each.name) == _resolved(named) for each in used))
+            suits = not named or (len(judges) == 1 and all(is_same_judge(each.name, named) for each in used))
         if not suits:
             expected = " and ".join(model.name for model in self.models) or self.fitted_with
             found = " and ".join(judge.name for judge in used)
@@ -87,12 +87,6 @@ class Weights:
                 *(Option("model"), " and ", Option("masking"), " as then, or fit new ones."),
             )
         return [fitted[judge.identity] if judge and fitted else share for judge in judges]
-
-
-def _resolved(name: str) -> tuple[str, str]:
-    """A judge's name, with a folder's path spelt in one way."""
-    model, _, masking = name.rpartition(", ")
-    return os.path.abspath(model), masking  # noqa: PTH100 - A request must not make the service read its disk.
 
 
 FORMAT = 2

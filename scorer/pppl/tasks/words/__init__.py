@@ -16,7 +16,7 @@ from pathlib import PurePath
 from typing import NamedTuple, Self
 
 from pppl.batching import Plan
-from pppl.engines.base import Pass, Reading
+from pppl.engines.base import EngineOutput, Pass
 from pppl.errors import PpplError, TextError
 from pppl.model import Model
 from pppl.options import Options
@@ -47,10 +47,13 @@ class Measures(NamedTuple):
 
     logprob: float | None = None
     surprisal: float | None = None
+    """In bits, with the word's own end counted."""
     entropy: float | None = None
+    """In bits, at its first piece."""
     pieces: int | None = None
     unknown: int | None = None
     subword_logprob: float | None = None
+    """For a masked model: the sum under `token` masking."""
 
     @classmethod
     def restored(cls, values: Sequence[float | None]) -> Self:
@@ -63,14 +66,19 @@ class Measures(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoredWords:
-    divided: DividedText
+    spans: Sequence[Span]
     measures: Sequence[Sequence[Measures]]
     """For each part of the text, those of each model."""
     error: str | None = None
 
     def to_dict(self) -> Record:
         measures = [[list(map(finite, each)) for each in word] for word in self.measures]
-        return {"spans": self.divided.parts, "measures": measures} | ({"error": self.error} if self.error else {})
+        return {"spans": self.spans, "measures": measures} | ({"error": self.error} if self.error else {})
+
+    @classmethod
+    def restored(cls, entry: object, record: Record) -> Self:
+        measures = [list(map(Measures.restored, word)) for word in record["measures"]]
+        return cls(record["spans"], measures, record.get("error"))
 
 
 class _Prepared(NamedTuple):
@@ -110,7 +118,7 @@ class WordScoring(Task[Item, ScoredWords]):
         for prepared, *by_model in zip(listed, *map(_measure_all, self.scorers, copies), strict=True):
             measures, errors = zip(*by_model, strict=True)
             error = prepared.error or next(filter(None, errors), None)
-            yield ScoredWords(prepared.divided, list(zip(*measures, strict=True)), error)
+            yield ScoredWords(prepared.divided.parts, list(zip(*measures, strict=True)), error)
 
     def _prepare(self, item: Item) -> _Prepared:
         if isinstance(item, Regions):
@@ -221,11 +229,6 @@ def total(pieces: Iterable[Piece], values: Sequence[float]) -> float:
     return sum([values[place] * share for place, share in pieces])
 
 
-@dataclass(frozen=True)
-class _TwoScores(Score):
-    both: tuple[Score, Score] | None = None
-
-
 def score_by_token_and_word(scorer: Scorer, queries: Iterable[Query]) -> Iterator[tuple[Score, Score]]:
     """Each text's scores under `token` masking and under the scorer's own.
 
@@ -233,7 +236,7 @@ def score_by_token_and_word(scorer: Scorer, queries: Iterable[Query]) -> Iterato
     """
     by_token = scorer.using(masking="token")
 
-    def plan(query: Query) -> Plan:
+    def plan(query: Query) -> Plan[tuple[Score, Score]]:
         plans = by_token.plan(query), scorer.plan(query)
         windows: dict[bytes, int] = {}
         places: dict[object, int] = {}
@@ -247,17 +250,15 @@ def score_by_token_and_word(scorer: Scorer, queries: Iterable[Query]) -> Iterato
 
         wanted = [list(map(place_of, each.passes)) for each in plans]
 
-        def finish(readings: Iterable[Reading]) -> Score:
-            listed = list(readings)
-            first, second = (
-                each.finish([listed[place] for place in own]) for each, own in zip(plans, wanted, strict=True)
-            )
-            return _TwoScores(second.text, second.tokens, both=(first, second))
+        def finish(outputs: Sequence[EngineOutput]) -> tuple[Score, Score]:
+            first, second = ([outputs[place] for place in own] for own in wanted)
+            return plans[0].finish(first), plans[1].finish(second)
 
         return Plan(plans[1].engine, passes, finish)
 
-    for score in scorer.score_planned(queries, plan):
-        yield score.both if isinstance(score, _TwoScores) and score.both else (score, score)
+    return scorer.run_plans(
+        queries, plan, lambda query, error: (Score.failed(query, error), Score.failed(query, error))
+    )
 
 
 def work_by_token_and_word(scorer: Scorer, query: str | Query) -> float:

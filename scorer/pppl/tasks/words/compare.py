@@ -1,19 +1,45 @@
 """Two or more scores of one text, aligned word by word."""
 
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import tee
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice, tee
+from typing import IO, Any, NamedTuple, Self
+
+import numpy as np
 
 from pppl.errors import PpplError
+from pppl.io.options import InputOptions
+from pppl.io.table import OutputTable
+from pppl.io.texts import Text
+from pppl.jobs.job import Job, Results, TextEntry, as_stored, located, read_texts
 from pppl.options import Options
 from pppl.planners.passages import check_many
 from pppl.query import Query
-from pppl.score import Score, finite
+from pppl.reports import Report
+from pppl.reports.shading import notes
+from pppl.reports.sheets import Share, Sheet, counted
+from pppl.reports.summary import logprob_of, ppl_of
+from pppl.score import Score, bits_per_character, finite
 from pppl.scorer import Scorer
 from pppl.tasks import Task
-from pppl.tasks.words import pieces_of, score_by_token_and_word, scoring_words, total, work_by_token_and_word
+from pppl.tasks.statistics import ranks, spearman
+from pppl.tasks.words import (
+    pieces_of,
+    score_by_token_and_word,
+    scoring_words,
+    short_names,
+    total,
+    work_by_token_and_word,
+)
+from pppl.tasks.words.job import WORD_COLUMNS, table_of_words
 from pppl.types import Record, Span
+
+_SHOWN_IN_FULL = 20
+_MOVERS = 10
+_MOST_RANKED = 50_000  # So that memory stays level.
 
 
 class AlignedWord(NamedTuple):
@@ -99,3 +125,88 @@ def align(scores: Sequence[Score]) -> list[AlignedWord]:
         AlignedWord(scores[0].text[start:end] or "</s>", start, end, sides)
         for (start, end), *sides in zip(spans, *map(logprobs, scores), strict=True)
     ]
+
+
+_Results = Results[str | Query, Text, Record]
+
+
+def comparing_job(task: Comparing, reading: InputOptions) -> Job[str | Query, Text, Record]:
+    """Its totals hold a sentence on each pair of rankings."""
+    return Job(task, read_texts(reading), partial(_write_comparisons, task), [reading], as_stored)
+
+
+def _write_comparisons(task: Comparing, results: _Results, stream: IO[bytes]) -> Record:
+    view = _View(task, results)
+    result = Report((record for _, record in view.compared), view.flat, view.sheets)
+    result.write(results.format, stream, f"pppl compare: {results.name}")
+    return {"rankings": [sheet.title for sheet in view.rankings()]}
+
+
+class _View:
+    def __init__(self, task: Comparing, results: _Results) -> None:
+        self._pseudo = [side.pseudo for side in task.scorers]
+        self._one_model = task.compares_maskings
+        self._names = [side.options.masking for side in task.scorers] if self._one_model else short_names(task.scorers)
+        self._seen: dict[tuple[str, ...], tuple[list[str], array[float]]] = defaultdict(lambda: ([], array("d")))
+        self.compared = replace(results, pairs=self._remembering(results))
+
+    def _remembering(self, results: _Results) -> Iterator[tuple[TextEntry, Record]]:
+        for entry, record in results:
+            if "error" not in record:
+                texts, ppls = self._seen[tuple(score["model"] for score in record["scores"])]
+                if len(texts) < _MOST_RANKED:
+                    texts.append(record["text"])
+                    ppls.extend(map(ppl_of, record["scores"]))
+            yield entry, located(record, entry)
+
+    def flat(self) -> OutputTable:
+        def rows_of(_: Text, record: Record) -> tuple[list[list[Any]], str | None]:
+            rows = [[word["word"], word["start"], word["end"], *word["logprobs"]] for word in record["words"]]
+            return rows, record.get("error")
+
+        columns = WORD_COLUMNS | {f"logprob {name}": float for name in self._names}
+        return table_of_words(self.compared, columns, rows_of)
+
+    def sheets(self) -> Iterator[Sheet]:
+        for _, record in islice(self.compared, _SHOWN_IN_FULL):
+            yield Sheet([], [], record["text"], record["error"]) if "error" in record else self._words(record)
+        if others := sum(1 for _ in self.compared):
+            yield Sheet([], [], note=f"Not shown: {counted(others, 'more text')}. JSON, TSV and CSV hold them all.")
+        yield from self.rankings()
+
+    def _words(self, record: Record) -> Sheet:
+        rows: list[list[object]] = []
+        text, scores = record["text"], record["scores"]
+        for word in record["words"]:
+            first, *others = word["logprobs"]
+            ratios = [None if first is None or other is None else first - other for other in others]
+            rows.append([word["word"], *word["logprobs"], *ratios])
+            if self._one_model:
+                pieces = [token for token in scores[0]["tokens"] if word["start"] <= token["start"] < word["end"]]
+                rows[-1].append("  ".join(f"{t['token']} {Share(t['prob']).shown}" for t in pieces if len(pieces) > 1))
+        ratio_names = [f"{self._names[0]} − {name}" for name in self._names[1:]]
+        extra = ["given away", "pieces, each with the others in view"] if self._one_model else ratio_names
+        totals = "; ".join(
+            f"{name}: {'pseudo-' if pseudo else ''}perplexity {ppl_of(score):,.2f}, "
+            f"{bits_per_character(logprob_of(score), text):.2f} bits a character"
+            + "".join(f", {note}" for note in notes(score))
+            for name, pseudo, score in zip(self._names, self._pseudo, scores, strict=True)
+        )
+        return Sheet(["word", *(f"ln P {name}" for name in self._names), *extra], rows, text, totals)
+
+    def rankings(self) -> Iterator[Sheet]:
+        for models, (texts, ppls) in self._seen.items():
+            model = f"{models[0]}: " if self._one_model else ""
+            first, *others = (ppls[side :: len(models)] for side in range(len(models)))
+            for name, other in zip(self._names[1:], others, strict=True):
+                if len(texts) > 2 and (correlation := spearman(first, other)) is not None:
+                    before, after = ranks(first), ranks(other)
+                    movers = np.argsort(-abs(after - before), kind="stable")[:_MOVERS]
+                    rows = [[int(before[i]), int(after[i]), texts[i]] for i in movers if before[i] != after[i]]
+                    yield Sheet(
+                        [f"rank by {self._names[0]}", f"rank by {name}", "text"],
+                        rows,
+                        f"{model}the rankings of {len(texts):,} texts by "
+                        f"{self._names[0]} and by {name} have a Spearman correlation of {correlation:.3f}",
+                        "The texts that move most. Rank 1 has the lowest perplexity." if rows else "No text moves.",
+                    )

@@ -5,16 +5,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from pppl.errors import Option, PpplError
 from pppl.io.header import is_number
 from pppl.io.options import InputOptions, as_column_list
 from pppl.io.source import Source
 from pppl.io.table import TEXT_NAMES, Row, Table, Wanted, as_string, column_number, name_key
-from pppl.io.texts import Column, Columns, cell
+from pppl.io.texts import Column, Columns, Text, cell
 from pppl.jobs.job import Entry, Input, read_texts
 from pppl.options import option
-from pppl.tasks.words import Regions
+from pppl.tasks.words import Item, Regions
 
 _WORD_NAMES = ("word", "words", "token", "region", *TEXT_NAMES)
 # As in word_number, WordID, token_index, position or zone.
@@ -161,27 +162,27 @@ def open_grouped(options: WordOptions, source: Source) -> Iterator[GroupedRows]:
 
 
 @contextmanager
-def read_words(options: WordOptions, source: Source) -> Iterator[Input]:
+def read_words(options: WordOptions, source: Source) -> Iterator[Input[Item, Text | None]]:
     """An entry for each text, or for each group of rows. Only the words of a group are kept, and not its rows."""
     with (_read_groups if options.group_by else _read_texts)(options, source) as opened:
         yield opened
 
 
 @contextmanager
-def _read_groups(options: WordOptions, source: Source) -> Iterator[Input]:
+def _read_groups(options: WordOptions, source: Source) -> Iterator[Input[Item, Text | None]]:
     groups: list[_Group] = []
 
-    def entries(rows: GroupedRows) -> Iterator[Entry]:
+    def entries(rows: GroupedRows) -> Iterator[Entry[Item, Text | None]]:
         groups.extend(rows.groups())
         for group in groups:
-            yield Entry(Regions(tuple(group.cells), group.context), group.line)
+            yield Entry(Regions(tuple(group.cells), group.context), group.line, None, None)
 
     with open_grouped(options, source) as rows:
         yield Input(entries(rows), rows.layout, lambda done: done / max(1, len(groups)))
 
 
 @contextmanager
-def _read_texts(options: WordOptions, source: Source) -> Iterator[Input]:
+def _read_texts(options: WordOptions, source: Source) -> Iterator[Input[Any, Any]]:
     with ExitStack() as stack:
         try:
             opened = stack.enter_context(read_texts(options)(source))

@@ -37,7 +37,7 @@ class DividedText(NamedTuple):
         chinese, gaps = is_chinese(" ".join(words)), []
         previous, ending, quoting = "", "", False
         for word in words:
-            gaps.append(" " * bool(previous and word and _is_spaced(previous, ending, word, chinese, quoting)))
+            gaps.append(" " if previous and word and _is_spaced(previous, ending, word, chinese, quoting) else "")
             previous, ending = word or previous, (ending + gaps[-1] + word)[-2:]
             quoting ^= word.count('"') % 2 == 1
         return cls._of(gaps, words)
@@ -50,7 +50,7 @@ class DividedText(NamedTuple):
 
     def singly_spaced(self, everywhere: bool = False) -> Self:
         """With one space for each run of white space, and with `everywhere` also where two parts touch."""
-        gaps = [" " * (everywhere or end < start) for (_, end), (start, _) in pairwise([(0, 0), *self.parts])]
+        gaps = [" " if everywhere or end < start else "" for (_, end), (start, _) in pairwise([(0, 0), *self.parts])]
         return self._of(gaps, [" ".join(self.text[start:end].split()) for start, end in self.parts])
 
     @property

@@ -15,8 +15,7 @@ from pppl.errors import PpplError
 from pppl.planners.left_to_right import strided
 from pppl.score import perplexity
 from pppl.training.loop import TrainingTask, mixed_precision
-from pppl.training.on_bert import count_reads, fill_batch
-from pppl.training.preferences import StartingModel, in_parts
+from pppl.training.on_bert import StartingModel, count_reads, fill_batch, in_parts
 from pppl.types import Ints
 
 _SAMPLED_TOGETHER = 64

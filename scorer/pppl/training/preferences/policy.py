@@ -13,13 +13,15 @@ from torch import Tensor, nn
 
 from pppl.engines.base import Pass
 from pppl.errors import Option, PpplError
-from pppl.models.reward import Reward, RewardQuery
-from pppl.score import REPETITIVE, Score
+from pppl.models.reward import rewards
+from pppl.query import Query
+from pppl.score import REPETITIVE
 from pppl.scorer import Scorer
 from pppl.training.corpus import hold_out
 from pppl.training.loop import TrainingTask
+from pppl.training.on_bert import StartingModel
 from pppl.training.options import PolicyOptions
-from pppl.training.preferences import StartingModel, objectives
+from pppl.training.preferences import objectives
 from pppl.training.preferences.decoder import Decoder, Predictions, first_tokens, text_loss, text_perplexity, windows
 
 _RESPONSES = 4
@@ -44,11 +46,12 @@ class _Samples(NamedTuple):
     """A row for each prompt, with NaN for a response that has no reward."""
 
 
-def _reward(score: Score) -> float:
+def _rewards(scorer: Scorer, queries: Sequence[Query]) -> list[float]:
     """A language model's is per token, or the shortest response would win. It would also favour repeats."""
-    if isinstance(score, Reward):
-        return score.reward
-    return math.nan if score.error or score.repetition >= REPETITIVE else score.logprob / score.length
+    if scorer.family.rewards:
+        return [math.nan if each.error else each.value for each in rewards(scorer, queries)]
+    scores = scorer.score_many(queries)
+    return [math.nan if each.error or each.repetition >= REPETITIVE else each.logprob / each.length for each in scores]
 
 
 class PolicyTraining(TrainingTask[str]):
@@ -101,8 +104,8 @@ class PolicyTraining(TrainingTask[str]):
         prompts = [prompt for prompt in prompts for _ in range(_RESPONSES)]
         ids = [np.array([base.start_id, *base.tokenizer.encode(each).ids[limit - base.longest :]]) for each in prompts]
         passes, predictions = self._policy.sample(ids, limit, base.model.end_id, rng)
-        queries = [RewardQuery(base.response(one), context=each) for one, each in zip(passes, prompts, strict=True)]
-        rewards = torch.tensor(list(map(_reward, self._reward.score_many(queries))), device=base.device)
+        queries = [Query(base.response(one), context=each) for one, each in zip(passes, prompts, strict=True)]
+        rewards = torch.tensor(_rewards(self._reward, queries), device=base.device)
         log_ratios = predictions.logprobs - self._start.forward(passes).logprobs
         return _Samples(passes, predictions, log_ratios, rewards.view(-1, _RESPONSES))
 

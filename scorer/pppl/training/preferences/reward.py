@@ -1,7 +1,8 @@
 """Step 2: a scalar head in the place of the vocabulary's, trained on better and worse pairs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ from torch import Tensor, nn
 from pppl.engines.base import Pass
 from pppl.engines.stock.engine import quiet_transformers
 from pppl.engines.stock.heads import rewards
-from pppl.errors import PpplError
-from pppl.models.reward import RewardModel, RewardPlanner
+from pppl.errors import PpplError, TextError
+from pppl.models.reward import RewardPlanner, reward_pass
 from pppl.options import Options
 from pppl.query import Query
+from pppl.tasks.rank.groups import Group
+from pppl.text.characters import VISIBLE
 from pppl.training.loop import TrainingTask, mixed_precision
-from pppl.training.preferences import StartingModel, in_parts
+from pppl.training.on_bert import StartingModel, in_parts
 from pppl.training.preferences.objectives import margins, pairwise_loss
 
 Rated = tuple[str, list[tuple[str, float]]]
@@ -39,15 +42,30 @@ class RewardTraining(TrainingTask[Rated]):
         if base.family == "seq2seq" or self._class is None:
             raise PpplError(f"{base.model.name} cannot take a scalar head. Use a GPT- or BERT-style model.")
         planner, start = RewardPlanner(frame=base.tokenizer.frame, longest=base.longest), base.model
-        self._reader = RewardModel(start.name, start.revision, start.tokenizer, planner, start.engines)
+        self._encode = partial(reward_pass, start.tokenizer, planner)
 
     def encode(self, group: Rated) -> _Encoded:
         """Raises `TextError` if the model cannot read a candidate."""
         context, candidates = group
-        passes = [self._reader.encode(Query(text, context=context), Options()) for text, _ in candidates]
+        passes = [self._encode(Query(text, context=context), Options()) for text, _ in candidates]
         # Ranks, since merits as large as timestamps would tie in fp32.
         ranks = np.unique([merit for _, merit in candidates], return_inverse=True)[1]
         return passes, torch.from_numpy(ranks).to(self._base.device)
+
+    def with_pairs(self, groups: Iterable[Group], problems: list[str]) -> Iterator[Rated]:
+        """The groups that have a better and a worse candidate. One that is blank or has no rating is in no pair."""
+        for group in groups:
+            judged = zip(group.candidates, group.merits, strict=True)
+            rated = [(each.text, merit) for each, merit in judged if merit is not None and VISIBLE.search(each.text)]
+            if group.error:
+                problems.append(group.error)
+            elif len({merit for _, merit in rated}) > 1:
+                try:
+                    self.encode((group.context, rated))
+                except TextError as error:
+                    problems.append(f"Group {group.id}: {error}")
+                else:
+                    yield group.context, rated
 
     def prepare(self, training: list[Rated], validation: list[Rated]) -> None:
         self._training = [training[place] for place in torch.randperm(len(training)).tolist()]

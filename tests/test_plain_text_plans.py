@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pppl
-from pppl.deferred import DeferredTokens
+from pppl.model import Model
 from pppl.training.ngram import train_ngram
 from pppl.training.options import NgramOptions
 
@@ -30,11 +30,12 @@ def test_the_short_way_gives_the_records_of_the_usual_way(scorer, texts):
         assert [score.to_dict(detail) for score in scorer.score_many(texts)] == [each.to_dict(detail) for each in usual]
 
 
-def test_tokens_are_made_only_when_read_and_then_act_as_a_list(scorer):
-    score, usual = scorer.score_many(["the cat sat", pppl.Query("the cat sat")])
-    score.to_dict(tokens=False)
-    assert (type(score.tokens), "score" in vars(score.tokens), type(usual.tokens)) == (DeferredTokens, False, list)
-    assert (score, pickle.loads(pickle.dumps(score)), score.tokens[1:]) == (usual, usual, usual.tokens[1:])
+def test_tokens_are_made_only_when_read(scorer, monkeypatch):
+    usual, planned, plan = scorer.score(pppl.Query("the cat sat")), [], Model.plan
+    monkeypatch.setattr(Model, "plan", lambda *arguments: planned.append(1) or plan(*arguments))
+    score = scorer.score("the cat sat")
+    assert (score.to_dict(tokens=False), score, planned) == (usual.to_dict(tokens=False), usual, [])
+    assert (pickle.loads(pickle.dumps(score)).tokens, score.words, planned) == (usual.tokens, usual.words, [1])
 
 
 def test_texts_of_any_kind_keep_their_order_across_batches(scorer):

@@ -1,0 +1,42 @@
+"""What only earlier releases stored. docs/architecture.md lists the formats and their versions."""
+
+import os
+from itertools import islice
+from pathlib import Path
+
+from pppl.io.options import TableOptions
+from pppl.io.source import Source
+from pppl.io.table import Wanted
+from pppl.types import Record
+
+_LINES_WITH_A_SIGNATURE = 10_000
+TSV_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
+"""As 0.2.0's TSV reports, which have no quoting, wrote a text."""
+
+
+def is_quoted_report(path: Path) -> bool:
+    """Reports from before the scoring rules were numbered have no quoting."""
+    with Source(path).open(TableOptions(input_format="txt"), Wanted()) as table:
+        return any("|rules:" in row.raw for row in islice(table.rows, _LINES_WITH_A_SIGNATURE))
+
+
+def migrated_job(asked: Record) -> Record:
+    """In format 1, adapting BERT named its base by a whole signature, whose form differs between releases."""
+    if asked.get("family") == "adapt" and "|masking:word" in (signature := asked["base"]):
+        return asked | {"base": signature.partition("|")[0], "lowercase": "|case:lower" in signature}
+    return asked
+
+
+def migrated_error_totals(totals: Record) -> Record:
+    """0.3.0's receipts of `rank` hold the sums of all products of each group's five counts."""
+    if not (sums := totals.get("sums")):
+        return totals
+    counts = dict(zip(("groups", "words", "before", "after", "best"), map(int, sums[0]), strict=True))
+    return counts | {"before_squared": sums[2][2], "after_squared": sums[3][3], "before_by_after": sums[2][3]}
+
+
+def is_same_judge(name: str, fitted_with: str) -> bool:
+    """Ranking weights of format 1 know their model only as `NAME, M masking`, where the name may be a path."""
+    (model, _, masking), (fitted, _, fitted_masking) = name.rpartition(", "), fitted_with.rpartition(", ")
+    # Not pathlib's `resolve`, since a request must not make the service read its disk.
+    return masking == fitted_masking and os.path.abspath(model) == os.path.abspath(fitted)  # noqa: PTH100
