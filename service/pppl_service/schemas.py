@@ -256,11 +256,7 @@ def _list(record: Any, optional: bool = False) -> Any:
 _TOKEN = _record_of(TokenScore, "Token", "distribution entropy boundary_logprob", prob=float)
 _WORD = _record_of(WordScore, "Word", prob=float)
 _SENTENCE = _record_of(SentenceScore, "Sentence", ppl=float | None)
-_PARTS: dict[str, Any] = {
-    "tokens": (list[_TOKEN], []),
-    "words": _list(_WORD, True),
-    "sentences": _list(_SENTENCE, True),
-}  # type: ignore[valid-type]
+_PARTS = {"tokens": _list(_TOKEN, True), "words": _list(_WORD, True), "sentences": _list(_SENTENCE, True)}
 Record = _record_of(Score, "Record", "detail", **_PARTS)
 Scores = _results("Scores", Record)
 _COMPARED = create_model("ComparedRecord", __base__=Record, bits_per_character=float | None)

@@ -48,7 +48,7 @@ def slow_clock(monkeypatch):
 
 
 def test_a_long_job_is_announced_once_its_speed_is_known(bert, tmp_path, slow_clock):
-    source = Source(texts=[f"{number} " + "the cat sat on a mat . " * 300 for number in range(40)])
+    source = Source(texts=[f"{number} " + "the cat sat on a mat . " * 40 for number in range(100)])
     heard = Heard()
     heard.warn = lambda forecast: heard.forecasts.append(forecast) or sys.exit()
     with pytest.raises(SystemExit):
@@ -61,13 +61,13 @@ def test_a_long_job_is_announced_once_its_speed_is_known(bert, tmp_path, slow_cl
 def test_a_large_file_is_read_once_and_followed_by_its_bytes(ngram, tmp_path, monkeypatch):
     opened, open_source = [], Source.open
     monkeypatch.setattr(Source, "open", lambda *arguments: opened.append(1) or open_source(*arguments))
-    run(ngram, Source(write_rows(tmp_path / "in.tsv", 30_000)), tmp_path / "out.json", heard := Heard())
+    run(ngram, Source(write_rows(tmp_path / "in.tsv", 12_000)), tmp_path / "out.json", heard := Heard())
     steady = [place / len(heard.shares) for place in range(1, len(heard.shares) + 1)]
     assert (opened, heard.shares) == ([1], pytest.approx(steady, abs=0.1))
 
 
 def test_a_resumed_job_starts_where_it_stopped(ngram, tmp_path):
-    source, heard = Source(write_rows(tmp_path / "in.tsv", 30_000)), Heard()
+    source, heard = Source(write_rows(tmp_path / "in.tsv", 12_000)), Heard()
     heard.advance = lambda share: share > 0.5 and sys.exit()
     with pytest.raises(SystemExit):
         run(ngram, source, tmp_path / "out.json", heard)

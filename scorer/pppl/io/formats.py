@@ -80,7 +80,7 @@ def read_table(stream: IO[bytes], path: Path, options: TableOptions, wanted: Wan
         format = "jsonl"  # Corpora such as C4 call their JSON Lines .json.
     if format is None or (format == "txt" and not options.input_format):
         format = _evident_format(lines, wanted)
-    return reader_of(format)(lines, options, wanted)
+    return reader_of(format)(lines, options, wanted)._replace(share_read=lines.share_used)
 
 
 def _seekable(stream: IO[bytes]) -> IO[bytes]:

@@ -47,7 +47,8 @@ class Lines:
 
     def __init__(self, stream: IO[bytes], name: str, encoding: str) -> None:
         self.name = name
-        buffered: Any = io.BufferedReader(_Unblocked(stream), _SAMPLE_BYTES)
+        self._fetched = _Unblocked(stream)
+        buffered: Any = io.BufferedReader(self._fetched, _SAMPLE_BYTES)
         head = buffered.peek()
         for pattern, advice in _NOT_TEXT.items():
             if re.match(pattern, head, re.DOTALL):
@@ -69,6 +70,10 @@ class Lines:
         self._text.read(len(self.byte_order_mark))
         self._unread = self._numbered(self._text)
         self._ahead: deque[Line] = deque()
+
+    def share_used(self, rows: int) -> float:
+        """Of the bytes that have been taken from the stream, those that no longer wait in the buffer."""
+        return int(self._text.buffer.tell()) / max(1, self._fetched.tell())
 
     def _other_encoding(self) -> PpplError:
         advice = ": gb18030 for Chinese from Windows, cp1252 for Western."
@@ -153,6 +158,10 @@ class _Unblocked(io.RawIOBase):
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._read = stream.read if stream.seekable() else getattr(stream, "read1", stream.read)
+        self._position = 0
+
+    def tell(self) -> int:
+        return self._position
 
     def readable(self) -> bool:
         return True
@@ -160,6 +169,7 @@ class _Unblocked(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         data = self._read(len(buffer))
         buffer[: len(data)] = data
+        self._position += len(data)
         return len(data)
 
 

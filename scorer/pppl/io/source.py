@@ -74,7 +74,15 @@ class Source:
             table = read_table(decompressed(stored, self.path), self.path, options, wanted)
             if self.partition and table.layout.format != "txt":
                 table = with_implied(table, self.partition, self.partition_types)
-            yield table._replace(share_read=table.share_read or (lambda done: stored.tell() / max(1, self.size)))
+            used, size = table.share_read, 1 if self.is_pipe else max(1, self.size)
+            if used and table.layout.format not in (
+                "parquet",
+                "xlsx",
+            ):  # A file of lines is fetched a buffer at a time, and the others whole.
+                table = table._replace(
+                    share_read=lambda done: 1 if stored.closed else used(done) * stored.tell() / size
+                )
+            yield table
 
     @contextmanager
     def copied(self) -> Iterator[Self]:

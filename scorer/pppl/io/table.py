@@ -91,7 +91,7 @@ class Table(NamedTuple):
     layout: Layout
     rows: Iterator[Row]
     share_read: Callable[[int], float] | None = None
-    """Given how many rows have been taken, about what share of the table they are."""
+    """Given how many rows have been taken, about what share they are of all that its reader has fetched."""
 
 
 @dataclass(frozen=True)

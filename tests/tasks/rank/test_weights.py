@@ -9,7 +9,8 @@ import pytest
 import scipy.optimize
 
 import pppl
-from pppl.tasks.rank.ranked import ErrorRates
+from pppl.tasks.rank.groups import Candidate, Group
+from pppl.tasks.rank.ranked import ErrorRates, Ranked, Scored
 from pppl.tasks.rank.weights import load_weights
 from pppl.training.ngram import train_ngram
 from pppl.training.options import Destination, NgramOptions
@@ -129,8 +130,10 @@ def test_the_interval_of_the_cut_agrees_with_a_bootstrap():
     before = chance.poisson(4, 400)
     after = chance.binomial(before, 0.8) + chance.binomial(1, 0.2, 400)
     for first, second in zip(before.tolist(), after.tolist(), strict=True):
-        candidates = [{"text": "", "index": 1, "errors": second}, {"text": "", "index": 0, "errors": first}]
-        rates.add({"reference": "a " * 20, "candidates": candidates})
+        candidates = [
+            Scored(Candidate(""), 1 - at, [0], 0, each, None, 0, False) for at, each in enumerate([second, first])
+        ]
+        rates.add(Ranked(Group(1, [], reference="a " * 20), candidates, {}))
     drawn = chance.integers(400, size=(4000, 400))
     expected = np.percentile(1 - after[drawn].sum(1) / before[drawn].sum(1), [2.5, 97.5])
     assert rates.to_dict()["wer_cut"] == pytest.approx(1 - after.sum() / before.sum())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from itertools import groupby, starmap
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -227,7 +227,7 @@ def _opened(reading: ProseOptions, linked: Set[str], source: Source, stack: Exit
             return table
     sections = stack.enter_context(closing(read_sections(source, format or "txt", reading.encoding, linked)))
     return Input(
-        starmap(Entry[Any, Any], sections), share_read=lambda done: min(1, done * SECTION / max(1, source.size))
+        (Entry(*each, None) for each in sections), share_read=lambda done: min(1, done * SECTION / max(1, source.size))
     )
 
 
