@@ -14,7 +14,8 @@ from pppl.tasks.predict import generate, suggest
 from pppl.tasks.rank import rank
 from pppl.tasks.rank.fitting import fit_weights
 from pppl.tasks.rank.weights import Weights
-from pppl.tasks.score import notebook_html, score_file
+from pppl.tasks.score import notebook_html, summarize, worst
+from pppl.tasks.score.job import score_file
 from pppl.tasks.words.compare import compare
 from pppl.tasks.words.job import words
 
@@ -41,5 +42,7 @@ __all__ = [
     "rank",
     "score_file",
     "suggest",
+    "summarize",
     "words",
+    "worst",
 ]

@@ -5,17 +5,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pppl.errors import Option, PpplError, loading
 from pppl.model import Model
 from pppl.models.folder import MANIFEST, Trained
 from pppl.models.trained import is_backoff_model, open_backoff_model, open_trained
-from pppl.options import LoadOptions, Options
+from pppl.options import Keywords, LoadOptions, Options
 from pppl.scorer import ModelByLanguage, Scorer
 from pppl.text.language import Language
 
 if TYPE_CHECKING:
+    import torch
     from torch import nn
 
     from pppl.models.checkpoint import Checkpoint
@@ -27,15 +28,23 @@ ALIASES = {
 }
 
 
-def load(model: "str | os.PathLike[str] | nn.Module" = "auto", *, tokenizer: Any = None, **options: Any) -> Scorer:
+def load(
+    model: "str | os.PathLike[str] | nn.Module" = "auto",
+    *,
+    tokenizer: Any = None,
+    device: "str | torch.device" = "auto",
+    threads: int | None = None,
+    check_head: bool = True,
+    lowercase: bool | None = None,
+    **options: Unpack[Keywords],
+) -> Scorer:
     """Opens `auto`, `zh`, `en`, `multilingual`, a hub's `NAME` or `NAME@REVISION`, a folder or an ARPA file.
 
-    `model` may also be one of transformers' models, given with its `tokenizer`. `options` are the fields of
-    `LoadOptions` and `Options`. Raises `PpplError` for a model that cannot give meaningful scores.
+    `model` may also be one of transformers' models, given with its `tokenizer`. Raises `PpplError` for a model that
+    cannot give meaningful scores.
     """
-    if "device" in options:
-        options["device"] = str(options["device"])  # It may be a torch.device.
-    requested, how = Options.take(options), LoadOptions.of(options)
+    requested = Options.of(dict(options))
+    how = LoadOptions(device=str(device), threads=threads, check_head=check_head, lowercase=lowercase)
     if isinstance(model, str | os.PathLike) != (tokenizer is None):
         raise PpplError("Give a model's name or folder alone, or a model in memory with its ", Option("tokenizer"), ".")
     if isinstance(model, str | os.PathLike):

@@ -24,13 +24,15 @@ from pppl.planners.left_to_right import LeftToRightPlanner
 from pppl.planners.passages import Passage, PassageReader, check_text
 from pppl.planners.planned_passage import PlannedPassage
 from pppl.query import Blank, Query
-from pppl.score import RULES_VERSION, Detail, Prediction, Repeats, Score, TokenScore, perplexity
+from pppl.score import RULES_VERSION, Detail, Prediction, Repeats, Score, TokenScore, Weakest, perplexity
 from pppl.text.characters import SURROGATE, VISIBLE, joined
 from pppl.text.edits import EditedText
 from pppl.text.marks import VARIANTS, Variant, with_usual_marks
 from pppl.text.repeats import repetition
 from pppl.text.sentences import sentence_spans
 from pppl.text.tokens import Tokenizer
+from pppl.text.weakest import most_surprising, weakest_word
+from pppl.types import Span
 
 NOTHING_TO_READ = "The text has nothing that the model can read."
 _COUNTED_CHARACTERS = 4000  # The tokens of a longer text are estimated from this many of its characters.
@@ -61,7 +63,7 @@ class Model:
     """Opens the same model again. A pickle holds this, and not the weights."""
     hub_files: Sequence[Path] = field(default=(), kw_only=True)
     """Those of a hub model, whose `revision` is a commit and not their digest."""
-    word_ids: Callable[[str], list[int] | None] | None = field(default=None, kw_only=True)
+    word_ids: Callable[[str], tuple[list[str], list[int]] | None] | None = field(default=None, kw_only=True)
     """A word n-gram model's quick tokenizer, for `plain_text_planner`. It may decline a text."""
     rewritten_marks: frozenset[str] | None = None
     """The names of the variants in `text/marks.py` that it reads in their usual form. None means to measure which."""
@@ -171,12 +173,24 @@ class Model:
             score = self.plan(Query(text), options).finish(outputs)
             return Detail(score.tokens, score.words)
 
-        def finish(text: str, unknown: int, outputs: Sequence[EngineOutput]) -> Score:
-            logprobs = outputs[0].logprobs.tolist()
-            logprob, length, detail = math.fsum(logprobs), len(logprobs), partial(make_detail, text, outputs)
-            ppl, share = perplexity(logprob, length), repetition(text, lambda: detail().tokens)
+        def finish(text: str, words: list[str], unknown: int, outputs: Sequence[EngineOutput]) -> Score:
+            surprises, detail = (-outputs[0].logprobs).tolist(), partial(make_detail, text, outputs)
+            found = most_surprising(text, surprises[: len(words)], partial(_span_of_word, text, words))
+            logprob = -math.fsum(surprises)
+            ppl = perplexity(logprob, len(surprises))
             return Score(
-                text, ppl, None, logprob, length, unknown, share, ppl, None, ppl, self.name, signature, None, detail
+                text,
+                ppl,
+                logprob=logprob,
+                length=len(surprises),
+                unknown=unknown,
+                repetition=repetition(text, lambda: detail().tokens),
+                unrepeated_ppl=ppl,
+                weakest=found and Weakest.of(text, *found[1]),
+                word_ppl=ppl,
+                model=self.name,
+                signature=signature,
+                detail=detail,
             )
 
         def plan(text: str) -> Plan[Score] | None:
@@ -184,10 +198,11 @@ class Model:
                 return None
             if not text.isascii() and (SURROGATE.search(text) or not (as_written or _has_usual_marks(text))):
                 return None
-            if not (words := word_ids(text.strip())) or len(words) >= window:
+            words, ids = word_ids(text.strip()) or ([], [])
+            if not 0 < len(ids) < window:
                 return None
-            ids = np.array([planner.start_id, *words, *ending], np.int64)
-            return Plan(engine, [Pass(ids, range(1, len(ids)))], partial(finish, text, words.count(unknown_id)))
+            whole = Pass(np.array([planner.start_id, *ids, *ending], np.int64), range(1, 1 + len(ids) + len(ending)))
+            return Plan(engine, [whole], partial(finish, text, words, ids.count(unknown_id)))
 
         return plan
 
@@ -242,9 +257,18 @@ class Model:
         sentences = None
         if options.sentences:
             sentences = [each.as_sentence(rating and rating.fluency) for each, rating in zip_longest(planned, ratings)]
+        sees_rest = self.family.maskable and options.masking == "token"
+        weakest = weakest_word(text, tokens, lambda: self.vocabulary, sees_rest)
         detail, share = Detail(tokens, words, sentences, repeats), repetition(text, lambda: tokens)
         return Score.of(
-            text, detail, fluency=fluency, flaw=flaw, repetition=share, model=self.name, signature=signature
+            text,
+            detail,
+            fluency=fluency,
+            flaw=flaw,
+            weakest=weakest,
+            repetition=share,
+            model=self.name,
+            signature=signature,
         )
 
     def marks_to_rewrite(self, options: Options) -> frozenset[str]:
@@ -277,3 +301,11 @@ def with_own_context(options: Options, query: Query) -> Options:
 
 def _has_usual_marks(text: str) -> bool:
     return with_usual_marks(text, lambda variant: True).text == text
+
+
+def _span_of_word(text: str, words: Sequence[str], place: int) -> Span:
+    """`word_ids` may have put the words of an ASCII text in lower case."""
+    searched, end = text.lower() if text.isascii() else text, 0
+    for word in words[: place + 1]:
+        end = searched.index(word.lower() if text.isascii() else word, end) + len(word)
+    return end - len(words[place]), end

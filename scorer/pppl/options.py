@@ -3,7 +3,7 @@
 from collections.abc import Set
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any, Literal, Self, get_args, get_origin
+from typing import Any, Literal, Self, TypedDict, get_args, get_origin
 
 import orjson
 
@@ -119,6 +119,20 @@ class Options(OptionSet):
         super().__post_init__()
         if self.context.encode(errors="replace").decode() != self.context:
             raise PpplError(Option("context"), " is not valid Unicode: it holds a lone surrogate.")
+
+
+class Keywords(TypedDict, total=False):
+    """The fields of `Options`, in the form that editors and type checkers know keywords by."""
+
+    masking: Masking
+    segmented: bool
+    context: str
+    sentences: bool
+    as_written: bool
+    window: int | None
+    fast: bool
+    passes: int | None
+    precision: Precision | None
 
 
 @dataclass(frozen=True, kw_only=True)

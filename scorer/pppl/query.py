@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
-from pppl.errors import PpplError
+from pppl.errors import PpplError, TextError
 from pppl.types import Span
 
 
@@ -33,9 +33,13 @@ class Query:
     @classmethod
     def of(cls, text: "str | Query") -> "Query":
         """None, or the NaN of an empty cell in pandas, counts as an empty text."""
-        if isinstance(text, list | tuple | bytes):
+        if isinstance(text, str | Query):
+            return text if isinstance(text, Query) else cls(text)
+        if isinstance(text, list | tuple | dict | bytes):
             raise PpplError(f"A text must be a string, not {type(text).__name__}. For many texts, call score_many.")
-        return text if isinstance(text, Query) else cls(text if isinstance(text, str) else "")
+        if str(text) not in ("None", "nan", "<NA>"):
+            raise TextError(f"A text must be a string, not {type(text).__name__}.")
+        return cls("")
 
 
 class Blank(NamedTuple):

@@ -63,6 +63,8 @@ class TokenScore(NamedTuple):
     """In nats, of what the model expected here."""
     boundary_logprob: float = 0.0
     """If it begins a word or ends the text, the part of `logprob` that any such token would have cost."""
+    likeliest: tuple[int, float] | None = None
+    """The id of the token that the model expected here, and the highest log-probability of any."""
 
     @property
     def prob(self) -> float:
@@ -124,6 +126,28 @@ class Repeats(NamedTuple):
         return math.fsum([token.logprob for token in self.originals] + copies)
 
 
+class Weakest(str):
+    """The word that is most out of place. It is the word itself, as a table shows it, and it knows where it stands."""
+
+    start: int
+    end: int
+    expected: str | None
+    """What the model expected there. N-gram and distilled models cannot say."""
+
+    @classmethod
+    def of(cls, text: str, start: int, end: int, expected: str | None = None) -> "Weakest":
+        word = cls(text[start:end])
+        word.start, word.end, word.expected = start, end, expected
+        return word
+
+    @property
+    def text(self) -> str:
+        return str(self)
+
+    def to_dict(self) -> Record:
+        return {"text": str(self), **vars(self)}
+
+
 class Detail(NamedTuple):
     """What a score says of the parts of its text."""
 
@@ -152,6 +176,8 @@ class Score:
     """Copies do not count as tokens, so they cannot water down what the rest costs."""
     flaw: str | None = None
     """not prose, another language or repetitive, where that is why the fluency is low."""
+    weakest: Weakest | None = None
+    expected: str | None = None
     word_ppl: float | None = None
     model: str | None = None
     signature: str | None = None
@@ -171,11 +197,12 @@ class Score:
         ppl = perplexity(logprob, len(tokens))
         fields["unrepeated_ppl"] = perplexity(repeats.logprob, len(repeats.originals)) if repeats else ppl
         fields["word_ppl"] = perplexity(logprob, len(words)) if words else None
+        fields["expected"] = fields["weakest"].expected if fields.get("weakest") else None
         return cls(text, ppl, logprob=logprob, length=len(tokens), unknown=unknown, detail=detail, **fields)
 
     @classmethod
     def failed(cls, text: "str | Query", error: str) -> "Score":
-        return cls(writable(Query.of(text).text), error=error)
+        return cls(writable(text.text if isinstance(text, Query) else str(text)), error=error)
 
     def _made_detail(self) -> Detail:
         detail = vars(self)["_detail"]
@@ -221,6 +248,8 @@ class Score:
             record["fluency"] = self.fluency
         if self.flaw:
             record["flaw"] = self.flaw
+        if self.weakest:
+            record["weakest"] = self.weakest.to_dict()
         record["length"] = self.length
         record["unknown"] = self.unknown
         record["repetition"] = self.repetition

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from numbers import Real
+from typing import Any, Self, Unpack
 
 from pppl.batching import Asked, Plan, Result, RunPasses, run_directly, run_in_batches
 from pppl.engines.base import Engine, EngineOutput, Pass
@@ -13,7 +14,7 @@ from pppl.engines.by_precision import Precisions
 from pppl.engines.packing import split_evenly
 from pppl.errors import TextError
 from pppl.model import Model, resolve_options
-from pppl.options import Options
+from pppl.options import Keywords, Options
 from pppl.planners.base import Family
 from pppl.planners.masked import MASKED
 from pppl.planners.passages import check_many, check_text
@@ -80,15 +81,15 @@ class Scorer:
         """A pickle says how to load the model. The runner and the watcher belong to this process, and stay."""
         return type(self), (self.model, self.requested)
 
-    def score(self, text: str | Query, **options: Any) -> Score:
-        """`options` are the fields of `Options`. A text that cannot be scored gives a `Score` with an `error`."""
+    def score(self, text: str | Query, **options: Unpack[Keywords]) -> Score:
+        """A text that cannot be scored gives a `Score` with an `error`."""
         return next(self.score_many([text], **options))
 
-    def score_many(self, texts: Iterable[str | Query], **options: Any) -> Iterator[Score]:
+    def score_many(self, texts: Iterable[str | Query], **options: Unpack[Keywords]) -> Iterator[Score]:
         """Lazy, in order and in bounded memory."""
         check_many(texts)
         scorer = self.using(**options)
-        queries = (text if type(text) is str else Query.of(text) for text in texts)
+        queries = (text if isinstance(text, str) or _is_number(text) else Query.of(text) for text in texts)
         return scorer.run_plans(queries, scorer.plan, Score.failed)
 
     def fill(self, blanks: Iterable[Blank]) -> Iterator[Prediction]:
@@ -181,3 +182,8 @@ class Scorer:
     def watched(self, on_rows: OnRows | None) -> Self:
         """A scorer that tells `on_rows` how many rows it has just computed."""
         return replace(self, on_rows=on_rows)
+
+
+def _is_number(text: object) -> bool:
+    """One among a table's texts fails alone, when it is planned."""
+    return isinstance(text, Real) and text == text

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +28,7 @@ def totals(scorer: Scorer, texts: Sequence[str | Query]) -> list[float]:
     return [score.logprob for score in scorer.score_many(texts)]
 
 
-def ours(model: str, texts: Sequence[str | Query], **modes: Mapping[str, object]) -> Contenders:
+def ours(model: str, texts: Sequence[str | Query], **modes: Mapping[str, Any]) -> Contenders:
     """Each is loaded, and has run once."""
     scorers = {f"pppl {mode}": pppl.load(model, **options) for mode, options in modes.items()}
     for scorer in scorers.values():

@@ -253,11 +253,12 @@ def _list(record: Any, optional: bool = False) -> Any:
     return (list[record] | None, None) if optional else (list[record], ...)
 
 
-_TOKEN = _record_of(TokenScore, "Token", "distribution entropy boundary_logprob", prob=float)
+_TOKEN = _record_of(TokenScore, "Token", "distribution entropy boundary_logprob likeliest", prob=float)
 _WORD = _record_of(WordScore, "Word", prob=float)
 _SENTENCE = _record_of(SentenceScore, "Sentence", ppl=float | None)
+_WEAKEST = create_model("Weakest", text=str, start=int, end=int, expected=(str | None, None))
 _PARTS = {"tokens": _list(_TOKEN, True), "words": _list(_WORD, True), "sentences": _list(_SENTENCE, True)}
-Record = _record_of(Score, "Record", "detail", **_PARTS)
+Record = _record_of(Score, "Record", "detail expected", weakest=(_WEAKEST | None, None), **_PARTS)
 Scores = _results("Scores", Record)
 _COMPARED = create_model("ComparedRecord", __base__=Record, bits_per_character=float | None)
 _ALIGNED = _record_of(AlignedWord, "AlignedWord")

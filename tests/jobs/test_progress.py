@@ -10,7 +10,7 @@ from pppl.jobs import progress
 from pppl.jobs.output import Output
 from pppl.jobs.runner import JobRunner
 from pppl.jobs.workers import Workers
-from pppl.tasks.score import scoring_job
+from pppl.tasks.score.job import FileScoring
 from tests.jobs.helpers import write_rows
 
 
@@ -30,7 +30,7 @@ class Heard:
 
 
 def run(scorer, source, output, heard):
-    JobRunner(listener=heard).run(scoring_job(scorer, InputOptions(), False), [source], Output(output=str(output)))
+    JobRunner(listener=heard).run(FileScoring(InputOptions(), False).job(scorer), [source], Output(output=str(output)))
 
 
 def test_progress_goes_by_work_and_ends_at_one(bert, tmp_path):
@@ -82,7 +82,7 @@ class Elsewhere(Workers):
 @pytest.mark.parametrize("workers", [Workers(), Elsewhere()])
 def test_shards_count_by_their_size(ngram, tmp_path, workers):
     sources = [Source(write_rows(tmp_path / f"{rows}.tsv", rows)) for rows in (100, 300)]
-    job, heard = scoring_job(ngram, InputOptions(), False), Heard()
+    job, heard = FileScoring(InputOptions(), False).job(ngram), Heard()
     JobRunner(False, workers, heard).run(job, sources, Output(output=f"{tmp_path}/out/"))
     assert heard.shares == sorted(heard.shares) and heard.shares[-1] == pytest.approx(1)
     assert pytest.approx(0.25, abs=0.03) in heard.shares

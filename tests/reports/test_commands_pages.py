@@ -87,3 +87,20 @@ def test_every_report_fits_the_window_and_neither_breaks_a_word_nor_clips_a_cell
                 page.set_viewport_size({"width": width, "height": 800})
                 faults = page.evaluate(BROKEN_WORDS) + page.evaluate(CLIPPED_CELLS)
                 assert (fits_the_screen(page), faults) == (True, []), (path.name, width)
+
+
+@pytest.mark.extra
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_the_table_of_scores_is_sorted_and_searched(report):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(report("score").as_uri())
+        figures = page.locator("#all td[data-label=perplexity]:visible")
+        for descending in False, True:
+            page.click("#all th:has-text('perplexity') button")
+            *scored, failed = [float(cell.get_attribute("data-value") or "nan") for cell in figures.all()]
+            assert scored == sorted(scored, reverse=descending) and failed != failed
+        page.fill("#search", "REVIEW-3")
+        assert page.locator("#all .text:visible").all_inner_texts() == ["今天很好"]

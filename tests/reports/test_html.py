@@ -52,7 +52,7 @@ def test_two_rows_are_enough_for_a_least_and_a_most_natural():
 def test_fluency_is_shown_and_orders_the_lists_where_there_is_one():
     rows = [("low", -1, 0.12), ("middle", -2, 0.5), ("high", -3, 0.93)]
     page = page_of([record("a", logprob, id=name) | {"fluency": fluency} for name, logprob, fluency in rows])
-    assert listed_ids(page) == [["low"], ["high"]] and ">0.93<" in page and "higher fluency" in page
+    assert listed_ids(page) == [["low"], ["high"]] and ">0.93<" in page and "Higher fluency" in page
     assert "fluency" not in page_of([record("a")]).lower()
 
 
@@ -61,8 +61,12 @@ def test_rows_of_several_files_or_columns_say_which():
     assert ">shard-7.tsv<" in page and ">zh<" in page
 
 
-def test_the_least_likely_token_is_marked_among_equal_shades():
-    assert re.findall(r'least" title="[^"]+">(.)<', page_of([record("abc", -10, -12, -11)])) == ["b"]
+@pytest.mark.parametrize("tokens", [True, False])
+@pytest.mark.parametrize(("expected", "marked"), [("x", ["c"]), (None, ["c"]), ("C", [])])
+def test_the_weakest_word_is_marked_unless_it_was_expected(tokens, expected, marked):
+    given = record("abc", -10, -12, -11) | {"weakest": {"text": "c", "start": 2, "end": 3, "expected": expected}}
+    page = page_of([given if tokens else given | {"tokens": []}])
+    assert re.findall(r'least"[^>]*>(.)<', page) == marked
 
 
 def test_the_page_stays_small_for_many_rows():

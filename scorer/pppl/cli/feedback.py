@@ -1,5 +1,6 @@
 """What goes to standard error: the progress bar, the summary and messages."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Self
@@ -8,8 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
 
 from pppl.jobs.progress import Forecast
-from pppl.reports.shading import printable, rounded
-from pppl.reports.sheets import counted
+from pppl.reports.shading import console_on, printable, rounded
+from pppl.reports.sheets import Sheet, counted
 from pppl.reports.summary import Summary
 from pppl.types import OnRows
 
@@ -18,6 +19,14 @@ _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft
 
 def say(message: str, style: str | None = None) -> None:
     _console.print(printable(message), style=style)
+
+
+def show(sheets: Iterable[Sheet], with_results: bool) -> None:
+    """After the results on standard output, or else among the messages."""
+    console = console_on(sys.stdout.buffer if with_results else sys.stderr.buffer)
+    console.print()
+    for sheet in sheets:
+        sheet.print(console)
 
 
 @contextmanager

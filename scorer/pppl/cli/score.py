@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from pppl.cli.feedback import say, summarise
-from pppl.cli.shared import Files, Model, Texts, run_job, runner_for, sources_of
+from pppl.cli.feedback import say, show, summarise
+from pppl.cli.shared import Files, Model, Texts, runner_for, sources_of
 from pppl.io.options import InputOptions
 from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output, Target
@@ -15,7 +15,10 @@ from pppl.options import LoadOptions, Options
 from pppl.reports.sheets import counted
 from pppl.tasks.filter import Filtering
 from pppl.tasks.filter.rules import FAILED, KEPT, FilterOptions
-from pppl.tasks.score import scoring_job
+from pppl.tasks.score.groups import group_sheets
+from pppl.tasks.score.job import FileScoring, Questions
+
+Report = Annotated[Path | None, typer.Option(help="A finished report, or a folder of them, to use again.")]
 
 
 def score(
@@ -23,23 +26,35 @@ def score(
     text: Texts = None,
     model: Model = "auto",
     tokens: Annotated[bool, typer.Option(help="Include each token's and word's probability.")] = True,
+    scores: Report = None,
     *,
     out: Output,
+    questions: Questions,
     options: Options,
     reading: InputOptions,
     load: LoadOptions,
     running: RunOptions,
 ) -> int:
     """Say how natural each text is."""
-    sources = sources_of(files, text, out, reading)
-    job = scoring_job(open_scorer(model, running.loading(load)).using(options), reading, tokens)
-    return summarise(run_job(job, sources, out, running, load).summary)
+    scoring = FileScoring(reading, tokens, questions)
+    sources = (
+        [] if scores and not (files or text) else sources_of(files, text, out, reading, also_written=questions.summary)
+    )
+    if scores:
+        summary = scoring.by_report(scores, sources, out)
+    else:
+        scorer = open_scorer(model, running.loading(load)).using(options)
+        with runner_for(out, running, load) as runner:
+            summary = scoring.by_model(scorer, sources, out, runner)
+    if summary.groups:
+        show(group_sheets(summary.groups), with_results=not out.path and out.chosen == "table")
+    return summarise(summary)
 
 
 def filter(
     files: Files = None,
     model: Model = "auto",
-    scores: Annotated[Path | None, typer.Option(help="A finished report, or a folder of them, to use again.")] = None,
+    scores: Report = None,
     *,
     out: Target,
     rule: FilterOptions,

@@ -36,10 +36,16 @@ class EngineOutput(NamedTuple):
     distributions: Floats | None = None
     summaries: Floats | None = None
     """Two numbers for each position read: its distribution's entropy, and the log-probability of a word opener."""
+    likeliest: Floats | None = None
+    """Two more: the id of the token that was expected there, and the highest log-probability. Not from n-grams."""
 
 
 def readings(
-    passes: Sequence[Pass], logprobs: Floats, distributions: Callable[[slice], Floats], summaries: Floats | None = None
+    passes: Sequence[Pass],
+    logprobs: Floats,
+    distributions: Callable[[slice], Floats],
+    summaries: Floats | None = None,
+    likeliest: Floats | None = None,
 ) -> list[EngineOutput]:
     """Cuts the results for all positions read into one reading for each pass.
 
@@ -58,6 +64,7 @@ def readings(
             logprobs[part],
             distributions(part) if one.distributions else None,
             None if one.word_openers is None else summarized(part, one.word_openers),
+            None if likeliest is None else likeliest[part],
         )
         for one, part in zip(passes, parts, strict=True)
     ]

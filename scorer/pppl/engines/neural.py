@@ -92,6 +92,12 @@ class NeuralEngine(ABC):
         logits = self.logits(states).float()
         return torch.log_softmax(logits, -1, out=logits)
 
+    def expected(self, logprobs: Tensor, rows: Tensor, targets: Tensor) -> Tensor:
+        """`EngineOutput.likeliest`, for the tokens `targets` that these rows predict."""
+        # On a CPU, NumPy finds the ids four times as fast as torch.
+        ids = (torch.from_numpy(logprobs.numpy().argmax(-1)) if logprobs.is_cpu else logprobs.argmax(-1))[rows]
+        return torch.column_stack([ids, logprobs[rows, ids]])
+
     def batches(self, passes: Sequence[Pass]) -> Iterable[Sequence[Pass]]:
         """Passes of similar length run together."""
         return split_evenly(sorted(passes, key=shape), self.batch_rows)
@@ -152,10 +158,12 @@ class NeuralEngine(ABC):
         distributions: list[Floats] = []
         openers = next((one.word_openers for one in passes if one.word_openers is not None), None)
         summaries: list[Floats] = []
+        likeliest = picked.new_empty(len(targets), 2)
         for part in rows.tensor_split(math.ceil(len(rows) / self._projected_rows)):
             logprobs = self.logprobs(part)
             reads = np.flatnonzero((row_of_read >= done) & (row_of_read < done + len(part)))
-            picked[self.tensor(reads)] = logprobs[self.tensor(row_of_read[reads] - done), self.tensor(targets[reads])]
+            places, own_rows, own = map(self.tensor, (reads, row_of_read[reads] - done, targets[reads]))
+            picked[places], likeliest[places] = logprobs[own_rows, own], self.expected(logprobs, own_rows, own)
             done += len(part)
             if any(one.distributions for one in passes):
                 distributions.extend(logprobs.cpu().numpy())
@@ -167,6 +175,7 @@ class NeuralEngine(ABC):
             # Each reading gets a copy, so that keeping one score does not keep a whole batch's distributions.
             lambda at: np.stack([distributions[i] for i in row_of_read[at]]),
             np.concatenate(summaries)[row_of_read] if summaries else None,
+            likeliest.cpu().numpy(),
         )
 
     @property

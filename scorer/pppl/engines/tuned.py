@@ -19,6 +19,7 @@ from pppl.options import Precision
 
 _WORDS, _DECODER = "embeddings.word_embeddings.weight", "head.decoder.weight"
 _SAMPLING_STEP = 61
+_RIVALS, _NATS_FOR_LIKENESS = 4, 5
 _RENAMED = {
     "LayerNorm.gamma": "LayerNorm.weight",
     "LayerNorm.beta": "LayerNorm.bias",
@@ -227,6 +228,14 @@ class TunedEncoder(NeuralEngine):
             rows = layer(rows, layer.project(rows), batch.blocks)
         states: Tensor = self._last(rows, read_rows, batch.blocks)
         return states
+
+    def expected(self, logprobs: Tensor, rows: Tensor, targets: Tensor) -> Tensor:
+        """A wrong word resembles the right one, so among the likeliest, one with a like embedding is preferred."""
+        values, ids = (each[rows] for each in logprobs.topk(min(_RIVALS, logprobs.shape[1])))
+        likeness = F.cosine_similarity(self._words[ids], self._words[targets, None], dim=-1)
+        likeness[:, 1:] *= ids[:, 1:] != targets[:, None]  # The written token wins only as the likeliest.
+        chosen = (values + _NATS_FOR_LIKENESS * likeness).argmax(1, keepdim=True)
+        return torch.column_stack([ids.gather(1, chosen), values[:, 0]])
 
     def logits(self, states: Tensor) -> Tensor:
         logits: Tensor = self._head(states)

@@ -135,7 +135,7 @@ class Texts:
 
     def __init__(self, table: Table, options: InputOptions) -> None:
         self.layout = table.layout
-        self._columns = columns = Columns(table)
+        self.columns = columns = Columns(table)
         self._context = None
         if options.context_column:
             self._context = columns.asked(options.context_column, "the context", "context_column")
@@ -158,10 +158,10 @@ class Texts:
         return {} if row.error else {name: row.cells.get(name, "") for name in self._others}
 
     def __iter__(self) -> Iterator[Text]:
-        for row in self._columns.rows:
-            context = self._columns.optional_text(row, self._context) if self._context else ""
+        for row in self.columns.rows:
+            context = self.columns.optional_text(row, self._context) if self._context else ""
             for column in self.chosen:
-                if isinstance(text := self._columns.text(row, column), str):
+                if isinstance(text := self.columns.text(row, column), str):
                     yield Text(row, text, context, column, self)
                 else:
                     yield Text(row, row.raw.rstrip("\r\n") if row.error else "", "", column, self, text)

@@ -1,7 +1,7 @@
 """The parts of a text that a model reads on their own, each tokenized after its context."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise
@@ -59,7 +59,9 @@ class Passage:
 
 
 def check_many(texts: object) -> None:
-    """A string would be taken for a list of its characters."""
+    """Going through a string would give its characters, and through a table the names of its columns."""
+    if isinstance(texts, Mapping) or hasattr(texts, "columns") or hasattr(texts, "column_names"):
+        raise PpplError('This is a whole table. Give its texts, as in `frame["text"]`.')
     if isinstance(texts, str):
         raise PpplError("This call takes many texts. Put a single one in a list.")
 

@@ -50,13 +50,18 @@ class PlannedPassage:
         ids, labels, spans = passage.tokens.ids, passage.tokens.labels, passage.tokens.spans
 
         def token_scores(passes: Iterable[OffsetPass]) -> Iterator[tuple[int, TokenScore]]:
-            for (model_pass, offset), (logprobs, distributions, summaries) in zip(passes, readings, strict=False):
-                for row, (position, logprob) in enumerate(zip(model_pass.read, logprobs.tolist(), strict=True)):
+            for (model_pass, offset), output in zip(passes, readings, strict=False):
+                distributions, summaries = output.distributions, output.summaries
+                likeliest = None if output.likeliest is None else output.likeliest.tolist()
+                for row, (position, logprob) in enumerate(zip(model_pass.read, output.logprobs.tolist(), strict=True)):
                     index = position + offset
                     if unknown := ids[index] == tokenizer.unknown_id:
                         logprob += tokenizer.unknown_logprob(passage.tokens.text[slice(*spans[index])])
                     expected = None if distributions is None else Distribution(distributions[row], vocabulary())
-                    token = TokenScore(labels[index], logprob, *passage.locate(spans[index]), unknown, expected)
+                    best = (int(likeliest[row][0]), likeliest[row][1]) if likeliest else None
+                    token = TokenScore(
+                        labels[index], logprob, *passage.locate(spans[index]), unknown, expected, likeliest=best
+                    )
                     if summaries is not None:
                         entropy, boundary = summaries[row].tolist()
                         opens = ids[index] in vocabulary().opener_set

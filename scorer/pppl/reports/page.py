@@ -1,5 +1,7 @@
 """One self-contained page. It shows a bounded number of texts, so it opens quickly whatever the input's size."""
 
+import base64
+import hashlib
 import heapq
 import math
 import re
@@ -74,9 +76,14 @@ TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("pppl.reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 TEMPLATES.globals["acceptable"] = ACCEPTABLE
+_SCRIPT = TEMPLATES.get_template("sorting.js").render()
+# The page allows this script alone, by its digest.
+TEMPLATES.globals.update(
+    script=_SCRIPT, script_digest=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+)
 TEMPLATES.filters.update(
     stretches=shading.stretches,
-    least_likely=shading.least_likely,
+    expectation=shading.expectation,
     rounded=shading.rounded,
     notes=shading.notes,
     exp=math.exp,
@@ -96,7 +103,9 @@ def shortened(record: Record, characters: int) -> Record:
     if len(text := record["text"]) <= characters:
         return record
     tokens = [token for token in record.get("tokens", ()) if token["end"] <= characters]
-    return record | {"text": text[:characters] + "…", "tokens": tokens, "words": None, "sentences": None}
+    weakest = record.get("weakest")
+    shown = {"weakest": weakest if weakest and weakest["end"] <= characters else None}
+    return record | shown | {"text": text[:characters] + "…", "tokens": tokens, "words": None, "sentences": None}
 
 
 @dataclass

@@ -4,7 +4,7 @@ import codecs
 import io
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple, cast
 
 import regex
@@ -24,6 +24,7 @@ class Stretch(NamedTuple):
     logprob: float | None = None
     """None between tokens."""
     unknown: bool = False
+    is_weakest: bool = False
 
     @property
     def shade(self) -> int:
@@ -34,6 +35,13 @@ def stretches(record: Record) -> Iterator[Stretch]:
     """The whole text. Tokens that share a character are shown as one."""
     text, at = record["text"], 0
     merged: list[tuple[int, int, float, bool]] = []
+    weakest = record["weakest"] if expectation(record) else {"start": 0, "end": 0}
+    if not record.get("tokens") and weakest["end"]:
+        yield from (
+            Stretch(text[: weakest["start"]]),
+            Stretch(text[weakest["start"] : weakest["end"]], is_weakest=True),
+        )
+        at = weakest["end"]
     for token in record.get("tokens", ()):
         start, end, unknown = token["start"], token["end"], token.get("unknown", False)
         logprob = logprob_of(token)
@@ -44,15 +52,22 @@ def stretches(record: Record) -> Iterator[Stretch]:
     for start, end, logprob, unknown in merged:
         if start > at:
             yield Stretch(text[at:start])
-        yield Stretch(text[start:end] or ("∎" if end == len(text) else ""), logprob, unknown)
+        is_weakest = weakest["start"] <= start < end <= weakest["end"]
+        yield Stretch(text[start:end] or ("∎" if end == len(text) else ""), logprob, unknown, is_weakest)
         at = end
     if at < len(text):
         yield Stretch(text[at:])
 
 
-def least_likely(parts: Sequence[Stretch]) -> Stretch | None:
-    """The token to point at, since several may share the darkest shade. An unshaded one is not worth it."""
-    return min((part for part in parts if part.shade), key=lambda part: part.logprob or 0.0, default=None)
+def expectation(record: Record) -> str:
+    """As `低 → 高`, or only the word if the model cannot say. Nothing if the model expected just that word."""
+    if not (weakest := record.get("weakest")):
+        return ""
+    if weakest["expected"] is None:
+        return str(weakest["text"])
+    return (
+        "" if weakest["expected"].casefold() == weakest["text"].casefold() else "{text} → {expected}".format(**weakest)
+    )
 
 
 def rounded(value: float | None) -> str:
@@ -70,7 +85,7 @@ def notes(record: Record) -> list[str]:
 # Each shade is darker than the last, so the order survives colour blindness.
 _STYLES = ("", "black on #fff3b0", "black on #fec44f", "black on #f0802b", "bold #ffffff on #a8300a")
 _LEGEND = ("over 37%", "5-37%", "0.2-5%", "0.01-0.2%", "less")
-_HEADINGS = {"fluency": "fluency", "word_ppl": "per word"}
+_HEADINGS = {"fluency": "fluency", "ppl": "perplexity", "word_ppl": "per word"}
 _CONTROL = regex.compile(r"[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\p{Cs}]")
 
 
@@ -94,7 +109,12 @@ def console_on(stream: IO[bytes]) -> Console:
 def shaded(record: Record) -> Text:
     return Text.assemble(
         *(
-            (printable(part.text), _STYLES[part.shade] + (" underline" if part.unknown else ""))
+            (
+                printable(part.text),
+                _STYLES[part.shade]
+                + (" italic" if part.unknown else "")
+                + (" bold underline" if part.is_weakest else ""),
+            )
             for part in stretches(record)
         )
     )
@@ -107,18 +127,19 @@ def score_lines(records: Iterable[Record], with_legend: bool) -> Iterator[Text]:
         figures: list[str] = [name for name in _HEADINGS if name in record or name in shown]
         if count == 1 or figures != shown:
             headings = "".join(f" {_HEADINGS[name]:>10}" for name in figures)
-            yield Text(f"{'line':>5} {'perplexity':>10}{headings} {'tokens':>6}  text", style="bold")
+            yield Text(f"{'line':>5}{headings} {'tokens':>6}  text", style="bold")
             shown = figures
         failed = "error" in record
-        cells = [f"{record.get('line', count):>5}", f"{'error' if failed else rounded(record['ppl']):>10}"]
-        cells += [f"{rounded(record[name]) if name in record else '':>10}" for name in shown]
+        values = {"ppl": "error"} if failed else {name: rounded(record[name]) for name in shown if name in record}
+        cells = [f"{record.get('line', count):>5}", *(f"{values.get(name, ''):>10}" for name in shown)]
         remark = record["error"] if failed else ", ".join(notes(record))
         yield Text.assemble(
             " ".join(cells),
             f" {record['length']:>6}  ",
             shaded(record),
+            (printable(f"  ({pointed})") if (pointed := expectation(record)) else "", "dim"),
             (printable(f"  [{remark}]") if remark else "", "red"),
         )
     if count and with_legend:
         keys = [part for label, style in zip(_LEGEND, _STYLES, strict=True) for part in (" ", (f" {label} ", style))]
-        yield Text.assemble(("\nprobability:", "dim"), *keys)
+        yield Text.assemble(("\nprobability:", "dim"), *keys, "  ", ("most out of place", "bold underline"))

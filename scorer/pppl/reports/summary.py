@@ -57,6 +57,8 @@ class Summary:
     first_error: str | None = None
     models: dict[str, Totals] = field(default_factory=dict)
     """Only where the records are scores."""
+    groups: Record | None = None
+    """What `--summary` writes, if there were groups."""
     resumed: int = 0
     """How many rows came from an earlier run, and so do not count towards speed."""
     resumed_tokens: int = 0

@@ -85,14 +85,14 @@ class WholeTokenizer:
         words = list(accumulate(label == " " for label in labels)) if self.scores_spaces else None
         return Tokens(text, [self._ids.get(label, UNKNOWN) for label in labels], labels, spans, words, segmented)
 
-    def word_ids(self, text: str) -> list[int] | None:
-        """The ids that `encode` gives words, or None if an unknown one might cost more than its probability."""
+    def word_ids(self, text: str) -> tuple[list[str], list[int]] | None:
+        """The words and the ids that `encode` gives, or None if an unknown one might cost more than its probability."""
         if text.isascii():
             pieces = labels = _ASCII_WORD.findall(text.lower() if self.splitter.lowercase else text)
         else:
             labels = list(map(self.splitter.label, pieces := self.splitter.pieces(text)))
         ids = list(map(self._ids.get, labels, repeat(UNKNOWN)))
-        return None if UNKNOWN in ids and max(map(len, pieces)) > _LONGEST_WORD else ids
+        return None if UNKNOWN in ids and max(map(len, pieces)) > _LONGEST_WORD else (pieces, ids)
 
     def unknown_logprob(self, hidden: str) -> float:
         return -math.log(256) * len(hidden[_LONGEST_WORD:].encode())
@@ -129,12 +129,10 @@ class SpacedWordTokenizer:
         words = [word[0] for word in found]
         return Tokens(text, [self.ids[word] for word in words], words, [word.span() for word in found], None)
 
-    def word_ids(self, text: str) -> list[int]:
-        """The ids that `encode` gives."""
-        words = (
-            text.split() if text.isprintable() else _SPACED_WORD.findall(text)
-        )  # The only printable space is ASCII's.
-        return list(map(self.ids.__getitem__, words))
+    def word_ids(self, text: str) -> tuple[list[str], list[int]]:
+        """The words and the ids that `encode` gives. The only printable space is ASCII's."""
+        words = text.split() if text.isprintable() else _SPACED_WORD.findall(text)
+        return words, list(map(self.ids.__getitem__, words))
 
     def unknown_logprob(self, hidden: str) -> float:
         """Nothing more than `<unk>` costs, so that scores equal KenLM's."""

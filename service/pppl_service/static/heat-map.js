@@ -18,15 +18,18 @@ function merged(parts) {
   return whole;
 }
 
+// A word that the model expected is not worth pointing at.
+const weakestOf = ({ weakest }) => (weakest?.expected?.toLowerCase() === weakest?.text.toLowerCase() ? undefined : weakest);
+
 export function heatMap(record, parts = record.tokens ?? []) {
   const characters = [...record.text]; // The service counts code points.
   const line = element("div", { class: "text", lang: /\p{Script=Han}/u.test(record.text) && "zh" });
-  const whole = merged(parts), least = whole.reduce((one, other) => (other.logprob < one.logprob ? other : one), whole[0]);
+  const whole = merged(parts), weakest = weakestOf(record);
   let at = 0;
   for (const part of whole) {
     const source = characters.slice(part.start, part.end).join(""), name = source || part.token || part.word;
-    const shade = CONSTANTS.shades.filter((surprise) => -part.logprob >= surprise).length, isLeast = part === least && shade > 0;
-    const remarks = [`probability ${percent(Math.exp(part.logprob))}`, isLeast && "the least likely here", part.unknown && "unknown to the model"];
+    const shade = CONSTANTS.shades.filter((surprise) => -part.logprob >= surprise).length, isLeast = weakest?.start <= part.start && part.start < weakest.end;
+    const remarks = [`probability ${percent(Math.exp(part.logprob))}`, isLeast && "the most out of place", part.unknown && "unknown to the model"];
     const classes = ["token", `shade${shade}`, isLeast && "least", part.unknown && "unknown", part.start === characters.length && "end"];
     const token = element(
       "span",

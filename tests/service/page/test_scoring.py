@@ -17,8 +17,8 @@ def test_markup_and_emoji_stay_text_with_the_right_spans(page):
     assert fits_the_screen(page)
 
 
-def test_the_keyboard_reaches_each_token_and_the_least_likely_is_marked(page, bert, expect):
-    tokens = bert.score("今天天气很好。").tokens
+def test_the_keyboard_reaches_each_token_and_the_weakest_is_marked(page, bert, expect):
+    score = bert.score("今天天气很好。")
     page.fill("#text", "今天天气很好。")
     page.press("#text", "Control+Enter")
     page.locator(".token[tabindex='0']").focus()
@@ -26,7 +26,7 @@ def test_the_keyboard_reaches_each_token_and_the_least_likely_is_marked(page, be
         page.keyboard.press(key)
     expect(page.locator("#tip")).to_have_text(re.compile("气: probability .*The model expected", re.S))
     marked = ["least" in token.get_attribute("class") for token in page.locator(".token").all()]
-    assert marked == [token is min(tokens, key=lambda each: each.logprob) for token in tokens]
+    assert marked == [token.start == score.weakest.start for token in score.tokens]
     assert selected_text(page.locator("#results .card")) == "今天天气很好。"
 
 
@@ -36,7 +36,7 @@ def test_fluency_stands_beside_perplexity(page):
     submit(page, "a", "Score")
     assert page.locator(".figure > *").all_inner_texts() == ["0.25", "fluency", "12.50", "perplexity"]
     assert page.inner_text("#results .note") == "not prose"
-    assert "So is higher fluency" in page.inner_text("#scores")
+    assert "Higher fluency" in page.inner_text("#scores")
 
 
 def test_comparing_gives_the_commands_figures_and_labels(page, command, bert_flags, monkeypatch):

@@ -37,8 +37,9 @@ from pppl.options import Options
 from pppl.reports import write_jsonl
 from pppl.scorer import Scorer
 from pppl.tasks.filter.rules import KEPT, FilterOptions, ScoredRows, verdicts, without_fluency
-from pppl.tasks.filter.saved_scores import describes, read_report, read_saved, without_text
-from pppl.tasks.score import FilePath, Scoring, sources_of
+from pppl.tasks.score import Scoring
+from pppl.tasks.score.job import FilePath, sources_of
+from pppl.tasks.score.saved import describes, read_report, read_saved, without_text
 from pppl.types import Record
 
 Scores = Callable[[], Iterable[Record]]

@@ -150,9 +150,9 @@ class GivenTable:
     """A program's records or texts: the items that the task needs, and the records that its results come to."""
 
     def __init__(self, task: WordScoring, rows: Iterable[GivenRow], options: WordOptions) -> None:
-        check_many(rows)
         if isinstance(rows, Mapping) or hasattr(rows, "columns"):  # Going through it would give its columns' names.
             raise PpplError('Give a list of records, such as `frame.to_dict("records")`, or a list of texts.')
+        check_many(rows)
         self._task, self._options, self._source = task, options, _Records(records=list(map(_as_record, rows)))
         self._entries: list[Entry[Item, Any]] = []
         if self._source.records:

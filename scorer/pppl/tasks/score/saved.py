@@ -1,7 +1,9 @@
-"""Scores read back for `filter`, from a report or from what `filter` itself saved."""
+"""Scores read back: from a report, or from what `filter` saved."""
 
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import starmap
 from pathlib import Path
 
 import orjson
@@ -12,14 +14,15 @@ from pppl.io.files import decompressed
 from pppl.io.formats import named_format
 from pppl.io.options import TableOptions
 from pppl.io.source import Source
-from pppl.io.table import Wanted
+from pppl.io.table import Layout, Row, Table, Wanted
 from pppl.io.texts import Text
 from pppl.jobs.legacy import TSV_ESCAPES, is_quoted_report
-from pppl.score import Score
-from pppl.tasks.score import SCORE_COLUMNS
+from pppl.score import Score, finite
+from pppl.tasks.score import DETAIL_COLUMNS, SCORE_COLUMNS
 from pppl.types import Record
 
 _NUMBERS = [name for name, kind in SCORE_COLUMNS.items() if kind is not str]
+_PLACES = ("line", "file", "column")
 
 
 def _checksum(text: str) -> int:
@@ -67,3 +70,34 @@ def describes(record: Record, text: Text) -> bool:
         return True
     cells = [as_text_cell(each) for each in (text.text, text.text.lstrip(" "))]
     return written in (text.text.lstrip(" "), *cells, *(cell.translate(TSV_ESCAPES) for cell in cells))
+
+
+def as_scored(stored: Record, tokens: bool) -> Record:
+    """A record of `read_report` as `Score.to_dict` gave it. A table has empty cells, and no span for its weakest."""
+    names = (*SCORE_COLUMNS, "sentences", *(DETAIL_COLUMNS if tokens else ()))
+    record = {name: stored[name] for name in names if stored.get(name) not in (None, "")}
+    record |= {name: int(record[name]) for name in ("length", "unknown") if name in record}
+    record |= {name: finite(record.get(name)) for name in ("ppl", "logprob")}
+    record["text"] = str(record.get("text", ""))
+    if isinstance(word := record.get("weakest"), str):
+        start = max(0, record["text"].find(word))
+        record["weakest"] = {"text": word, "start": start, "end": start + len(word), "expected": record.get("expected")}
+    record.pop("expected", None)
+    return record
+
+
+class ReportRows(Source):
+    """The rows that a report was made from, as far as it carries them."""
+
+    @contextmanager
+    def open(self, options: TableOptions, wanted: Wanted) -> Iterator[Table]:
+        def row(number: int, stored: Record) -> Row:
+            own = (*SCORE_COLUMNS, *DETAIL_COLUMNS, *_PLACES, "sentences")
+            cells = (
+                stored["fields"]
+                if isinstance(stored.get("fields"), dict)
+                else {k: v for k, v in stored.items() if k not in own}
+            )
+            return Row(int(stored.get("line") or number), {**cells, "text": stored["text"] or ""})
+
+        yield Table(self.name, Layout("jsonl"), starmap(row, enumerate(read_report(self.path), 1)))

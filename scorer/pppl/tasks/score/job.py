@@ -1,0 +1,212 @@
+"""Scoring files."""
+
+import heapq
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain, zip_longest
+from operator import methodcaller
+from pathlib import Path
+from typing import IO, Any
+
+from pppl.errors import Option, PpplError
+from pppl.io.files import check_output, writing
+from pppl.io.options import InputOptions, as_column_list
+from pppl.io.source import Source, output_mode
+from pppl.io.table import OutputTable, as_string
+from pppl.io.texts import Text, cell
+from pppl.jobs.job import Job, Outcome, Results, TextEntry, TextInput, as_stored, located, pooled, read_texts
+from pppl.jobs.output import Output
+from pppl.jobs.runner import JobRunner
+from pppl.jobs.shards import find_sources, note_output, with_partitions
+from pppl.options import Options, OptionSet, option
+from pppl.query import Query
+from pppl.reports import Format, Report
+from pppl.reports.shading import score_lines
+from pppl.reports.summary import Summary
+from pppl.scorer import Scorer
+from pppl.tasks.score import DETAIL_COLUMNS, SCORE_COLUMNS, Scoring, score_values, unnaturalness
+from pppl.tasks.score.groups import Groups, group_report, group_sheets
+from pppl.tasks.score.saved import ReportRows, as_scored, describes, read_report
+from pppl.types import Record
+
+FilePath = str | os.PathLike[str]
+_Results = Results[str | Query, Text, Record]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Questions(OptionSet):
+    """Which rows, and which group."""
+
+    worst: int | None = option(None, "Write only this many of the least natural rows, worst first.", ge=1)
+    group_by: list[str] | None = option(None, "Summarise the rows that agree in this column. Repeatable.")
+    pair_by: str | None = option(None, "Compare each group with the first, on rows that agree in this column.")
+    summary: Path | None = option(None, "A file for the groups' summary: JSON, or a table.")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "group_by", as_column_list(self.group_by))
+        super().__post_init__()
+        for name in "pair_by", "summary":
+            if getattr(self, name) and not self.group_by:
+                raise PpplError(Option(name), " needs ", Option("group_by"), ".")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Detail(OptionSet):
+    detail: bool = True
+
+
+@dataclass
+class FileScoring:
+    """The `questions` change no score, so a job may be resumed with other ones."""
+
+    reading: InputOptions
+    tokens: bool = True
+    questions: Questions = Questions()
+
+    def job(self, scorer: Scorer) -> Job[str | Query, Text, Record]:
+        options, store = [self.reading, _Detail(detail=self.tokens)], methodcaller("to_dict", self.tokens)
+        return Job(Scoring((scorer,)), self._read, self._write, options, as_stored, store, self._arrange)
+
+    def by_model(self, scorer: Scorer, sources: Sequence[Source], out: Output, runner: JobRunner) -> Summary:
+        self._check(sources, out)
+        if out.folder and (self.questions.worst or self.questions.group_by):
+            advice = "Score into the folder first, and then give it as ", Option("scores"), "."
+            raise PpplError(Option("worst"), " and ", Option("group_by"), " need all rows in one output. ", *advice)
+        return self._finished(runner.run(self.job(scorer), sources, out), sources)
+
+    def by_report(self, report: Path, sources: Sequence[Source], out: Output) -> Summary:
+        """`report` may be a folder of them. With no `sources`, the rows are those that it carries."""
+        reports, summary = find_sources([report])[0], Summary()
+        self._check([*reports, *sources], out)
+        if out.folder:
+            raise PpplError("With ", Option("scores"), ", give ", Option("output"), " a file name.")
+        if not sources:
+            self.reading, sources = InputOptions(column=["text"]), [ReportRows(each.path) for each in reports]
+        records = chain.from_iterable(read_report(each.path) for each in reports)
+
+        def pairs(entries: Iterator[TextEntry]) -> Iterator[tuple[TextEntry, Record]]:
+            for entry, stored in zip_longest(entries, records):
+                if not entry or not stored or not describes(stored, entry.origin):
+                    where = f"line {entry.line}" if entry else "the input's end"
+                    raise PpplError(f"{report} has other rows than the input: they part ways at {where}.")
+                record = as_scored(stored, self.tokens) | {"text": entry.origin.text}
+                summary.add(record, entry.placed)
+                yield entry, record
+
+        with (
+            pooled(self._read, with_partitions(sources)) as opened,
+            writing(out.path, mode=output_mode(sources)) as stream,
+        ):
+            totals = self._write(self._arrange(Results(pairs(opened.entries), out.chosen, sources, opened)), stream)
+        summary.mark_resumed()
+        return self._finished(Outcome(summary, [totals]), sources)
+
+    def _check(self, sources: Sequence[Source], out: Output) -> None:
+        inputs = [source.path for source in sources if not source.texts]
+        out.check(*inputs)
+        if path := self.questions.summary:
+            check_output(Path(path), *inputs, out.path, option="summary")
+            Output(output=str(path)).check()
+
+    def _finished(self, outcome: Outcome, sources: Sequence[Source]) -> Summary:
+        if self.questions.group_by:
+            outcome.summary.groups = outcome.totals[0]
+        if path := self.questions.summary:
+            Output(output=str(path)).write(group_report(outcome.totals[0]))
+            note_output(Path(path), sources)
+        return outcome.summary
+
+    @contextmanager
+    def _read(self, source: Source) -> Iterator[TextInput]:
+        """A wrong column fails now, and not after the first batch."""
+        with read_texts(self.reading)(source) as opened:
+            if self.questions.group_by and (first := next(opened.entries, None)):
+                self._names(first)
+                opened = opened._replace(entries=chain([first], opened.entries))
+            yield opened
+
+    def _names(self, entry: TextEntry) -> tuple[str, str]:
+        """Its group's name, and its partner's. Where a row has several texts, each column is a group of its own."""
+
+        def value(name: str, what: str, flag: str) -> str:
+            return as_string(cell(entry.origin.row, entry.origin.texts.columns.asked(name, what, flag))).strip()
+
+        parts = [value(name, "the group", "group_by") for name in self.questions.group_by or ()]
+        partner = value(self.questions.pair_by, "the partner", "pair_by") if self.questions.pair_by else ""
+        return " / ".join([*parts, entry.column] if entry.column else parts), partner
+
+    def _arrange(self, results: _Results) -> _Results:
+        self._groups = Groups(bool(self.questions.pair_by))
+        pairs = self._grouping(results) if self.questions.group_by else results.pairs
+        if self.questions.worst:
+            numbered = ((entry._replace(line=entry.line or n), record) for n, (entry, record) in enumerate(pairs, 1))
+            scored = (pair for pair in numbered if "error" not in pair[1])
+            pairs = iter(heapq.nlargest(self.questions.worst, scored, key=lambda pair: _unnaturalness(pair[1])))
+        return replace(results, pairs=pairs)
+
+    def _grouping(self, results: _Results) -> Iterator[tuple[TextEntry, Record]]:
+        for entry, record in results:
+            self._groups.add(record, *self._names(entry))
+            yield entry, record
+
+    def _write(self, results: _Results, stream: IO[bytes]) -> Record:
+        own = SCORE_COLUMNS | (DETAIL_COLUMNS if self.tokens and results.format == "parquet" else {})
+        records = (located(record, entry) for entry, record in results)
+        groups = cache(lambda: self._groups.to_dict() if self.questions.group_by else {})
+
+        def rows() -> Iterable[tuple[list[Any], TextEntry]]:
+            for place, entry, record in results.placed():
+                yield place + score_values(record | {"text": entry.origin.text} if entry.error else record, own), entry
+
+        def page() -> tuple[str, Record]:
+            from pppl.reports.page import score_page  # Jinja takes a while to import.
+
+            template, values = score_page(records)
+            sheets = list(group_sheets(groups())) if groups() else []
+            return template, values | {
+                "groups": groups().get("groups"),
+                "sheets": sheets,
+                "only_worst": self.questions.worst,
+            }
+
+        def flat() -> OutputTable:
+            return results.with_other_cells(results.place_columns | own, rows())
+
+        report = Report(records, flat, on_terminal=lambda: score_lines(records, stream.isatty()), page=page)
+        report.write(results.format, stream, f"pppl score: {results.name}")
+        return groups()
+
+
+def _unnaturalness(record: Record) -> tuple[float, float]:
+    return unnaturalness(record.get("fluency"), record.get("unrepeated_ppl", record["ppl"]))
+
+
+def sources_of(given: FilePath | Iterable[FilePath], reading: InputOptions, *outputs: FilePath | None) -> list[Source]:
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return find_sources([Path(path) for path in paths], [Path(each) for each in outputs if each], reading)[0]
+
+
+def score_file(
+    scorer: Scorer | FilePath,
+    source: FilePath | Iterable[FilePath],
+    output: FilePath,
+    *,
+    format: Format | None = None,
+    tokens: bool = True,
+    restart: bool = False,
+    **options: Any,
+) -> Summary:
+    """What `pppl score SOURCE -o OUTPUT` does, with a scorer or a finished report.
+
+    `options` are the fields of `Options`, `InputOptions` and `Questions`.
+    """
+    scoring = FileScoring(InputOptions.take(options), tokens, Questions.take(options))
+    sources = sources_of(source, scoring.reading, output, scoring.questions.summary)
+    out = Output(output=os.fspath(output), format=format)
+    if isinstance(scorer, Scorer):
+        return scoring.by_model(scorer.using(**options), sources, out, JobRunner(restart))
+    Options.of(options)  # Raises for a misspelt option.
+    return scoring.by_report(Path(scorer), sources, out)
