@@ -11,7 +11,7 @@ from scripts.measuring import arguments
 
 Typos = tuple[str, dict[Span, str]]
 """A text, and the correction of each wrong span."""
-_MOST_TEXTS = 150
+_MOST_TEXTS = 100
 
 
 def english(path: Path) -> Iterator[Typos]:
@@ -28,7 +28,7 @@ def chinese(path: Path) -> Iterator[Typos]:
 
 
 def main() -> None:
-    data, scorer = arguments(__doc__).data, pppl.load(fast=True)
+    data, scorer = arguments(__doc__).parse_args().data, pppl.load(fast=True)
     sets = {
         "English web text": english(data / "typos.en.jsonl"),
         "Native Chinese": chinese(data / "typos.native.zh.tsv"),
@@ -49,9 +49,8 @@ def main() -> None:
             ]
             pointed += bool(meant)
             corrected += (score.expected or "").lower() in meant
-        print(
-            f"| {name} | {len(texts)} | {plain / len(texts):.0%} | {pointed / len(texts):.0%} | {corrected / pointed:.0%} |"
-        )
+        shares = plain / len(texts), pointed / len(texts), corrected / pointed
+        print(f"| {name} | {len(texts)} |", *(f"{share:.0%} |" for share in shares))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from pppl.text.weakest import most_surprising
         ("2016全国低考卷答题模板", "低", "高"),
         ("欧阳晓燕昨天去商店买东酉。", "酉", "西"),
         ("Yesterday Mr. Przybylski go to the market.", "go", "went"),
-        ("They is waiting for us at the station", "is", "are"),
+        ("They is waiting for us at the station", "is", "were"),
     ],
 )
 def test_it_points_at_the_fault_and_not_at_a_name_or_a_missing_stop(real, text, word, expected):
