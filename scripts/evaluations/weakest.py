@@ -34,9 +34,8 @@ def main() -> None:
         "Native Chinese": chinese(data / "typos.native.zh.tsv"),
         "Learners' Chinese": chinese(data / "typos.zh.tsv"),
     }
-    print(
-        "| typos | texts | least likely token | `weakest` | of those, `expected` is the correction |\n|---|---|---|---|---|"
-    )
+    print("| typos | texts | least likely token | `weakest` | of those, `expected` is the correction |")
+    print("|---|---|---|---|---|")
     for name, all_texts in sets.items():
         texts = list(all_texts)[1::2]  # The constants were chosen on the other half.
         texts = texts[:: max(1, len(texts) // _MOST_TEXTS)][:_MOST_TEXTS]

@@ -63,6 +63,24 @@ def cpu_quota(root: Path = Path("/")) -> float:
     return min(shares, default=math.inf)
 
 
+def room_for_processes(share_weights: bool) -> int:
+    """One for each of torch's threads, which keep to the cores and the quota, as far as the free memory goes."""
+    import psutil
+
+    free, own = psutil.virtual_memory().available, psutil.Process().memory_info().rss
+    for limit in "memory.max", "memory/memory.limit_in_bytes":  # A container's, in either version of control groups.
+        with suppress(OSError, ValueError):
+            free = min(free, int(Path("/sys/fs/cgroup", limit).read_text()) - own)
+    # A forked worker may yet load a second model, as `auto` does.
+    return max(1, min(torch.get_num_threads(), int(free // (own / 2 if share_weights else own))))
+
+
+def visible_gpus() -> list[str]:
+    """By the names that CUDA_VISIBLE_DEVICES takes."""
+    names = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    return [names[index] if any(names) else str(index) for index in range(torch.cuda.device_count())]
+
+
 @contextmanager
 def exact_arithmetic(device: torch.device) -> Iterator[None]:
     """Suspends a host program's autocast and TF32 settings, which would change fp32 scores."""

@@ -1,32 +1,25 @@
 """Workers on Ray. Each call is a Ray task, so lost calls run again, and waiting calls scale a cluster up."""
 
-import io
 import logging
 import os
-import pickle
 import secrets
 import site
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pppl.errors import Option, PpplError, first_line
 from pppl.jobs.job import AnyJob
-from pppl.jobs.workers import Returned, Workers
-from pppl.model import Model
+from pppl.jobs.workers import LocalWorkers, Returned, Workers, pickled, run_pickled
 from pppl.options import LoadOptions, OptionSet, option
-from pppl.scorer import ModelByLanguage
 from pppl.types import Record
 
 LOCAL = "local"
-_BLOCK_SECONDS = 2  # A kill loses no more than this of each worker's time.
-_FIRST_BLOCK, _LARGEST_BLOCK = 16, 8192
 _RETRIES = 10
 
 
@@ -36,13 +29,9 @@ class RunOptions(OptionSet):
 
     restart: bool = option(False, "Throw away unfinished work on this output.")
     ray: str | None = option(None, "Score on Ray: on the cluster at this address, or on a local Ray if none is given.")
-    workers: int | None = option(None, "The most Ray workers at once; by default as many as the cluster has.", ge=1)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.workers and not self.ray:
-            advice = ". On one machine, use ", Option("threads"), "."
-            raise PpplError(Option("workers"), " needs ", Option("ray"), *advice)
+    workers: int | None = option(
+        None, "How many processes score. By default a long job takes one for each core or GPU, or all of Ray's.", ge=1
+    )
 
     def loading(self, load: LoadOptions) -> LoadOptions:
         """On Ray, each worker takes the GPU that it is given, which this machine need not have."""
@@ -113,7 +102,8 @@ def connected(address: str) -> Iterator[Any]:
 @contextmanager
 def open_workers(options: RunOptions, load: LoadOptions, note: Callable[[str], None]) -> Iterator[Workers]:
     if not options.ray:
-        yield Workers()
+        with closing(LocalWorkers(options.workers, load)) as local:
+            yield local
         return
     with connected(options.ray) as ray:
         workers = RayWorkers(ray, options.workers, load)
@@ -130,7 +120,7 @@ class RayWorkers(Workers):
 
     def __init__(self, ray: Any, most: int | None, load: LoadOptions) -> None:
         self._ray, self._most = ray, most
-        on_gpu = load.device == "cuda" or (load.device == "auto" and "GPU" in ray.cluster_resources())
+        on_gpu = load.device.startswith("cuda") or (load.device == "auto" and "GPU" in ray.cluster_resources())
         self.resources = {"CPU": load.threads or 1} | ({"GPU": 1} if on_gpu else {})
         self._remote = ray.remote(max_calls=0, max_retries=_RETRIES)(_call)
 
@@ -147,7 +137,7 @@ class RayWorkers(Workers):
             while True:
                 # More calls are sent than fit, since an autoscaler goes by those that wait.
                 for call in islice(waiting, max(0, (self._most or 2 * self.room() + 1) - len(running))):
-                    running.append(remote.remote(Path.cwd(), self._pickled(call)))
+                    running.append(remote.remote(Path.cwd(), pickled(call, self._ray.cloudpickle.Pickler)))
                 if not running:
                     return
                 ended, running = self._ray.wait(running, timeout=1)
@@ -160,49 +150,19 @@ class RayWorkers(Workers):
                 self._ray.cancel(each, force=True)
 
     def records(self, job: AnyJob, items: Iterable[Any]) -> Iterator[Record]:
-        """Items travel in blocks, which grow until each takes a few seconds."""
-        waiting, size = iter(items), _FIRST_BLOCK
-        blocks = iter(lambda: list(islice(waiting, size)), [])
-        early: dict[int, list[Record]] = {}
-        due = 0
-        calls = (partial(_run_block, job, *numbered) for numbered in enumerate(blocks))
-        for number, records, seconds in self.map(calls):
-            size = max(1, min(_LARGEST_BLOCK, 2 * len(records), int(len(records) * _BLOCK_SECONDS / seconds)))
-            early[number] = records
-            while due in early:
-                yield from early.pop(due)
-                due += 1
-
-    def _pickled(self, call: Callable[[], Any]) -> bytes:
-        """Models are pickled apart, so that a worker can tell which it has loaded already."""
-
-        class Pickler(self._ray.cloudpickle.Pickler):  # type: ignore[misc, name-defined]
-            def persistent_id(self, value: Any) -> bytes | None:
-                return pickle.dumps(value) if isinstance(value, Model | ModelByLanguage) else None
-
-        Pickler(stream := io.BytesIO()).dump(call)
-        return stream.getvalue()
+        return self._in_blocks(job, iter(items), self.map)
 
 
-_open_model = lru_cache(maxsize=8)(pickle.loads)
+_first_gpus = cache(lambda: os.environ.get("CUDA_VISIBLE_DEVICES"))
 
 
-class _Unpickler(pickle.Unpickler):
-    def persistent_load(self, pickled: bytes) -> Any:
-        return _open_model(pickled)
-
-
-def _call(folder: Path, pickled: bytes) -> Any:
+def _call(folder: Path, call: bytes) -> Any:
     """Runs on a worker. An error for the user is returned, since Ray would wrap it in a traceback."""
+    if (gpus := os.environ.get("CUDA_VISIBLE_DEVICES")) and gpus != _first_gpus():
+        os._exit(1)  # CUDA stays on a process's first GPU, so Ray must run this call again in a new one.
     with suppress(OSError):  # Where a node has the user's folder, relative paths mean the same there.
         os.chdir(folder)
     try:
-        return _Unpickler(io.BytesIO(pickled)).load()()
+        return run_pickled(call)
     except (PpplError, OSError) as error:
         return error
-
-
-def _run_block(job: AnyJob, number: int, items: list[Any]) -> tuple[int, list[Record], float]:
-    start = time.perf_counter()
-    records = list(job.records(items))
-    return number, records, time.perf_counter() - start

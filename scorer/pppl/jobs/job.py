@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from operator import methodcaller
-from typing import IO, Any, Generic, NamedTuple, TypeVar
+from typing import IO, Any, Generic, NamedTuple, Self, TypeVar
 
 from pppl.errors import PpplError
 from pppl.io.options import InputOptions
@@ -205,6 +205,11 @@ class Job(Generic[Item, Origin, Result]):
             if result.error and "error" not in record:
                 record["error"] = result.error
             yield record
+
+    def only_scoring(self) -> Self:
+        """For a worker that needs only `records`. A reader or a writer may hold much, or what cannot be pickled."""
+        unused: Any = None
+        return replace(self, read=unused, write=unused, restore=unused, arrange=None, options=())
 
     def asked(self) -> Record:
         """All that the user chose, as plain JSON."""

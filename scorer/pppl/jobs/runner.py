@@ -76,7 +76,9 @@ class JobRunner:
         progress = self._progress(job, [shard.source for shard in shards])
         with workspace.held(_FINISHED_SHARDS):
             job = self._begin(job, workspace, {})
-            run_one = partial(_run_shard, job, self.restart, None if self.workers.are_remote else progress)
+            # A remote worker takes a whole shard. Local ones share each, in blocks.
+            how = (Workers(), None) if self.workers.are_remote else (self.workers, progress)
+            run_one = partial(_run_shard, job, self.restart, *how)
             for shard, outcome in self.workers.map(partial(run_one, shard) for shard in shards):
                 total.summary.merge(outcome.summary)
                 total.totals += outcome.totals
@@ -141,12 +143,14 @@ def _check_readable(job: AnyJob, source: Source) -> None:
         raise PpplError(*error.parts, advice, line=error.line) from None
 
 
-def _run_shard(job: AnyJob, restart: bool, progress: Progress | None, shard: Shard) -> tuple[Shard, Outcome]:
+def _run_shard(
+    job: AnyJob, restart: bool, workers: Workers, progress: Progress | None, shard: Shard
+) -> tuple[Shard, Outcome]:
     source, workspace = shard.source, shard.workspace
     if not (shard.folder / STATE).is_dir():
         raise PpplError(f"A worker cannot see {shard.folder.absolute()}. Every node needs it at that path.")
     with workspace.held(RECORDS):
-        run = _Run(job, [source], shard.format, Workers(), progress)
+        run = _Run(job, [source], shard.format, workers, progress)
         inputs = {"input": [source.digest()]}
         made_from = {**inputs, **job.asked(), **job.resolved(), "rules": RULES_VERSION, "format": shard.format}
         if not restart and (stored := shard.receipt.outcome(made_from, job.defaults())):
