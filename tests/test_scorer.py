@@ -181,3 +181,10 @@ def test_what_is_no_text_is_named(bert, text):
 def test_bits_per_character_is_the_surprisal_over_the_length(bert):
     score = bert.score(" the cat ")
     assert score.bits_per_character == pytest.approx(-score.logprob / math.log(2) / 7)
+
+
+@pytest.mark.parametrize("kind", ["bert", "gpt2"])
+def test_sentences_see_the_end_of_a_long_context_as_a_whole_text_does(tiny_model, kind):
+    scorer = tiny_model(kind).using(context="the unhappy cats sat on a mat playing " * 30, window=8)
+    alone, by_sentence = scorer.score("A cat sat."), scorer.score("A cat sat.", sentences=True)
+    assert tiny.logprobs(by_sentence) == pytest.approx(tiny.logprobs(alone), abs=1e-5)

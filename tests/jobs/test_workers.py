@@ -73,7 +73,9 @@ def test_a_killed_worker_loses_nothing_and_none_outlives_its_driver(ngram_folder
         tmp_path / "out.jsonl.unfinished/records.jsonl",
     )
     job = start(*words)
-    theirs = wait_until(lambda: journal.exists() and journal.stat().st_size > 10_000 and psutil.Process(job.pid).children(), job)
+    theirs = wait_until(
+        lambda: journal.exists() and journal.stat().st_size > 10_000 and psutil.Process(job.pid).children(), job
+    )
     job.kill()
     job.wait()
     assert all(each.status() == "zombie" for each in psutil.wait_procs(theirs, timeout=3)[1])

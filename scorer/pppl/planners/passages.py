@@ -16,6 +16,7 @@ from pppl.text.tokens import Tokenizer, Tokens
 from pppl.types import Span
 
 MAX_CHARACTERS = 4_000_000
+_SPARE_TOKENS = 32  # Where a context is cut, its first tokens may change, so those must lie out of the window.
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ class PassageReader:
 
     def passages(self, query: Query, options: Options) -> Iterator[Passage]:
         text = query.text
+        if options.sentences and options.window and not self.context_is_source:
+            options = replace(options, context=self._end_of_context(options, 2 * options.window + _SPARE_TOKENS))
         for part in sentence_spans(text) if options.sentences else [trim(text, 0, len(text))]:
             passage, place = self._whole(text, part, options)
             tokens = passage.tokens
@@ -98,6 +101,11 @@ class PassageReader:
                 yield Passage(
                     tokens, scored, passage.locate, query.together, source=passage.source, word_ends=query.word_ends
                 )
+
+    def _end_of_context(self, options: Options, tokens: int) -> str:
+        """A context is tokenized again with each sentence, which would cost more than a small window's passes."""
+        spans = self._encode(options.context, options).spans if options.context else ()
+        return options.context[spans[-tokens][0] :] if len(spans) > tokens else options.context
 
     def around_blank(self, blank: Blank, options: Options) -> Passage:
         start, end = trim(blank.text, 0, len(blank.text))
