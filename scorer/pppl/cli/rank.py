@@ -70,7 +70,7 @@ def rank(
     scorers = [open_scorer(model, running.loading(load)) for model in models or ["auto"]]
     with rereadable(reading) as reading:
         task = Ranking.of(scorers, chosen, **vars(options))
-        job = RankingJob(task, reading, partial(_keep, saved) if fit else None).job
+        job = RankingJob(task, reading, partial(_announce_and_save, saved) if fit else None).job
         outcome = run_job(job, sources, out, running, load)
     if saved:
         note_output(saved, sources)
@@ -78,7 +78,7 @@ def rank(
     return report_failures(outcome.summary)
 
 
-def _keep(path: Path | None, weights: Weights) -> None:
+def _announce_and_save(path: Path | None, weights: Weights) -> None:
     say("Fitted weights: " + ", ".join(f"{name} {weight:.4g}" for name, weight in weights.listed()))
     if path:
         save_weights(weights, path)

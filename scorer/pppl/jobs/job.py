@@ -134,6 +134,8 @@ class Results(Generic[Item, Origin, Result]):
     format: Format
     sources: Sequence[Source]
     input: Input[Item, Origin]
+    places: Sequence[str] = ()
+    """Those of `file` and `column` that the entries have, though their input does not show it."""
 
     def __iter__(self) -> Iterator[tuple[Entry[Item, Origin], Result]]:
         return self.pairs
@@ -150,9 +152,9 @@ class Results(Generic[Item, Origin, Result]):
     def place_columns(self) -> dict[str, type]:
         """The fields of `Entry` that a table needs, to say where each item stands."""
         columns: dict[str, type] = {"line": int}
-        if len(self.sources) > 1:
+        if len(self.sources) > 1 or "file" in self.places:
             columns["file"] = str
-        if len(self.input.text_columns) > 1:
+        if len(self.input.text_columns) > 1 or "column" in self.places:
             columns["column"] = str
         return columns
 
@@ -225,7 +227,7 @@ class Job(Generic[Item, Origin, Result]):
         return plain_json(asked)
 
     def defaults(self) -> Record:
-        """The same for the options, had the user given none."""
+        """What `asked` holds for each option that is left at its default."""
         by_scorer = {name: [value] * len(self.task.scorers) for name, value in Options().settings().items()}
         return by_scorer | {name: value for each in self.options for name, value in type(each)().settings().items()}
 

@@ -57,8 +57,12 @@ class Progress:
         Work grows with the square of a text's length, so that of the first entries is added up before they are handed
         on. The later ones count as their mean.
         """
-        self._opened, self._reused, self._taken, self._finished, self._rows = opened, reused, 0, 0, 0.0
-        self._bytes, self._sums, first = sum(each.size for each in sources) if self._total else 0, [0.0], []
+        self._opened, self._reused = opened, reused
+        self._taken = self._finished = 0
+        self._rows = 0.0
+        self._bytes = sum(each.size for each in sources) if self._total else 0
+        self._sums = [0.0]  # The work of no entry, of the first, of the first two, and so on.
+        first = []
         before = self._share_read()
         for entry in opened.entries if self._total else ():
             first.append(entry)
@@ -81,7 +85,9 @@ class Progress:
         earlier = self._reused * self._mean_work()
         done = max(self._rows, self._work_of_first(self._finished))
         taken = max(done, self._work_of_first(self._taken))
-        self._report(self._bytes_before + self._bytes * self._share_read() * (earlier + done) / (earlier + taken or 1))
+        # The reader is ahead of the model, so only a share of the bytes that it has read are done.
+        bytes_read, share_done = self._bytes * self._share_read(), (earlier + done) / (earlier + taken or 1)
+        self._report(self._bytes_before + bytes_read * share_done)
 
     def shard_ended(self, source: Source, was_skipped: bool) -> None:
         if was_skipped:

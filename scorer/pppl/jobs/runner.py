@@ -76,9 +76,9 @@ class JobRunner:
         progress = self._progress(job, [shard.source for shard in shards])
         with workspace.held(_FINISHED_SHARDS):
             job = self._begin(job, workspace, {})
-            # A remote worker takes a whole shard. Local ones share each, in blocks.
-            how = (Workers(), None) if self.workers.are_remote else (self.workers, progress)
-            run_one = partial(_run_shard, job, self.restart, *how)
+            run_one = partial(_run_shard, job, self.restart, self.workers, progress)
+            if self.workers.are_remote:  # Each takes a whole shard, where local ones share it in blocks.
+                run_one = partial(_run_shard, job, self.restart, Workers(), None)
             for shard, outcome in self.workers.map(partial(run_one, shard) for shard in shards):
                 total.summary.merge(outcome.summary)
                 total.totals += outcome.totals
@@ -116,7 +116,8 @@ class JobRunner:
         if outdated and self.listener:
             self.listener.note("An earlier pppl began this job, and scored by other rules. Its rows are scored again.")
         asked, resolved = {**inputs, **job.asked(), "rules": RULES_VERSION}, self._resolved(job)
-        if "quoting" in asked:  # A reader may ask for it halfway, and a record is reused only for its own item.
+        if "quoting" in asked:
+            # A job may stop halfway to ask for this option. Its records stay valid, as each names its own text.
             asked["quoting"] = None
         chosen = workspace.begin(asked, resolved, self.restart or outdated, job.defaults())
         job = replace(job, precisions=chosen["precisions"])
@@ -176,6 +177,7 @@ class _Run:
         self.before_output: Callable[[], None] = lambda: None
         self._stamps = [source.stamp() for source in sources]
         self._journal: Journal | None = None
+        self._save: Callable[[], None] = lambda: None
         self._summary, self._unsaved = Summary(), 0
 
     def to_file(self, opened: Input[Any, Any], workspace: Workspace) -> Outcome:

@@ -11,7 +11,7 @@ from pppl.types import Span
 _WORD_CHARACTER = regex.compile(r"[\p{L}\p{N}]")
 # Chinese is judged by the character, since a typo breaks the word that it stands in.
 _INSIDE_A_WORD = regex.compile(r"(?<=[\w--\p{Han}])(['’]?[\w--\p{Han}])|(?<=[\w--\p{Han}]['’])[\w--\p{Han}]", regex.V1)
-_SENTENCE_START = regex.compile(r"(?<=(^|[\n!?。！？]|(?<!\b\p{Lu}\p{Ll}{0,2})\.)\W{0,4})")
+_SENTENCE_START = regex.compile(r"(?<=(^|[\n!?。！？]|(?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St))\.)\W{0,4})")
 # No model can foresee a name or a number, so its surprise counts for little. A sentence's first word may be either.
 _NAME_WEIGHT, _FIRST_WORD_WEIGHT = 0.2, 0.5
 

@@ -83,3 +83,9 @@ def test_named_scores_stand_under_their_own_headings_in_any_order(command, tmp_p
         line.split() for line in command("rank", tmp_path / "in.jsonl", "-m", ARPA, "--format", "table").out.split("\n")
     ]
     assert [row[-3:-1] for row in rows if len(row) > 4] == [["scores.am", "scores.lm"], ["11", "22"], ["1", "2"]]
+
+
+def test_fitting_does_not_hide_that_there_is_nothing_to_rank(command, tmp_path):
+    (tmp_path / "empty.jsonl").touch()
+    result = command("rank", tmp_path / "empty.jsonl", "--fit", KALDI.parent / "nbest.jsonl", "-m", ARPA)
+    assert (result.status, "no groups" in result.err) == (2, True)

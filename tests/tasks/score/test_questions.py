@@ -133,3 +133,27 @@ def test_equal_groups_and_lone_rows_claim_nothing():
     assert summary_of([0.2, 0.9], [0.2, 0.9])["comparisons"][0]["p"] == 1
     lone = summary_of([0.2], [0.9])
     assert (lone["groups"][0]["fluency_interval"], lone["comparisons"][0]["p"]) == (None, None)
+
+
+@pytest.mark.parametrize("pairs", [2, 3, 6, 12])
+def test_few_pairs_of_noise_are_seldom_called_different(pairs, monkeypatch):
+    monkeypatch.setattr(groups, "RESAMPLES", 400)
+    chance = np.random.default_rng(0)
+    found = [summary_of(*chance.beta(5, 2, (2, pairs)))["comparisons"][0]["p"] for _ in range(200)]
+    assert np.mean(np.array(found) < 0.05) < 0.085
+
+
+@pytest.mark.parametrize("report", ["r.csv", "r.jsonl"])
+def test_a_report_alone_keeps_columns_files_and_guarded_cells(ngram_folder, command, tmp_path, monkeypatch, report):
+    monkeypatch.chdir(tmp_path)
+    for name in "ab":
+        (tmp_path / f"{name}.tsv").write_text("model\tsrc\tmt\n-A\t=the cat\ta mat\nB\tthe mat\t\n")
+    given, asked = ("a.tsv", "b.tsv", "--column", "src", "--column", "mt", "-m", ngram_folder), ("--group-by", "model")
+    command("score", *given, *asked, "--summary", "first.json", "-o", f"in/{report}")
+    for _ in range(2):  # The second run must not take the first one's output for a report.
+        command("score", "--scores", "in", *asked, "--summary", "again.json", "-o", "in/all.tsv")
+        assert (tmp_path / "again.json").read_text() == (tmp_path / "first.json").read_text()
+        (tmp_path / "again.json").unlink()
+    again = pd.read_table("in/all.tsv")
+    assert (again["file"][7], again["column"][7], again["text"][0]) == ("b.tsv", "mt", "'=the cat")
+    assert command("score", "--scores", "in/all.tsv", "--worst", 1).out.count("\n") == 1

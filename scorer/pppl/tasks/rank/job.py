@@ -68,15 +68,19 @@ class RankingJob:
     @property
     def job(self) -> Job[Group, _Origin, Ranked]:
         read = partial(_read, self.options)
-        return Job(self.task, read, self._write, [self.options], _restore, Ranked.to_stored, self._order, "groups")
+        return Job(
+            self.task, read, self._write, [self.options], _restore, Ranked.to_stored, self._fit_and_order, "groups"
+        )
 
-    def _order(self, results: _Results) -> _Results:
+    def _fit_and_order(self, results: _Results) -> _Results:
         self._weights = self.task.weights
         if self.on_fitted:
             parts = groupby(results, lambda pair: pair[0].origin.to_fit)
             self._weights = fit_weights(ranked for _, ranked in next(parts)[1])
             self.on_fitted(self._weights)
-            results = replace(results, pairs=(pair for _, part in parts for pair in part), sources=results.sources[1:])
+            if not (to_rank := next(parts, None)):
+                raise PpplError("The input has no groups.")
+            results = replace(results, pairs=to_rank[1], sources=results.sources[1:])
         return replace(results, pairs=((entry, ranked.by(self._weights)) for entry, ranked in results.pairs))
 
     def _write(self, results: _Results, stream: IO[bytes]) -> Record:

@@ -13,7 +13,7 @@ from pppl.tasks import Task
 from pppl.tasks.score.groups import Groups
 from pppl.types import Record
 
-# Those of a table of scores, each with its type.
+# The columns of a table of scores. A field of type `float | None` is a column of floats.
 SCORE_COLUMNS: dict[str, Any] = {each.name: (*get_args(each.type), each.type)[0] for each in fields(Score)}
 SCORE_COLUMNS["weakest"] = str
 _PART = {"prob": float, "logprob": float, "start": int, "end": int}
@@ -47,7 +47,7 @@ def notebook_html(score: Score) -> str:
 
 
 def unnaturalness(fluency: float | None, ppl: float | None) -> tuple[float, float]:
-    """What the worst rows are the highest in. `ppl` is that in which a repeat earns nothing."""
+    """A sort key, highest for the worst text. `ppl` is the text's `unrepeated_ppl`."""
     return -(fluency or 0), ppl or math.inf
 
 

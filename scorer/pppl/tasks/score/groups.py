@@ -5,7 +5,6 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from statistics import NormalDist
 
 import numpy as np
 
@@ -42,18 +41,29 @@ def _resampled_sums(units: Floats) -> Floats:
     return np.tensordot(counts, units, 1)
 
 
-def _interval(resampled: Floats, count: int) -> list[float] | None:
-    """Plain percentiles are too narrow for few rows, so they are widened as Student's t is (Hesterberg 2015)."""
-    if count < 2 or not np.isfinite(resampled).all():
-        return None
+def _widening(count: int) -> float:
+    """The bootstrap's spread is too narrow for few rows, by the factor of Student's t (Hesterberg 2015)."""
     z, freedom = Z_95, count - 1
     t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
-    tail = NormalDist().cdf(-t * math.sqrt(count / freedom))
-    return list(np.quantile(resampled, [tail, 1 - tail]).tolist())
+    return t / z * math.sqrt(count / freedom)
+
+
+def _interval(resampled: Floats, count: int) -> list[float] | None:
+    if count < 2 or not np.isfinite(resampled).all():
+        return None
+    centre, ends = np.median(resampled), np.quantile(resampled, [0.025, 0.975])
+    return list((centre + _widening(count) * (ends - centre)).tolist())
+
+
+def _p(resampled: Floats, difference: float, count: int) -> float:
+    """How often chance strays as far. The centred resamples stand for no difference."""
+    as_far = np.count_nonzero(_widening(count) * abs(resampled - difference) >= abs(difference) - 1e-12)
+    # No test can say more than that all the pairs point one way.
+    return max((int(as_far) + 1) / (RESAMPLES + 1), 0.5 ** (count - 1))
 
 
 def _ppl(logprob_per_token: float) -> float | None:
-    return math.exp(-logprob_per_token) if logprob_per_token > -700 else None
+    return math.exp(max(0, -logprob_per_token)) if logprob_per_token > -700 else None
 
 
 @dataclass
@@ -80,10 +90,11 @@ class _Rows:
         table = self.table
         sums, resampled = table.sum(0), _resampled_sums(table)
         per_token = _interval(_logprob_per_token(resampled), len(table))
+        fluency = _interval(_mean_fluency(resampled), len(table)) if self.has_fluency else None
         return {
             "count": len(table),
             "fluency": float(_mean_fluency(sums)) if self.has_fluency else None,
-            "fluency_interval": _interval(_mean_fluency(resampled), len(table)) if self.has_fluency else None,
+            "fluency_interval": fluency and np.clip(fluency, 0, 1).tolist(),
             "ppl": _ppl(float(_logprob_per_token(sums))),
             "ppl_interval": per_token and list(map(_ppl, reversed(per_token))),
             "median_ppl": finite(float(np.median(table[:, _PPL]))),
@@ -103,9 +114,7 @@ class _Rows:
             difference = float(np.subtract(*statistic(units.sum(0))))
             resampled = np.subtract(*statistic(_resampled_sums(units)).T)
             found |= {"difference": finite(difference), "interval": _interval(resampled, len(paired))}
-            # How often chance alone strays as far: the resampled differences, centred, stand for no difference.
-            as_far = np.count_nonzero(abs(resampled - difference) >= abs(difference) - 1e-12)
-            found["p"] = found["interval"] and (int(as_far) + 1) / (RESAMPLES + 1)
+            found["p"] = found["interval"] and _p(resampled, difference, len(paired))
         return found | {"unpaired": len(unpaired), "unpaired_names": list(dict.fromkeys(unpaired))[:_MOST_NAMED]}
 
 
@@ -186,9 +195,9 @@ def _comparison_sheet(compared: list[Record]) -> Sheet:
     for each in compared:
         if names := each["unpaired_names"]:
             listed = ", ".join(map(repr, names[:_MOST_SHOWN])) + (" and more" if len(names) > _MOST_SHOWN else "")
-            notes.append(f"{each['group']}: {counted(each['unpaired'], 'row')} without a partner: {listed}.")
+            notes.append(f"{each['group']!r}: {counted(each['unpaired'], 'row')} without a partner: {listed}.")
     header = ["group", "pairs", f"difference in {compared[0]['measure']}", "p"]
-    return Sheet(header, rows, f"Against {compared[0]['against']}", " ".join(notes))
+    return Sheet(header, rows, f"Against {compared[0]['against']!r}", " ".join(notes))
 
 
 def _flat(summary: Record) -> OutputTable:

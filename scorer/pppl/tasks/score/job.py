@@ -58,7 +58,7 @@ class _Detail(OptionSet):
     detail: bool = True
 
 
-@dataclass
+@dataclass(frozen=True)
 class FileScoring:
     """The `questions` change no score, so a job may be resumed with other ones."""
 
@@ -68,7 +68,7 @@ class FileScoring:
 
     def job(self, scorer: Scorer) -> Job[str | Query, Text, Record]:
         options, store = [self.reading, _Detail(detail=self.tokens)], methodcaller("to_dict", self.tokens)
-        return Job(Scoring((scorer,)), self._read, self._write, options, as_stored, store, self._arrange)
+        return Job(Scoring((scorer,)), self._read, self._write, options, restore=as_stored, store=store)
 
     def by_model(self, scorer: Scorer, sources: Sequence[Source], out: Output, runner: JobRunner) -> Summary:
         self._check(sources, out)
@@ -79,30 +79,41 @@ class FileScoring:
 
     def by_report(self, report: Path, sources: Sequence[Source], out: Output) -> Summary:
         """`report` may be a folder of them. With no `sources`, the rows are those that it carries."""
-        reports, summary = find_sources([report])[0], Summary()
+        reports, summary = find_sources([report], [out.path, self.questions.summary])[0], Summary()
         self._check([*reports, *sources], out)
         if out.folder:
             raise PpplError("With ", Option("scores"), ", give ", Option("output"), " a file name.")
-        if not sources:
-            self.reading, sources = InputOptions(column=["text"]), [ReportRows(each.path) for each in reports]
         records = chain.from_iterable(read_report(each.path) for each in reports)
+        first = next(records, {})
+        scoring, rows, places = self, sources, []
+        if not sources:
+            if any(str(name).isdecimal() for name in (*(self.questions.group_by or ()), self.questions.pair_by)):
+                raise PpplError("A report orders its columns anew. Give their names, or give the input too.")
+            scoring, rows = (
+                replace(self, reading=InputOptions(column=["text"])),
+                [ReportRows(each.path) for each in reports],
+            )
+            places = [name for name in ("file", "column") if first.get(name)]
 
         def pairs(entries: Iterator[TextEntry]) -> Iterator[tuple[TextEntry, Record]]:
-            for entry, stored in zip_longest(entries, records):
+            for entry, stored in zip_longest(entries, chain([first] if first else [], records)):
                 if not entry or not stored or not describes(stored, entry.origin):
                     where = f"line {entry.line}" if entry else "the input's end"
                     raise PpplError(f"{report} has other rows than the input: they part ways at {where}.")
-                record = as_scored(stored, self.tokens) | {"text": entry.origin.text}
-                summary.add(record, entry.placed)
+                if places:
+                    entry = entry._replace(file=stored.get("file"), column=stored.get("column"))
+                summary.add(record := as_scored(stored, entry.origin.text, self.tokens))
                 yield entry, record
 
         with (
-            pooled(self._read, with_partitions(sources)) as opened,
-            writing(out.path, mode=output_mode(sources)) as stream,
+            pooled(scoring._read, with_partitions(rows)) as opened,
+            writing(out.path, mode=output_mode(rows)) as stream,
         ):
-            totals = self._write(self._arrange(Results(pairs(opened.entries), out.chosen, sources, opened)), stream)
+            totals = self._write(Results(pairs(opened.entries), out.chosen, rows, opened, places), stream)
+        if out.file:
+            note_output(out.file, [*reports, *sources])
         summary.mark_resumed()
-        return self._finished(Outcome(summary, [totals]), sources)
+        return self._finished(Outcome(summary, [totals]), [*reports, *sources])
 
     def _check(self, sources: Sequence[Source], out: Output) -> None:
         inputs = [source.path for source in sources if not source.texts]
@@ -132,30 +143,28 @@ class FileScoring:
         """Its group's name, and its partner's. Where a row has several texts, each column is a group of its own."""
 
         def value(name: str, what: str, flag: str) -> str:
-            return as_string(cell(entry.origin.row, entry.origin.texts.columns.asked(name, what, flag))).strip()
+            found = cell(entry.origin.row, entry.origin.texts.columns.asked(name, what, flag))
+            return as_string(int(found) if isinstance(found, float) and found.is_integer() else found).strip()
 
         parts = [value(name, "the group", "group_by") for name in self.questions.group_by or ()]
         partner = value(self.questions.pair_by, "the partner", "pair_by") if self.questions.pair_by else ""
         return " / ".join([*parts, entry.column] if entry.column else parts), partner
 
-    def _arrange(self, results: _Results) -> _Results:
-        self._groups = Groups(bool(self.questions.pair_by))
-        pairs = self._grouping(results) if self.questions.group_by else results.pairs
-        if self.questions.worst:
-            numbered = ((entry._replace(line=entry.line or n), record) for n, (entry, record) in enumerate(pairs, 1))
-            scored = (pair for pair in numbered if "error" not in pair[1])
-            pairs = iter(heapq.nlargest(self.questions.worst, scored, key=lambda pair: _unnaturalness(pair[1])))
-        return replace(results, pairs=pairs)
-
-    def _grouping(self, results: _Results) -> Iterator[tuple[TextEntry, Record]]:
+    def _grouping(self, results: _Results, groups: Groups) -> Iterator[tuple[TextEntry, Record]]:
         for entry, record in results:
-            self._groups.add(record, *self._names(entry))
+            groups.add(record, *self._names(entry))
             yield entry, record
 
     def _write(self, results: _Results, stream: IO[bytes]) -> Record:
+        """Returns the summary of the groups, if there are any."""
+        found = Groups(bool(self.questions.pair_by))
+        if self.questions.group_by:
+            results = replace(results, pairs=self._grouping(results, found))
+        if self.questions.worst:
+            results = replace(results, pairs=_worst(results, self.questions.worst))
         own = SCORE_COLUMNS | (DETAIL_COLUMNS if self.tokens and results.format == "parquet" else {})
         records = (located(record, entry) for entry, record in results)
-        groups = cache(lambda: self._groups.to_dict() if self.questions.group_by else {})
+        groups = cache(lambda: found.to_dict() if self.questions.group_by else {})
 
         def rows() -> Iterable[tuple[list[Any], TextEntry]]:
             for place, entry, record in results.placed():
@@ -180,8 +189,12 @@ class FileScoring:
         return groups()
 
 
-def _unnaturalness(record: Record) -> tuple[float, float]:
-    return unnaturalness(record.get("fluency"), record.get("unrepeated_ppl", record["ppl"]))
+def _worst(results: _Results, count: int) -> Iterator[tuple[TextEntry, Record]]:
+    def key(pair: tuple[TextEntry, Record]) -> tuple[float, float]:
+        return unnaturalness(pair[1].get("fluency"), pair[1].get("unrepeated_ppl", pair[1]["ppl"]))
+
+    numbered = ((entry._replace(line=entry.line or n), record) for n, (entry, record) in enumerate(results, 1))
+    return iter(heapq.nlargest(count, (pair for pair in numbered if "error" not in pair[1]), key))
 
 
 def sources_of(given: FilePath | Iterable[FilePath], reading: InputOptions, *outputs: FilePath | None) -> list[Source]:

@@ -22,7 +22,7 @@ from pppl.tasks.score import DETAIL_COLUMNS, SCORE_COLUMNS
 from pppl.types import Record
 
 _NUMBERS = [name for name, kind in SCORE_COLUMNS.items() if kind is not str]
-_PLACES = ("line", "file", "column")
+PLACES = ("line", "file", "column")
 
 
 def _checksum(text: str) -> int:
@@ -72,13 +72,13 @@ def describes(record: Record, text: Text) -> bool:
     return written in (text.text.lstrip(" "), *cells, *(cell.translate(TSV_ESCAPES) for cell in cells))
 
 
-def as_scored(stored: Record, tokens: bool) -> Record:
+def as_scored(stored: Record, text: str, tokens: bool) -> Record:
     """A record of `read_report` as `Score.to_dict` gave it. A table has empty cells, and no span for its weakest."""
     names = (*SCORE_COLUMNS, "sentences", *(DETAIL_COLUMNS if tokens else ()))
     record = {name: stored[name] for name in names if stored.get(name) not in (None, "")}
-    record |= {name: int(record[name]) for name in ("length", "unknown") if name in record}
+    record |= {name: int(record.get(name, 0)) for name in ("length", "unknown")}
     record |= {name: finite(record.get(name)) for name in ("ppl", "logprob")}
-    record["text"] = str(record.get("text", ""))
+    record |= {name: record.get(name) for name in ("model", "signature", "repetition")} | {"text": text}
     if isinstance(word := record.get("weakest"), str):
         start = max(0, record["text"].find(word))
         record["weakest"] = {"text": word, "start": start, "end": start + len(word), "expected": record.get("expected")}
@@ -86,18 +86,25 @@ def as_scored(stored: Record, tokens: bool) -> Record:
     return record
 
 
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and as_text_cell(cell[1:]) == cell else cell
+
+
 class ReportRows(Source):
     """The rows that a report was made from, as far as it carries them."""
 
     @contextmanager
     def open(self, options: TableOptions, wanted: Wanted) -> Iterator[Table]:
+        own = (*SCORE_COLUMNS, *DETAIL_COLUMNS, *PLACES, "sentences")
+        is_guarded = named_format(self.path) in ("tsv", "csv")
+
         def row(number: int, stored: Record) -> Row:
-            own = (*SCORE_COLUMNS, *DETAIL_COLUMNS, *_PLACES, "sentences")
-            cells = (
-                stored["fields"]
-                if isinstance(stored.get("fields"), dict)
-                else {k: v for k, v in stored.items() if k not in own}
-            )
-            return Row(int(stored.get("line") or number), {**cells, "text": stored["text"] or ""})
+            if not isinstance(cells := stored.get("fields"), dict):
+                renamed = {f"input_{name}": name for name in own}
+                cells = {renamed.get(name, name): value for name, value in stored.items() if name not in own}
+            cells = cells | {"text": stored["text"] or ""}
+            if is_guarded:  # Against formulas, a cell got an apostrophe.
+                cells = {name: _unguarded(value) for name, value in cells.items()}
+            return Row(int(stored.get("line") or number), cells)
 
         yield Table(self.name, Layout("jsonl"), starmap(row, enumerate(read_report(self.path), 1)))
