@@ -83,3 +83,8 @@ def test_an_output_that_cannot_be_replaced_is_named_and_the_work_is_kept(command
         patched.setattr(Path, "replace", refuse)
         assert "out.csv: Access is denied" in command(*words).err
     assert "1 row came from the unfinished job" in command(*words).err
+
+
+@pytest.mark.parametrize("words", ["", "score", "rank", "check", "train", "train adapt"])
+def test_the_help_shows_no_python_types(command, words):
+    assert not re.search(r"<(list|bool|path)|\.\.\..\.\.\.", command(*words.split(), "--help").out)

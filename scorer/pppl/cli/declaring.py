@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 from typer.models import OptionInfo
 
 from pppl.errors import Option
@@ -56,6 +57,24 @@ def _with_placeholder(parameter: inspect.Parameter) -> inspect.Parameter:
             single = get_args(single)[0]
         declared.metavar = "CHOICE" if choices_of(kind) else _PLACEHOLDERS.get(single, "TEXT")
     return parameter.replace(annotation=Annotated[kind, declared])
+
+
+def _without_types(parameters: list[Any]) -> list[Any]:
+    """Nor does a reader of the help need the Python type of an argument, or of `--help`."""
+    for parameter in parameters:
+        if parameter.param_type_name == "argument" or parameter.name == "help":
+            parameter.display_type_rich = lambda ctx: None
+    return parameters
+
+
+class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
+
+
+class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
 
 
 def with_flags(command: Callable[..., int | None], environment: str | None = None) -> Callable[..., None]:

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from pppl.cli import check, pairs, predict, rank, score, train, words
-from pppl.cli.declaring import as_flag, with_flags
+from pppl.cli.declaring import Command, Group, as_flag, with_flags
 from pppl.cli.feedback import say
 from pppl.errors import PpplError
 from pppl.jobs.cluster import LOCAL
@@ -28,6 +28,7 @@ def serve(settings: Settings, load: LoadOptions) -> None:
 
 
 app = typer.Typer(
+    cls=Group,
     help="How natural a Chinese or English sentence is, and where it goes wrong.",
     no_args_is_help=True,
     add_completion=False,
@@ -43,9 +44,9 @@ _COMMANDS: dict[str, list[Callable[..., int | None]]] = {
 _LAST_PANEL = "Serve and train"
 for panel, commands in _COMMANDS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(with_flags(command))
-app.command(rich_help_panel=_LAST_PANEL)(with_flags(serve, environment="PPPL_"))
-training = typer.Typer(help="Make a model from your own text.", no_args_is_help=True)
+        app.command(cls=Command, rich_help_panel=panel)(with_flags(command))
+app.command(cls=Command, rich_help_panel=_LAST_PANEL)(with_flags(serve, environment="PPPL_"))
+training = typer.Typer(cls=Group, help="Make a model from your own text.", no_args_is_help=True)
 for trainer in (
     train.ngram,
     train.char,
@@ -55,7 +56,7 @@ for trainer in (
     train.reward,
     train.policy,
 ):
-    training.command()(with_flags(trainer))
+    training.command(cls=Command)(with_flags(trainer))
 app.add_typer(training, name="train", rich_help_panel=_LAST_PANEL)
 
 

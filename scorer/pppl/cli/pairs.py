@@ -15,7 +15,7 @@ from pppl.tasks.pairs import PairOptions, pairing_job
 
 
 def pairs(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="BLiMP, SLING, or a table of good and bad.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="BLiMP, SLING, or a table of good and bad.")],
     model: Model = "auto",
     *,
     out: Output,

@@ -40,7 +40,7 @@ class RankOutput(Output):
 
 
 def rank(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=_FILES_HELP)],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help=_FILES_HELP)],
     models: Models = None,
     fit: Annotated[Path | None, typer.Option(help="Learn the weights from these groups first.")] = None,
     weights: Annotated[Path | None, typer.Option(help="Use weights that were saved.")] = None,

@@ -24,7 +24,7 @@ from pppl.reports.sheets import counted
 MODEL_HELP = "auto, zh, en, multilingual, a hub name, a folder or an ARPA file."
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="FILE...", help="Text, TSV, CSV, JSON, Parquet or Excel; a folder; - is standard input."),
+    typer.Argument(metavar="FILE", help="Text, TSV, CSV, JSON, Parquet or Excel; a folder; - is standard input."),
 ]
 Texts = Annotated[list[str] | None, typer.Option("--text", "-t", help="A text, instead of a file. Repeatable.")]
 Model = Annotated[str, typer.Option("--model", "-m", help=MODEL_HELP)]
