@@ -9,6 +9,7 @@ from typing import NamedTuple
 import hypothesis
 import pytest
 import torch
+from huggingface_hub import constants
 
 import pppl
 from pppl.cli.main import main
@@ -26,6 +27,12 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     torch.backends.mkldnn.enabled = not config.getoption("--no-onednn")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_of_probes(tmp_path_factory):
+    """No test may depend on what an earlier run found."""
+    os.environ["HF_ASSETS_CACHE"] = constants.HF_ASSETS_CACHE = str(tmp_path_factory.mktemp("assets"))
 
 
 @pytest.fixture(scope="session")

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pppl.batching import Plan, run_in_batches
+from pppl.batching import Plan, RunPasses, run_directly, run_in_batches
 from pppl.distribution import Vocabulary
 from pppl.engines.base import EngineOutput, Pass
 from pppl.engines.by_precision import Engines, Precisions
 from pppl.errors import PpplError, TextError
 from pppl.io.files import digest
-from pppl.models.familiar_marks import is_unfamiliar
+from pppl.models.familiar_marks import is_unfamiliar, remembered
 from pppl.models.fluency import FluencyScale, combined
 from pppl.options import Masking, Options
 from pppl.planners.base import Family, Planner
@@ -133,11 +133,11 @@ class Model:
         counted = sum(self._count_tokens(text[piece * step : piece * step + size]) for piece in range(_COUNTED_PIECES))
         return round(counted * len(text) / _COUNTED_CHARACTERS)
 
-    def plan(self, query: Query, options: Options) -> Plan[Score]:
+    def plan(self, query: Query, options: Options, run_probes: RunPasses = run_directly) -> Plan[Score]:
         """For a text that has passed `check_text`. Raises `TextError` if it still cannot be scored."""
         signature, options = self.signature(options), with_own_context(options, query)
         with_repeats, scale = self.family.copies and query.whole, self.fluency_scale if query.whole else None
-        passages = self._reader(options, self._scored_end_id(query, options)).passages(query, options)
+        passages = self._reader(options, run_probes, self._scored_end_id(query, options)).passages(query, options)
         planned = [PlannedPassage(each, self.planner, options, with_repeats, bool(scale)) for each in passages]
         passes = self._passes(planned, query.distributions)
         if query.word_ends and self.family.distributions:
@@ -145,12 +145,12 @@ class Model:
         finish = partial(self._score, query.text, planned, options, scale, signature)
         return Plan(self.engines.for_text(passes, options.precision or "fp32"), passes, finish)
 
-    def plan_blank(self, blank: Blank, options: Options) -> Plan[Prediction]:
-        return self._plan_prediction([self._reader(options).around_blank(blank, options)], options)
+    def plan_blank(self, blank: Blank, options: Options, run_probes: RunPasses) -> Plan[Prediction]:
+        return self._plan_prediction([self._reader(options, run_probes).around_blank(blank, options)], options)
 
-    def plan_unmasked(self, query: Query, options: Options) -> Plan[Prediction]:
+    def plan_unmasked(self, query: Query, options: Options, run_probes: RunPasses) -> Plan[Prediction]:
         options = with_own_context(options, query)
-        passages = self._reader(options).passages(query, options)
+        passages = self._reader(options, run_probes).passages(query, options)
         return self._plan_prediction([replace(each, unmasked=True) for each in passages], options)
 
     def _plan_prediction(self, passages: Sequence[Passage], options: Options) -> Plan[Prediction]:
@@ -206,8 +206,8 @@ class Model:
 
         return plan
 
-    def _reader(self, options: Options, end_id: int | None = None) -> PassageReader:
-        rewrite = partial(with_usual_marks, unfamiliar=self._measure_unfamiliar(options))
+    def _reader(self, options: Options, run_probes: RunPasses, end_id: int | None = None) -> PassageReader:
+        rewrite = partial(with_usual_marks, unfamiliar=self._measure_unfamiliar(options, run_probes))
         return PassageReader(
             self.tokenizer, EditedText if options.as_written else rewrite, end_id, self.family.context_is_source
         )
@@ -273,9 +273,9 @@ class Model:
 
     def marks_to_rewrite(self, options: Options) -> frozenset[str]:
         """The names of all the variants that it reads in their usual form."""
-        return frozenset(variant.name for variant in filter(self._measure_unfamiliar(options), VARIANTS))
+        return frozenset(variant.name for variant in filter(self._measure_unfamiliar(options, run_directly), VARIANTS))
 
-    def _measure_unfamiliar(self, options: Options) -> Callable[[Variant], bool]:
+    def _measure_unfamiliar(self, options: Options, run_probes: RunPasses) -> Callable[[Variant], bool]:
         """Runs the model on a variant's probes when a text first has that variant, so that plain text costs nothing."""
 
         def unfamiliar(variant: Variant) -> bool:
@@ -285,8 +285,10 @@ class Model:
                 # Under token masking, the pieces of an odd mark would give each other away.
                 masking: Masking = "word" if self.family.maskable else "token"
                 probing = Options(as_written=True, masking=masking, precision=options.precision)
-                score = partial(run_in_batches, plan=partial(self.plan, options=probing), failed=Score.failed)
-                self._measured[key] = is_unfamiliar(variant, score, len(self.vocabulary.labels))
+                plan = partial(self.plan, options=probing)
+                score = partial(run_in_batches, plan=plan, failed=Score.failed, run_passes=run_probes)
+                measure = partial(is_unfamiliar, variant, score, len(self.vocabulary.labels))
+                self._measured[key] = remembered(self.signature(probing).removeprefix(self.name), variant, measure)
             return self._measured[key]
 
         return unfamiliar

@@ -96,7 +96,7 @@ class Scorer:
         """What the model expects in each blank."""
 
         def plan(blank: Blank) -> Plan[Prediction]:
-            return self._model_for(blank.text, may_be_empty=True).plan_blank(blank, self.options)
+            return self._model_for(blank.text, may_be_empty=True).plan_blank(blank, self.options, self.runner)
 
         return self.run_plans(blanks, plan, Prediction.failed)
 
@@ -104,7 +104,7 @@ class Scorer:
         """What a masked model expects at each token when it sees them all, in one pass."""
 
         def plan(query: Query) -> Plan[Prediction]:
-            return self._model_for(query.text).plan_unmasked(query, self.options)
+            return self._model_for(query.text).plan_unmasked(query, self.options, self.runner)
 
         return self.run_plans(queries, plan, Prediction.failed)
 
@@ -117,7 +117,7 @@ class Scorer:
         if isinstance(text, str) and self._plan_plain and (plan := self._plan_plain(text)):
             return plan
         query = Query.of(text)
-        return self._model_for(query.text).plan(query, self.options)
+        return self._model_for(query.text).plan(query, self.options, self.runner)
 
     @cached_property
     def _plan_plain(self) -> Callable[[str], Plan[Score] | None] | None:

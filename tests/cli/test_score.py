@@ -67,3 +67,10 @@ def test_when_nothing_can_be_done_it_says_why_and_exits_2(command, bert_flags, t
     status, _, err = command("score", *words, *bert_flags)
     assert (status, message in err) == (2, True)
     assert (tmp_path / "kept.json").read_text() == "earlier"
+
+
+def test_scoring_imports_neither_wordfreq_nor_transformers():
+    code = "import atexit, sys, pppl.cli.main as cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
+    printed = subprocess.check_output([sys.executable, "-c", code, "score", "-t", "I don’t think so."], text=True)
+    assert '"fluency"' in printed
+    assert not {"wordfreq", "transformers"} & set(printed.split())

@@ -1,13 +1,14 @@
 import unicodedata
 
 import pytest
+import wordfreq
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pppl.errors import TextError
 from pppl.score import REPETITIVE
 from pppl.text import sentences
-from pppl.text.language import language_of
+from pppl.text.language import language_of, words_by_centibel
 from pppl.text.sentences import sentence_spans
 
 AWKWARD = st.lists(
@@ -183,3 +184,8 @@ def test_names_and_latin_tags_are_english(text):
 def test_a_short_sentence_of_another_language_is_not(text):
     with pytest.raises(TextError, match="neither"):
         language_of(text)
+
+
+@pytest.mark.parametrize("language", ["en", "zh", "fil"])
+def test_word_lists_are_read_as_wordfreq_reads_them(language):
+    assert words_by_centibel(language) == wordfreq.get_frequency_list(language, "small")

@@ -134,7 +134,6 @@ def make_linear(weight: Tensor, bias: Tensor | None, precision: Precision, pack:
 
     For int8, pass the finished model to `quantize`.
     """
-    hardware.release_holes()  # Those that the previous layer's unpacked weights left.
     bias = weight.new_zeros(len(weight)) if bias is None else bias
     on_cpu = weight.device.type == "cpu"
     if precision == "int8":

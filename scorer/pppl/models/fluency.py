@@ -21,7 +21,7 @@ from pppl.options import Masking
 from pppl.planners.planned_passage import PlannedPassage
 from pppl.score import NOT_PROSE, OTHER_LANGUAGE, REPEATS_ITSELF
 from pppl.text.characters import HAN
-from pppl.text.language import Language, language_of
+from pppl.text.language import Language, language_of, words_by_centibel
 from pppl.text.sentences import sentence_spans
 
 WEIGHTS = Path(__file__).with_name("weights.json")
@@ -210,9 +210,8 @@ _MARK = -5.0
 
 @cache
 def _log_frequencies(language: Language) -> dict[str, float]:
-    import wordfreq
-
-    frequencies: dict[str, float] = wordfreq.get_frequency_dict(language, "small")
+    groups = enumerate(words_by_centibel(language))
+    frequencies: dict[str, float] = {word: 10 ** (-place / 100) for place, group in groups for word in group}
     if language == "zh":  # Its tokens are characters.
         counts: dict[str, float] = defaultdict(float)
         for word, frequency in frequencies.items():

@@ -15,6 +15,7 @@ from pppl.engines.tuned import weights_digest
 from pppl.errors import Option, PpplError, loading
 from pppl.model import Model
 from pppl.models.checkpoint import Checkpoint
+from pppl.models.familiar_marks import OF_DEFAULT_MODELS
 from pppl.models.fluency import FITTED_VOCABULARY_SIZES, scale_for
 from pppl.models.reward import RewardPlanner
 from pppl.options import LoadOptions, Precision
@@ -64,14 +65,15 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
     @loading(checkpoint.name)
     def build(precision: Precision) -> Engine:
         engine = architecture.build(Blueprint(checkpoint, device, precision, family.samples, family.mask_id))
-        if load.check_head and architecture.family == "masked":
+        if load.check_head and architecture.family == "masked" and revision not in OF_DEFAULT_MODELS:
             _check_head(engine, family.samples[:2])
         return engine
 
     engines = Engines(build, hardware.precisions(device, architecture.fast), family.shortest_int8_pass)
     settings = {"case": "lower" if tokenizer.lowercase else "kept"}
     model = Model(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
-    model = replace(model, fluency_scale=scale)
+    marks = OF_DEFAULT_MODELS.get(revision) if tokenizer.lowercase else None
+    model = replace(model, fluency_scale=scale, rewritten_marks=marks)
     return replace(model, hub_files=checkpoint.files()) if checkpoint.commit else model
 
 

@@ -1,9 +1,13 @@
 """Chinese, English or neither."""
 
+import gzip
 import math
 from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
+import msgpack
 import regex
 
 from pppl.errors import TextError
@@ -38,12 +42,19 @@ def language_of(text: str) -> Language:
     return "en"
 
 
+def words_by_centibel(language: str) -> list[list[str]]:
+    """wordfreq's small list, commonest first. Importing that package would take far longer than reading its file."""
+    package = find_spec("wordfreq")
+    assert package and package.origin
+    packed = (Path(package.origin).parent / "data" / f"small_{language}.msgpack.gz").read_bytes()
+    _header, *groups = msgpack.unpackb(gzip.decompress(packed))
+    return list(groups)
+
+
 @cache
 def _log_frequencies(language: str) -> dict[str, float]:
-    import wordfreq
-
-    # The file groups words by their frequency in centibels. Other languages need only those above 1 in 100,000.
-    groups = wordfreq.read_cBpack(wordfreq.available_languages("small")[language])[: None if language == "en" else 500]
+    # Other languages need only the words above 1 in 100,000.
+    groups = words_by_centibel(language)[: None if language == "en" else 500]
     return {word: -place * math.log(10) / 100 for place, group in enumerate(groups) for word in group}
 
 
