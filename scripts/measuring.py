@@ -19,11 +19,9 @@ RESULTS = Path(__file__).parent.parent / "results"
 PPPL = [sys.executable, "-m", "pppl"]
 
 
-def arguments(description: str | None, data_is_optional: bool = False) -> argparse.ArgumentParser:
+def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "data", type=Path, nargs="?" if data_is_optional else None, help="folder with the files listed in docs/data.md"
-    )
+    parser.add_argument("data", type=Path, help="folder with the files listed in docs/data.md")
     return parser
 
 

@@ -1,22 +1,15 @@
-"""`--fast`'s error on sentences that it was not tuned on, and its cost on long texts.
-
-Without DATA, its speed against minicons on random weights, which suits a GPU machine with no network.
-"""
+"""`--fast`'s error on sentences that it was not tuned on, and its cost on long texts."""
 
 import tempfile
 from functools import partial
 from pathlib import Path
 from unittest import mock
 
-import torch
-import transformers
-
 import pppl
 from pppl.engines import hardware
-from scripts.benchmarks.peer import Minicons
 from scripts.benchmarks.peers import GPT2, SMOL
 from scripts.evaluations.fast import errors, perplexities
-from scripts.measuring import PPPL, arguments, interleaved, machine, run_measured, seconds, sentences
+from scripts.measuring import PPPL, arguments, machine, run_measured, seconds, sentences
 
 COMPARED = {"en": ("en", 300), "zh": ("zh", 80), GPT2: ("en", 300), SMOL: ("en", 200)}
 
@@ -49,33 +42,12 @@ def long_texts(data: Path, folder: Path) -> None:
         print(f"{count} tokens: {times[count]:.1f} s, {times[count] / times[500]:.1f}x that of 500; peak {peak:.2f} GB")
 
 
-def random_weights(folder: Path, device: str) -> None:
-    """BERT-base's shape, and texts with the lengths of real sentences. Needs no network and no data."""
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *(f"w{number}" for number in range(30517))]
-    transformers.BertForMaskedLM(transformers.BertConfig()).save_pretrained(folder)
-    transformers.BertTokenizer(vocab={word: index for index, word in enumerate(words)}).save_pretrained(folder)
-    torch.manual_seed(0)
-    lengths = torch.empty(2000 if device == "cuda" else 8).log_normal_(3, 0.6).clamp(3, 120).int().tolist()
-    texts = [" ".join(words[index] for index in torch.randint(5, len(words), [length])) for length in lengths]
-    scorer, peer = pppl.load(folder, device=device, check_head=False), Minicons(str(folder), device)
-    peer.tune(texts[:128], (1, 4, 16, 64) if device == "cuda" else (1, 2))
-    print(scorer.score(texts[0], fast=True).signature)
-    ours = {"exact": partial(perplexities, scorer, texts), "fast": partial(perplexities, scorer, texts, fast=True)}
-    times = interleaved({"peer": partial(peer.score, texts), **ours}, rounds=1)
-    for name in ours:
-        print(f"{name}: {sum(lengths) / times[name]:,.0f} tokens/s, {times['peer'] / times[name]:.1f}x minicons")
-
-
 def main() -> None:
-    parser = arguments(__doc__, data_is_optional=True)
+    parser = arguments(__doc__)
     parser.add_argument("--only", nargs="+", default=[*COMPARED, "long"])
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     given = parser.parse_args()
-    print(torch.cuda.get_device_name() if given.device == "cuda" else machine())
+    print(machine())
     with tempfile.TemporaryDirectory() as folder:
-        if given.data is None:
-            random_weights(Path(folder), given.device)
-            return
         for model in COMPARED:
             if model in given.only:
                 error(given.data, model)

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pppl
-from pppl.engines import hardware
 from pppl.engines.base import Pass
 from pppl.engines.stock import prefixes
 from pppl.engines.stock.prefixes import build_trie, split_into_trees
@@ -49,7 +48,7 @@ def test_sparse_attention_equals_dense_attention(queries, cached, density):
         queries, cached + queries, cached, bool
     )
     query, (key, value) = torch.randn(1, 4, queries, 8), torch.randn(2, 1, 2, cached + queries, 8)
-    mask, layer = prefixes.SparseMask(sees, hardware.CPU), SimpleNamespace(num_key_value_groups=2)
+    mask, layer = prefixes.SparseMask(sees, torch.from_numpy), SimpleNamespace(num_key_value_groups=2)
     found, _ = prefixes._attend(layer, query, key, value, mask.whole, mask)
     expected = F.scaled_dot_product_attention(query, key, value, torch.from_numpy(sees), enable_gqa=True)
     torch.testing.assert_close(found, expected.transpose(1, 2))

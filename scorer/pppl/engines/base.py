@@ -88,7 +88,7 @@ class CachingEngine(Protocol):
 
 
 # Probabilities below this count for nothing, but would be slow subnormal numbers, or make 0 × infinity.
-_LEAST_LOGPROB = -70
+LEAST_LOGPROB = -70
 
 
 @np.errstate(divide="ignore")
@@ -98,7 +98,7 @@ def summarize(logprobs: Floats, openers: Ints) -> Floats:
     is_opener[openers] = 1
     sums = np.empty((len(logprobs), 2))
     for index, row in enumerate(logprobs):  # One row stays in the processor's cache, where all would not.
-        floored = np.maximum(row, _LEAST_LOGPROB)
+        floored = np.maximum(row, LEAST_LOGPROB)
         probs = np.exp(floored)
         sums[index] = -(probs * floored).sum(), np.log((probs * is_opener).sum())
     return sums

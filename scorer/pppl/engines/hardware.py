@@ -17,7 +17,9 @@ from pppl.errors import Option, PpplError, first_line
 from pppl.options import DeviceOptions, Precision
 
 CPU = torch.device("cpu")
-_changing_settings = threading.RLock()
+_changing_settings = threading.Lock()
+_exact_runs = 0
+_suspended_settings: dict[Any, str] = {}
 _lost_threads = False
 
 
@@ -84,31 +86,33 @@ def visible_gpus() -> list[str]:
 @contextmanager
 def exact_arithmetic(device: torch.device) -> Iterator[None]:
     """Suspends a host program's autocast and TF32 settings, which would change fp32 scores."""
+    global _exact_runs
     backends: Any = torch.backends
     if device.type == "cpu":
         settings = [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
     else:
         settings = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
-    # These settings belong to the process, so an engine that has to change one keeps the others waiting.
+    # These settings belong to the process, and cuDNN's are TF32 by default. The last run to end puts them back.
     with _changing_settings:
-        lowered = [(each, each.fp32_precision) for each in settings if each.fp32_precision in ("tf32", "bf16")]
-        if lowered:
-            try:
-                for setting, _ in lowered:
-                    setting.fp32_precision = "ieee"
-                with torch.autocast(device.type, enabled=False):
-                    yield
-            finally:
-                for setting, value in lowered:
-                    setting.fp32_precision = value
-            return
-    with torch.autocast(device.type, enabled=False):
-        yield
+        _exact_runs += 1
+        for setting in settings:
+            if setting.fp32_precision in ("tf32", "bf16"):
+                _suspended_settings[setting], setting.fp32_precision = setting.fp32_precision, "ieee"
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        with _changing_settings:
+            _exact_runs -= 1
+            while _suspended_settings and not _exact_runs:
+                setting, value = _suspended_settings.popitem()
+                setting.fp32_precision = value
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    # On a CPU, torch and safetensors raise general errors that quote the system's message.
-    quoted = any(words in str(error).lower() for words in ("allocate memory", "not enough memory", "bad_alloc"))
+    # Only CUDA's caching allocator raises a kind of its own. The CPU, MPS, the CUDA driver and cuBLAS just say so.
+    wordings = "out of memory", "allocate memory", "not enough memory", "bad_alloc", "alloc_failed"
+    quoted = any(words in str(error).lower() for words in wordings)
     return quoted or isinstance(error, torch.OutOfMemoryError | MemoryError)
 
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from pppl.engines import hardware
-from pppl.engines.base import EngineOutput, Pass, readings, summarize
+from pppl.engines.base import LEAST_LOGPROB, EngineOutput, Pass, readings
 from pppl.engines.lanes import have_lanes, side_by_side
 from pppl.engines.packing import shape, split_evenly
 from pppl.options import Precision
@@ -57,6 +57,7 @@ class Blueprint(NamedTuple):
 _BATCHES_PER_BUDGET = 4
 _PROJECTIONS_AT_ONCE = 3
 _SMALLEST_BATCH = 64
+_SUMMARY_BLOCKS = 16  # A block of a projection's rows stays in a CPU's cache, and takes little of a GPU's memory.
 _FEWEST_ROWS_FOR_LANES = 512  # Each lane reads all the weights, which fewer rows would not repay.
 _MOST_IMBALANCE = 0.07  # Beyond this share of the rows, one lane would idle for longer than lanes save.
 _SECONDS_BETWEEN_TRIMS = 10.0
@@ -102,7 +103,8 @@ class NeuralEngine(ABC):
         """Passes of similar length run together."""
         return split_evenly(sorted(passes, key=shape), self.batch_rows)
 
-    def tensor(self, array: Ints) -> Tensor:
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """A blocking copy would wait for all the work that the GPU has been given."""
         return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
 
     def run(self, passes: Sequence[Pass]) -> list[EngineOutput]:
@@ -113,8 +115,8 @@ class NeuralEngine(ABC):
             while True:
                 try:
                     return self._run(passes)
-                except torch.OutOfMemoryError:
-                    if self.batch_rows <= _SMALLEST_BATCH:
+                except (RuntimeError, MemoryError) as error:
+                    if not hardware.is_out_of_memory(error) or self.batch_rows <= _SMALLEST_BATCH:
                         raise
                     self.batch_rows //= 2
 
@@ -157,8 +159,8 @@ class NeuralEngine(ABC):
         picked, done = rows.new_empty(len(targets), dtype=torch.float32), 0
         distributions: list[Floats] = []
         openers = next((one.word_openers for one in passes if one.word_openers is not None), None)
-        summaries: list[Floats] = []
         likeliest = picked.new_empty(len(targets), 2)
+        summaries: list[Tensor] = []
         for part in rows.tensor_split(math.ceil(len(rows) / self._projected_rows)):
             logprobs = self.logprobs(part)
             reads = np.flatnonzero((row_of_read >= done) & (row_of_read < done + len(part)))
@@ -168,15 +170,24 @@ class NeuralEngine(ABC):
             if any(one.distributions for one in passes):
                 distributions.extend(logprobs.cpu().numpy())
             if openers is not None:
-                summaries.append(summarize(logprobs.cpu().numpy(), openers))
+                summaries += self._summaries(logprobs, openers)
         return readings(
             passes,
             picked.cpu().numpy(),
             # Each reading gets a copy, so that keeping one score does not keep a whole batch's distributions.
             lambda at: np.stack([distributions[i] for i in row_of_read[at]]),
-            np.concatenate(summaries)[row_of_read] if summaries else None,
+            torch.cat(summaries).cpu().numpy()[row_of_read] if summaries else None,
             likeliest.cpu().numpy(),
         )
+
+    def _summaries(self, logprobs: Tensor, openers: Ints) -> Iterator[Tensor]:
+        """What `base.summarize` gives, without the distributions leaving the device."""
+        is_opener = logprobs.new_zeros(logprobs.shape[1]).index_fill_(0, self.tensor(openers), 1)
+        for block in logprobs.split(math.ceil(self._projected_rows / _SUMMARY_BLOCKS)):
+            floored = block.clamp(min=LEAST_LOGPROB)
+            probs = floored.exp()
+            entropy = -floored.mul_(probs).sum(1)
+            yield torch.stack([entropy, probs.mul_(is_opener).sum(1).log()], 1)
 
     @property
     def _projected_rows(self) -> int:

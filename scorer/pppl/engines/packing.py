@@ -18,6 +18,7 @@ class _HasRows(Protocol):
 
 
 Work = TypeVar("Work", bound=_HasRows)
+_MOST_PADDING = 1 / 8  # Of the budget.
 
 
 def shape(one: Pass) -> tuple[int, int]:
@@ -34,6 +35,20 @@ def split_evenly(passes: Sequence[Work], budget: int) -> Iterator[Sequence[Work]
         if filled >= mark or stop == len(passes):
             yield passes[start:stop]
             start, mark = stop, (filled // share + 1) * share
+
+
+def split_for_padding(passes: Sequence[Pass], budget: int) -> Iterator[Sequence[Pass]]:
+    """Batches of similar lengths, which have at most `budget` rows once they are padded."""
+    batch, filled = list[Pass](), 0
+    for one in sorted(passes, key=shape):
+        padding = len(batch) * one.rows - filled
+        if batch and (filled + padding + one.rows > budget or padding > _MOST_PADDING * budget):
+            yield batch
+            batch, filled = [], 0
+        batch.append(one)
+        filled += one.rows
+    if batch:
+        yield batch
 
 
 class Block(NamedTuple):

@@ -12,9 +12,9 @@ from torch import Tensor
 from pppl.engines import hardware
 from pppl.engines.base import Pass
 from pppl.engines.neural import Blueprint, States
-from pppl.engines.packing import padded, rows_before_reads, shape, split_evenly
+from pppl.engines.packing import padded, rows_before_reads, shape, split_for_padding
 from pppl.engines.stock.engine import StockEngine, agree, attempt
-from pppl.engines.stock.prefixes import SparseMask, Tree, build_trie, split_into_trees, use_sparse_attention
+from pppl.engines.stock.prefixes import SparseMask, Tree, build_trie, share, split_into_trees, use_sparse_attention
 from pppl.errors import PpplError
 from pppl.types import Floats
 
@@ -23,6 +23,8 @@ _DENSE_TREES_IN_A_BATCH = 8  # Without sparse attention, a tree costs the square
 # Under a mask of ours, a model ignores these limits on how far back it sees, or applies them to the whole tree.
 _SPANS = ("sliding_window", "sliding_window_size", "window_size", "attention_chunk_size", "max_position_embeddings")
 _MOST_LOOKAHEAD = 1e-3
+# A tree fills a CPU's batch and spares it the padding. It fills little of a GPU's, so there it must save real work.
+_LEAST_SHARED_OFF_CPU = 0.5
 # Caching a context costs another run of the model, so a prefix tree is better for all but long ones.
 _WORTH_CACHING, _WORTH_CACHING_BESIDE_TREES = 8, 128
 
@@ -37,11 +39,14 @@ class StockCausal(StockEngine):
         self._most_nodes = 0
         """The size of the largest prefix tree that the model computes rightly. 0 if it cannot take one."""
         self._sparse = False
+        self._least_shared = 0.0
+        """How much passes must have in common to run as a tree. It is 0 while `inspect` tries trees."""
         self._shortest_cached: int | None = None
         """The length from which a context is cached. None if the model cannot go on from a cache."""
         self._last_context: tuple[Context, Any] = (), None
         super().__init__(blueprint)
         self.token_budget *= 2
+        self._least_shared = _LEAST_SHARED_OFF_CPU if self.off_cpu else 0.0
 
     def inspect(self, samples: Sequence[Pass]) -> None:
         """Scores three short texts that begin alike: apart, as a tree, and from a cache."""
@@ -95,16 +100,20 @@ class StockCausal(StockEngine):
         """The tree's root is then the cached context, which counts toward its size."""
         usual = min(self.batch_rows // (1 if self._sparse else _DENSE_TREES_IN_A_BATCH), self._most_nodes)
         fitting = [one for one in passes if one.rows <= self._most_nodes]
-        yield from split_into_trees(fitting, usual + cached, self._most_nodes) if fitting else ()
-        # Neighbours in a sorted batch are padded to one length, so more and smaller batches pad less. The rows of a
-        # cached context are only copied.
-        unfitting = sorted((one for one in passes if one.rows > self._most_nodes), key=shape)
-        yield from split_evenly(unfitting, 4 * self.batch_rows if cached else self.batch_rows // 2)
+        to_pad = [one for one in passes if one.rows > self._most_nodes]
+        for tree in split_into_trees(fitting, usual + cached, self._most_nodes) if fitting else ():
+            if share(tree, self._least_shared):
+                yield tree
+            else:
+                to_pad += tree
+        # The rows of a cached context are only copied, so more of them fit.
+        yield from split_for_padding(to_pad, 4 * self.batch_rows if cached else self.batch_rows)
 
     def states(self, passes: Sequence[Pass]) -> Tensor | States:
+        suits_tree = len(passes) > 1 and share(passes, self._least_shared)
         if context := self._shared_context(passes):
             passes = [Pass(one.ids[len(context) :], [at - len(context) for at in one.read]) for one in passes]
-        if len(passes) > 1 and (tree := build_trie(passes, self._most_nodes - len(context))):
+        if suits_tree and (tree := build_trie(passes, self._most_nodes - len(context))):
             return self._tree_states(tree, context)
         # No position sees a later one, so padding on the right needs no mask, and the last token no row.
         ids = padded([one.ids[:-1] for one in passes])
@@ -113,7 +122,7 @@ class StockCausal(StockEngine):
         return rows[self.tensor(rows_before_reads(passes, ids.shape[1]))]
 
     def _tree_states(self, tree: Tree, context: Context) -> States:
-        mask = SparseMask(np.pad(tree.sees, ((0, 0), (len(context), 0)), constant_values=True), self.device)
+        mask = SparseMask(np.pad(tree.sees, ((0, 0), (len(context), 0)), constant_values=True), self.tensor)
         rows = self._forward(
             self.tensor(tree.ids[None]),
             context,

@@ -64,7 +64,7 @@ class _TanhGelu(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         slope = math.sqrt(8 / math.pi)
-        factor = torch.addcmul(inputs.new_tensor(slope), inputs, inputs, value=0.044715 * slope)
+        factor = torch.addcmul(inputs.new_full((), slope), inputs, inputs, value=0.044715 * slope)
         return factor.mul_(inputs).sigmoid_().mul_(inputs)
 
 
@@ -131,6 +131,7 @@ class StockEngine(NeuralEngine):
                 head.use("fp32")
         for layer in layers:
             if layer in used:
+                hardware.release_holes()  # Those that the previous layer's unpacked weights left.
                 layer.use(precision)
         quantize(nn.ModuleList(layers), lambda: self.run(samples))
         return agree(attempt(lambda: self.scores(few)), expected, _MOST_ERROR[precision])

@@ -5,7 +5,7 @@ The model reads the tree's nodes as one sequence, and an attention mask lets eac
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -52,6 +52,11 @@ def _branches(passes: Sequence[Pass]) -> list[_Branch]:
         branches.append(_Branch(index, shared, len(ids) - shared))
         previous = ids
     return branches
+
+
+def share(passes: Sequence[Pass], least: float) -> bool:
+    """Whether a tree would spare at least this part of the passes' rows."""
+    return not least or sum(each.shared for each in _branches(passes)) >= least * sum(one.rows for one in passes)
 
 
 def split_into_trees(passes: Sequence[Pass], usual: int, most: int) -> Iterator[list[Pass]]:
@@ -104,17 +109,17 @@ class _Blocks(NamedTuple):
 class SparseMask:
     """A mask for one sequence, whole and in blocks of neighbouring queries with the keys that they see."""
 
-    def __init__(self, sees: NDArray[np.bool_], device: torch.device) -> None:
-        self._sees, self._device = sees, device
+    def __init__(self, sees: NDArray[np.bool_], to_device: Callable[[np.ndarray], Tensor]) -> None:
+        self._sees, self._to_device = sees, to_device
         self.whole = self._additive(sees[None])
 
     def _additive(self, seen: NDArray[np.bool_]) -> Tensor:
-        return torch.from_numpy(~seen).to(self._device)[:, None].float().mul_(torch.finfo(torch.float32).min)
+        return self._to_device(~seen)[:, None].float().mul_(torch.finfo(torch.float32).min)
 
     @cached_property
     def blocks(self) -> list[_Blocks]:
         """A model with dense attention never asks for them."""
-        sees, device = self._sees, self._device
+        sees = self._sees
         by_count = defaultdict(list)
         for first in range(0, len(sees), _QUERIES_IN_A_BLOCK):
             queries = np.arange(first, first + _QUERIES_IN_A_BLOCK).clip(max=len(sees) - 1)
@@ -125,7 +130,7 @@ class SparseMask:
             seen[:, : len(keys)] = rows[:, keys]
             by_count[len(keys) + spare].append((queries, np.append(keys, [0] * spare).astype(np.int64), seen))
         return [
-            _Blocks(torch.from_numpy(queries).to(device), torch.from_numpy(keys).to(device), self._additive(seen))
+            _Blocks(self._to_device(queries), self._to_device(keys), self._additive(seen))
             for queries, keys, seen in (map(np.stack, zip(*some, strict=True)) for some in by_count.values())
         ]
 
