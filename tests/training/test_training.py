@@ -67,6 +67,41 @@ def test_interrupted_training_resumes_to_the_same_model(tmp_path, monkeypatch):
     assert steps[0] == 9
 
 
+class Scripted(CharTraining):
+    """Validates at steps 1, 4, 8, 12 and so on, and does best at step 8, but for a late low at step 36."""
+
+    steps = 40
+
+    def validate(self):
+        return {"perplexity": 1 if self.step == 36 else 2 + abs(self.step - 8)}
+
+
+def train_scripted(folder, schedule, on_step=lambda outcome: None, keeps_best=True):
+    task = Scripted(CharOptions(hidden=4), torch.device("cpu"))
+    task.keeps_best = keeps_best
+    outcome = loop.train(task, textbook.WORDS[1:], textbook.WORDS[:1], folder, schedule, on_step=on_step)
+    return outcome.best_step, outcome.step
+
+
+def test_training_stops_once_validation_stalls_unless_steps_are_given(tmp_path):
+    assert train_scripted(tmp_path / "default", Schedule(batch=8)) == (8, 16)
+    assert train_scripted(tmp_path / "given", Schedule(batch=8, steps=40)) == (36, 40)
+    assert train_scripted(tmp_path / "sampled", Schedule(batch=8), keeps_best=False) == (40, 40)
+
+
+@pytest.mark.parametrize(("killed_at", "ends_at"), [(13, 16), (16, 16), (25, 25)])
+def test_training_that_was_begun_without_early_stopping_resumes(tmp_path, monkeypatch, killed_at, ends_at):
+    def kill(outcome):
+        if outcome.step == killed_at:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "_SAVE_SECONDS", 0)
+        patch.setattr(loop, "_has_stalled", lambda outcome: False)
+        train_scripted(tmp_path / "m", Schedule(batch=8), kill)
+    assert train_scripted(tmp_path / "m", Schedule(batch=8)) == (8, ends_at)
+
+
 def test_no_text_is_both_trained_and_validated_on():
     training, validation = hold_out([f"text {n % 500}" for n in range(2000)], 0.1, 1000, seed=0)
     assert (len(training), len(validation), set(training) & set(validation)) == (1800, 50, set())

@@ -175,6 +175,8 @@ def train_with_progress(
                 on_work(1)
 
         outcome = train(task, training, validation, output, schedule, destination, on_step)
+    if outcome.step < outcome.steps:
+        say(f"Stopped at step {outcome.step}, since validation had stopped improving. Give --steps to train on.")
     say(f"Validation {task.criterion} after: {outcome.after:,.3f}, at step {outcome.best_step}. Wrote {output}.")
     return outcome
 

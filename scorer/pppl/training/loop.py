@@ -25,6 +25,7 @@ Example = TypeVar("Example")
 """A text, or anything else that orjson can write."""
 
 _VALIDATIONS = 10
+_PATIENCE = 2  # Evenly spaced validations. One alone may be noise.
 _WARM_UP_SHARE = 0.05
 _SAVE_SECONDS = 30.0
 
@@ -124,6 +125,12 @@ def _validation_steps(steps: int) -> set[int]:
     return {interval // 16, interval // 4, *range(interval, steps, interval), steps}
 
 
+def _has_stalled(outcome: Outcome) -> bool:
+    """It needs only what a checkpoint holds, so a resumed run stops where an unbroken one would."""
+    interval = math.ceil(outcome.steps / _VALIDATIONS)
+    return outcome.step // interval - outcome.best_step // interval >= _PATIENCE
+
+
 def _fit(task: TrainingTask[Any], schedule: Schedule, checkpoint: Path, on_step: Callable[[Outcome], None]) -> Outcome:
     """Leaves the best weights in the task's model."""
     steps, peak_rate = schedule.steps or task.steps, schedule.learning_rate or task.learning_rate
@@ -145,6 +152,8 @@ def _fit(task: TrainingTask[Any], schedule: Schedule, checkpoint: Path, on_step:
 
     saved_at, validation_steps = time.monotonic(), _validation_steps(steps)
     for step in range(outcome.step + 1, steps + 1):
+        if schedule.steps is None and _has_stalled(outcome):
+            break
         # Each step has its own seed, so a resumed run repeats an unbroken one.
         rng = np.random.default_rng([schedule.seed, step])
         torch.manual_seed(rng.integers(2**62))

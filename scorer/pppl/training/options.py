@@ -97,7 +97,7 @@ class DistillOptions(OptionSet):
 class Schedule(OptionSet):
     """How long and how fast it learns."""
 
-    steps: int | None = option(None, "How many updates. The default depends on the kind of model.", ge=1)
+    steps: int | None = option(None, "How many updates. By default it stops once validation stops improving.", ge=1)
     batch: int | None = option(None, "Tokens in an update. The default depends on the kind of model.", ge=1, le=1 << 20)
     learning_rate: float | None = option(
         None, "Adam's peak learning rate. The default depends on the kind of model.", ge=1e-9, le=10
