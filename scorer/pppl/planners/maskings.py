@@ -1,7 +1,8 @@
 """What is hidden while a token is scored, and how distant masks share a pass, which makes a text's cost linear."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from pppl.options import Masking
@@ -39,26 +40,35 @@ Clue = int | tuple[int, int]
 
 @dataclass
 class _SharedPass:
-    hide: list[int] = field(default_factory=list)
-    read: list[int] = field(default_factory=list)
-    clues: set[Clue] = field(default_factory=set)
-
-    def cost(self, position: int, clues: set[Clue]) -> float:
-        """How much a mask at `position` and the masks already in this pass would disturb each other."""
-        return 1 / (position - self.hide[-1]) + REPEAT_COST * (not clues.isdisjoint(self.clues))
+    hide: list[int]
+    read: list[int]
+    clues: set[Clue]
 
 
-def share_passes(masks: Sequence[Mask], ids: Sequence[int], passes: int) -> list[Mask]:
+def _least_disturbed(shared: Sequence[_SharedPass], position: int, clues: set[Clue]) -> _SharedPass | None:
+    """The first pass whose masks and a new one at `position` would disturb each other least, if any can take it."""
+    best, least = None, math.inf
+    for one in shared:
+        distance = position - one.hide[-1]
+        if distance > 0 and (cost := 1 / distance) < least:
+            if not clues.isdisjoint(one.clues):
+                cost += REPEAT_COST
+            if cost < least:
+                best, least = one, cost
+    return best
+
+
+def share_passes(masks: Sequence[Mask], ids: Sequence[int], passes: int) -> Sequence[Mask]:
     """Merges masks, given in text order, into `passes`. Only a word with more pieces than that needs more."""
+    if len(masks) <= passes:
+        return masks
     shared: list[_SharedPass] = []
     for hide, read in masks:
         clues = {clue for at in hide for clue in (ids[at], (ids[at - 1], ids[at]), (ids[at], ids[at + 1]))}
-        free = [one for one in shared if one.hide[-1] < hide[0]] if len(shared) >= passes else []
-        if free:
-            chosen = min(free, key=lambda one: one.cost(hide[0], clues))
+        if len(shared) >= passes and (chosen := _least_disturbed(shared, hide[0], clues)):
+            chosen.hide += hide
+            chosen.read += read
+            chosen.clues |= clues
         else:
-            shared.append(chosen := _SharedPass())
-        chosen.hide += hide
-        chosen.read += read
-        chosen.clues |= clues
+            shared.append(_SharedPass(list(hide), list(read), clues))
     return [Mask(one.hide, one.read) for one in shared]
