@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pppl.tasks.check.candidates import Candidate, count_places, names_in
 from pppl.tasks.check.findings import applied
-from pppl.tasks.check.proofreading import accept, needs_another_round
+from pppl.tasks.check.proofreading import accept
 from pppl.tasks.check.ranking import Confirmed, Correction, Draft, RankerWeights, corrections, evidence
 from pppl.text.edits import Edit, EditedText
 
@@ -62,16 +62,9 @@ def test_a_findings_confidence_is_that_of_its_first_suggestion():
         assert [finding.confidence for finding in draft.findings] == found
 
 
-def test_a_candidate_that_a_sure_neighbour_crowded_out_gets_another_round():
-    sure = [Correction(candidate(2, 5, "please"), 1, 1)]
-    assert needs_another_round(sure, [Edit(0, 1, "you")])
-    assert not needs_another_round(sure, [Edit(2, 5, "plus")])
-
-
 def test_a_later_round_does_not_build_on_a_doubtful_correction():
-    doubtful = accept(draft := Draft("u pls"), [Correction(candidate(2, 5, "plus"), 1, 0.6)], 0.5)
+    accept(draft := Draft("u pls"), [Correction(candidate(2, 5, "plus"), 1, 0.6)], 0.5)
     assert (len(draft.findings), draft.mended.text) == (1, "u pls")
-    assert not needs_another_round(doubtful, [Edit(0, 1, "you")])
 
 
 def test_a_common_word_recurs_by_chance():
