@@ -15,6 +15,7 @@ from pppl.options import Options
 from pppl.query import Query
 from pppl.scorer import Scorer
 from pppl.tasks.check import Checked, Checking
+from pppl.tasks.check.documents import parsed
 from pppl.tasks.predict import Suggesting, SuggestOptions
 from pppl.tasks.rank import Ranking
 from pppl.tasks.rank.groups import Group
@@ -84,8 +85,11 @@ async def suggest(body: schemas.SuggestRequest, request: Request, service: Servi
 @router.post("/check", response_model=schemas.Checks)
 async def check(body: schemas.CheckRequest, request: Request, service: Serving) -> Response:
     """Likely typos, with corrections."""
-    task = Checking((service.scorer_for(body),), tuple(body.ignore or ()))
-    return await service.answer(request, task, body.all_texts, lambda found: body.answer(map(Checked.to_dict, found)))
+    task = Checking((service.scorer_for(body),), tuple(body.ignore or ()), body.min_confidence)
+    service.check_count(len(items := body.all_texts))
+    if format := body.format:
+        items = await in_thread(None, lambda: [parsed(text or "", format) for text in body.all_texts])
+    return await service.answer(request, task, items, lambda found: body.answer(map(Checked.to_dict, found)))
 
 
 @router.post("/rank", response_model=schemas.Ranking)

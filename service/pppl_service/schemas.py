@@ -18,6 +18,7 @@ from pppl.options import Options, option
 from pppl.query import Query
 from pppl.score import Score, SentenceScore, TokenScore, WordScore
 from pppl.tasks.check import findings
+from pppl.tasks.check.documents import TextFormat
 from pppl.tasks.predict import SuggestOptions
 from pppl.tasks.rank.groups import MOST_CANDIDATES
 from pppl.tasks.rank.weights import Weights
@@ -170,6 +171,8 @@ class CheckRequest(TextsRequest):
     __pydantic_config__ = _with_examples({"texts": ["我们去公园散布吧。", "I recieved your letter."]})
 
     ignore: list[str] | None = option(None, "Words and names to leave alone, in any case.", fail_fast=True)
+    format: TextFormat | None = option(None, "Read each text as a document, and leave its markup and code alone.")
+    min_confidence: float | None = option(None, "List only findings with this confidence.", ge=0, le=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()

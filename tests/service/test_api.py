@@ -172,6 +172,16 @@ def test_check_leaves_alone_what_it_is_told_to_ignore(client_with):
     assert client.post("/v1/check", json={"text": text, "ignore": ["word"] * 20_000}).status_code == 422
 
 
+def test_check_takes_a_documents_format_and_the_least_confidence(client_with):
+    client, text = client_with(model=["en"]), "I recieved your letter.\n\n    the the leter\n"
+    body = {"texts": [text, 7], "format": "markdown"}
+    page, number = client.post("/v1/check", json=body).json()["results"]
+    assert (page["corrected"], "string" in number["error"]) == (text.replace("recieved", "received"), True)
+    assert client.post("/v1/check", json=body | {"min_confidence": 1}).json()["results"][0]["findings"] == []
+    for wrong in {"format": "docx"}, {"format": "srt"}, {"min_confidence": 90}:
+        assert client.post("/v1/check", json=body | wrong).status_code == 422
+
+
 def test_a_repeated_sentence_counts_as_often_as_check_reads_it(client_with):
     client, sentence = client_with(max_work=20_000), "The cat sat on a mat. "
     assert client.post("/v1/check", json={"text": sentence}).status_code == 200
