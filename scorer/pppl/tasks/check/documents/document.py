@@ -17,7 +17,8 @@ from pppl.types import Span
 
 _RUN = regex.compile(rb"\x00+|\x01+|\x02+|\x03+|\x04+|\x05+|\x06+|\x07+|\x08+")
 _NOT_MARKUP = regex.compile(rb"[^\x00]")
-_MOST_PARSES = 500  # Each harmful edit takes a few to find, and without a limit their cost would be quadratic.
+# Each harmful edit takes a few parses to find, so without a limit their cost would be quadratic.
+_MOST_PARSED_CHARACTERS = 12_000_000
 
 
 class Role(IntEnum):
@@ -138,7 +139,7 @@ class Document:
         """Those of these placed edits that together change nothing but prose. So do those of the first group alone."""
         accepted: list[Edit] = []
         waiting = [group for group in reversed(groups) if group]
-        for _ in range(_MOST_PARSES):
+        for _ in range(_MOST_PARSED_CHARACTERS // (len(self.text) + 1) + 1):
             if not waiting:
                 break
             edits = waiting.pop()
