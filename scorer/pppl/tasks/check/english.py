@@ -10,9 +10,10 @@ from rapidfuzz.distance import OSA
 
 from pppl.options import Masking
 from pppl.score import TokenScore
-from pppl.tasks.check import real_words
 from pppl.tasks.check.arrangement import Arrangement
 from pppl.tasks.check.candidates import (
+    CANDIDATE_MARGIN,
+    LIKELY_ENOUGH,
     Candidate,
     Features,
     Probe,
@@ -20,6 +21,7 @@ from pppl.tasks.check.candidates import (
     Unit,
     likeliest,
     likelihood_features,
+    logprob_in_place,
     logprob_of,
 )
 from pppl.tasks.check.lexicon import (
@@ -28,20 +30,23 @@ from pppl.tasks.check.lexicon import (
     are_regional_twins,
     capitals,
     commonness,
+    confused_with,
     differences,
     frequency,
+    inflection,
     is_attested,
     is_listed,
     is_near,
     is_subsequence,
+    lemma,
     plain,
     regular_forms,
     replacing,
     shortened,
+    shorthand,
     sounding_alike,
     spelled_alike,
 )
-from pppl.tasks.check.real_words import CANDIDATES
 from pppl.text.edits import Edit
 from pppl.types import Span
 
@@ -54,6 +59,13 @@ _WORD = regex.compile(
     r"|(?<=[A-Za-z]\.\.+)[A-Za-z]{1,30}(?=[\s,!?]|\.[\s.]|\.$)",  # People type no space after an ellipsis.
     regex.V1,
 )
+_RAREST_LOGPROB = -18.4  # Of a word whose commonness is 0.
+_CANDIDATES = 50
+_FITTING_SHARE = math.log(0.1)
+_SUBJECT = regex.compile(r"(?i)\b(?:(?<singular>he|she|it)|I|you|we|they) ", regex.REVERSE)
+_UNDECIDABLE = {"he", "she", "we"}  # One sentence seldom shows who was meant.
+_POSSESSIVES = ("its", "your", "their", "whose")
+_DETERMINERS = ("the", "his", "my", "our")  # Nobody writes these for a contraction.
 
 
 def propose(screened: ScreenedText) -> Iterator[Candidate | Probe]:
@@ -61,20 +73,20 @@ def propose(screened: ScreenedText) -> Iterator[Candidate | Probe]:
     for unit in units:
         if unit.text[1:] not in (unit.text[1:].lower(), unit.text.upper()[1:]):  # camelCase is a name, or code.
             continue
-        if not is_listed(plain(unit.text)) or real_words.is_doubtful(unit):
-            mend = partial(_other_words, screened, unit)
+        if not is_listed(plain(unit.text)) or _is_doubtful(unit):
+            mend = partial(_replacements, screened, unit)
             yield from mend(unit.tokens) if len(unit.tokens) == 1 else [Probe((unit.start, unit.end), True, mend)]
     arrangement = Arrangement(screened, " ", _is_filler, _commonness, lambda _: {})
     yield from arrangement.propose(units)
     for first, second in pairwise(units):
         if arrangement.adjoin(first, second):
-            yield from joining_probes(first, second)
+            yield from _joining_probes(first, second)
 
 
-def _other_words(screened: ScreenedText, unit: Unit, blank: Sequence[TokenScore]) -> Iterator[Candidate]:
+def _replacements(screened: ScreenedText, unit: Unit, blank: Sequence[TokenScore]) -> Iterator[Candidate]:
     place = blank[0]
-    yield from real_words.written_out(screened, unit, place)
-    yield from (real_words.other_words if is_listed(plain(unit.text)) else respellings)(screened, unit, place)
+    yield from _written_out(screened, unit, place)
+    yield from (_other_words if is_listed(plain(unit.text)) else _respellings)(screened, unit, place)
 
 
 def _is_filler(word: str) -> bool:
@@ -98,10 +110,7 @@ def is_habit(candidate: Candidate, written: str) -> bool:
     return not has("written is several tokens") and (candidate.group != "word" or bool(has("known confusion")))
 
 
-_RAREST_LOGPROB = -18.4  # Of a word whose commonness is 0.
-
-
-def respellings(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Candidate]:
+def _respellings(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Candidate]:
     written, state = plain(unit.text), _state(screened, unit)
     edits = {meant: OSA.distance(written, meant) for meant in sorted(_candidates(written, place))}
     if state["attested"] and any(are_regional_twins(written, meant) for meant in edits):
@@ -130,7 +139,7 @@ def respellings(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterat
             features |= {"attested": 0, "apostrophe left out": 1}
         yield Candidate(replacing(screened, unit, meant), "spelling", "non-word", features)
     if not state["attested"]:
-        yield from splits(unit, state)
+        yield from _splits(unit, state)
 
 
 def _candidates(written: str, place: TokenScore) -> set[str]:
@@ -139,7 +148,7 @@ def _candidates(written: str, place: TokenScore) -> set[str]:
     if written.endswith("s") and commonness(written[:-1]) > 1.5 * COMMON:
         found.add(f"{written[:-1]}'s")
     # The spelling list lacks a few words that the model knows well, such as `etc`.
-    likely = (meant.lower() for meant, _ in likeliest(place, CANDIDATES) if len(meant) > 2 and meant.isalpha())
+    likely = (meant.lower() for meant, _ in likeliest(place, _CANDIDATES) if len(meant) > 2 and meant.isalpha())
     found |= {m for m in likely if is_near(written, m) or is_subsequence(written, m) or written in regular_forms(m)}
     return found - {written}
 
@@ -157,7 +166,7 @@ def _state(screened: ScreenedText, unit: Unit) -> Features:
     }
 
 
-def splits(unit: Unit, state: Features) -> Iterator[Candidate]:
+def _splits(unit: Unit, state: Features) -> Iterator[Candidate]:
     for cut in range(1, len(unit.text)):
         parts = unit.text[:cut], unit.text[cut:]
         rarer, commoner = sorted(commonness(plain(part)) for part in parts)
@@ -167,7 +176,7 @@ def splits(unit: Unit, state: Features) -> Iterator[Candidate]:
             yield Candidate(Edit(unit.start, unit.end, meant), "spacing", "split", features)
 
 
-def joining_probes(first: Unit, second: Unit) -> Iterator[Probe]:
+def _joining_probes(first: Unit, second: Unit) -> Iterator[Probe]:
     """Each part makes the other look right, so their own scores cannot show whether to look."""
     # A doubled letter is often single in a compound: `already`, `careful`.
     for meant in dict.fromkeys(map("".join, product(*map(_with_single_ending, (first.text, second.text))))):
@@ -190,3 +199,104 @@ def _joined(first: Unit, second: Unit, meant: str, blank: Sequence[TokenScore]) 
         "commonness, other part": commoner,
     }
     yield Candidate(Edit(first.start, second.end, meant), "spacing", "joined", features)
+
+
+def _is_doubtful(unit: Unit) -> bool:
+    """The model has read shorthand and `its` for `it's` so often that it may well expect them."""
+    written = plain(unit.text)
+    if written in shorthand() or any("'" in other for other in confused_with(written)):
+        return True
+    if len(unit.tokens) == 1:
+        return unit.logprob < LIKELY_ENOUGH
+    return bool(confused_with(written) or _commoner_neighbours(written))
+
+
+def _commoner_neighbours(word: str) -> list[str]:
+    near = () if "'" in word else spelled_alike(word, 1)
+    return [other for other in near if commonness(other) > commonness(word) + 2 and is_listed(other)]
+
+
+def _written_out(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Candidate]:
+    written = plain(unit.text)
+    is_joined = "-" in screened.text[max(0, unit.start - 1) : unit.end + 1]  # As in `u-turn` and `drive-thru`.
+    for meant in () if is_joined else shorthand().get(written, ()):
+        features = {
+            **likelihood_features(logprob_in_place(meant.partition("'")[0], place), unit.logprob),
+            **capitals(screened, unit),
+            "a word too": is_listed(written),
+            "one letter": len(written) == 1,
+            "contraction": "'" in meant,
+        }
+        yield Candidate(replacing(screened, unit, meant), "spelling", "shorthand", features)
+
+
+def _other_words(screened: ScreenedText, unit: Unit, place: TokenScore) -> Iterator[Candidate]:
+    written = plain(unit.text)
+    if capitals(screened, unit)["capital inside"] and not unit.text.isupper():  # It is a name.
+        return
+    likely = [(meant.lower(), logprob) for meant, logprob in likeliest(place, _CANDIDATES)]
+    candidates = set(confused_with(written))
+    if "'" not in written:
+        likelier = (meant for meant, logprob in likely if logprob > unit.logprob and is_listed(meant))
+        candidates |= {meant for meant in likelier if is_near(written, meant) or lemma(written) == lemma(meant)}
+        candidates.update(_commoner_neighbours(written) if len(unit.tokens) > 1 else ())
+    for meant in sorted(candidates - {written}):
+        # A contraction is several tokens, of which the first is in the distribution.
+        logprob = logprob_of(meant.partition("'")[0], place)
+        is_unlikely = logprob is not None and logprob < unit.logprob + CANDIDATE_MARGIN and "'" not in meant
+        if is_unlikely or are_regional_twins(written, meant) or {written, meant} <= _UNDECIDABLE:
+            continue
+        features = {
+            **(likelihood_features(logprob, unit.logprob) if logprob is not None else {"meant is several tokens": 1}),
+            "likelihood, unmasked": logprob_in_place(meant.partition("'")[0], unit.unmasked[0]),
+            "commonness, written": commonness(written),
+            "commonness": commonness(meant),
+            "typical likelihood": screened.typical_logprob,
+        }
+        edit = replacing(screened, unit, meant)
+        if "'" in written + meant:
+            group = "contraction" if "'" in meant else "no contraction"
+            yield Candidate(edit, "spelling", group, features | _possessive_features({written, meant}, place))
+            continue
+        features["written is several tokens"] = len(unit.tokens) > 1
+        if lemma(written) == lemma(meant) and meant not in confused_with(written):
+            features |= _form_features(screened.text, unit, meant, likely)
+            # The model underrates a form of several tokens, so that one stays if others like it fit.
+            if len(unit.tokens) == 1 or features["others in the written form"] < _FITTING_SHARE:
+                yield Candidate(edit, "form", "form", features)
+        else:
+            own = {"known confusion": 1} if meant in confused_with(written) else differences(written, meant)
+            yield Candidate(edit, "form" if lemma(written) == lemma(meant) else "spelling", "word", {**features, **own})
+
+
+def _possessive_features(words: set[str], place: TokenScore) -> dict[str, float]:
+    """`its` is right where `his` would be."""
+    if words.isdisjoint(_POSSESSIVES):
+        return {}
+    return {"possessive": 1, "a determiner fits": max(logprob_in_place(word, place) for word in _DETERMINERS)}
+
+
+def _form_features(text: str, unit: Unit, meant: str, likely: Sequence[tuple[str, float]]) -> dict[str, float]:
+    """Where the grammar asks for a form, the other words that fit have that form too."""
+    written = plain(unit.text)
+    others = [(inflection(word), math.exp(logprob)) for word, logprob in likely if lemma(word) != lemma(written)]
+
+    def share(form: str) -> float:
+        alike = sum(chance for kind, chance in others if kind == inflection(form))
+        return math.log(0.01 + alike / (1e-9 + sum(chance for _, chance in others)))
+
+    return {
+        "others in the written form": share(written),
+        "others in the meant form": share(meant),
+        "agrees with its subject": _mends_agreement(text, unit, meant),
+        "ending left out": meant.startswith(written),
+        "final s": {inflection(written), inflection(meant)} == {"plain", "s"},
+    }
+
+
+def _mends_agreement(text: str, verb: Unit, meant: str) -> bool:
+    subject = _SUBJECT.match(text, 0, verb.start)
+    if not subject or "past" in (inflection(meant), inflection(plain(verb.text))):
+        return False
+    needs_s = bool(subject["singular"])
+    return meant.endswith("s") == needs_s and verb.text.endswith("s") != needs_s

@@ -81,10 +81,6 @@ def shorthand() -> dict[str, list[str]]:
     return {short: meanings for short, *meanings in _groups("shorthand.txt")}
 
 
-def stands_for(word: str) -> list[str]:
-    return shorthand().get(word, [])
-
-
 def confused_with(word: str) -> set[str]:
     """The words that writers are known to mix up with this one."""
     return _confusions().get(word, set())
