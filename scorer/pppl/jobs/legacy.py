@@ -24,6 +24,8 @@ def migrated_job(asked: Record) -> Record:
     """In format 1, adapting BERT named its base by a whole signature, whose form differs between releases."""
     if asked.get("family") == "adapt" and "|masking:word" in (signature := asked["base"]):
         return asked | {"base": signature.partition("|")[0], "lowercase": "|case:lower" in signature}
+    if asked.get("command") == "Checking" and "min_confidence" not in asked:  # 0.3.0 checked by other rules.
+        return asked | {"rules": 0}
     return asked
 
 
