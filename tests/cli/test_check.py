@@ -78,10 +78,29 @@ def test_in_a_table_only_the_texts_cells_change(command, tmp_path):
     assert path.read_bytes().decode() == table.format("received")
 
 
-def test_a_parquet_file_keeps_its_other_columns(command, tmp_path):
-    pandas.DataFrame({"id": [7], "text": ["I recieved it."]}).to_parquet(path := tmp_path / "a.parquet")
-    command("check", path, "--fix")
-    assert pandas.read_parquet(path).to_dict("list") == {"id": [7], "text": ["I received it."]}
+def test_a_json_array_keeps_every_other_byte(command, tmp_path):
+    array = ' [ {"n": 1.10, "text": "I @ it."} ,\r\n  {"text": "So it is.", "note": "I recieved it."}\r\n]'
+    (path := tmp_path / "a.json").write_bytes(array.replace("@", "recieved").encode())
+    assert '+ [ {"n": 1.10, "text": "I received it."} ,' in command("check", path, "--diff").out
+    assert command("check", path, "--fix").status == 0
+    assert path.read_bytes().decode() == array.replace("@", "received")
+
+
+def test_a_parquet_file_keeps_its_other_columns_and_gains_none_from_a_hive_folder(command, tmp_path):
+    (path := tmp_path / "lang=en/a.parquet").parent.mkdir()
+    pandas.DataFrame({"id": [7], "text": ["I recieved it."]}).to_parquet(path)
+    command("check", tmp_path, "--fix", "--column", "text")
+    with path.open("rb") as file:
+        assert pandas.read_parquet(file).to_dict("list") == {"id": [7], "text": ["I received it."]}
+
+
+def test_an_unfinished_job_of_0_3_0_is_checked_again(command, page):
+    (folder := page.with_name("a.json.unfinished")).mkdir()
+    asked = {"command": "Checking", "rules": 2, "ignore": [], "weights": {"en": {"least_confidence": 0.5}}}
+    (folder / "job.json").write_text(json.dumps({"format": 2, "asked": asked, "chosen": {}}))
+    (folder / "records.jsonl").write_text('["0", {}]\n')
+    ran = command("check", page, "-o", page.with_name("a.json"))
+    assert (ran.status, "3 likely typos" in ran.err, folder.exists()) == (0, True, False)
 
 
 def test_a_folder_of_word_files_and_subtitles(command, tmp_path):

@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from pppl.errors import PpplError
 from pppl.io.source import Source
+from pppl.jobs.job import Entry
+from pppl.tasks.check import Checked, Finding, Suggestion
 from pppl.tasks.check.documents import format_of, read_sections
 from pppl.tasks.check.documents.document import Role
-from pppl.tasks.check.documents.mending import unified_diff, write_mended
+from pppl.tasks.check.fixing import Fixing, ProseOptions
 from pppl.text.edits import Edit
 
 
@@ -32,17 +34,26 @@ def prose(source):
     return [part.strip() for part in document_of(source).prose.text.split("\n\n") if part.strip()]
 
 
+def reviewed(text, edits):
+    findings = [Finding(start, end, text[start:end], [Suggestion(new, 1)], 1, "spelling") for start, end, new in edits]
+    return Entry(None, 1), Checked(text, findings)
+
+
+def rewritten(source, results, encoding="utf-8"):
+    Fixing(source, ProseOptions(encoding=encoding)).write(results, stream := io.BytesIO())
+    return stream.getvalue()
+
+
 def changes_for(source, old, new, offset=0, length=None, encoding="utf-8"):
     """Replaces the first `old` in the prose, or `length` of its characters from `offset`, if that does no harm."""
     document = document_of(source, encoding)
     start = document.prose.text.index(old) + offset
     edit = document.place(Edit(start, start + (len(old) if length is None else length), new))
-    return {1: (document.text, list(document.harmless([edit] if edit else [])))}
+    return [reviewed(document.text, document.harmless([edit] if edit else []))]
 
 
 def mended(source, *edit, encoding="utf-8"):
-    write_mended(source, changes_for(source, *edit, encoding=encoding), encoding, stream := io.BytesIO())
-    return stream.getvalue()
+    return rewritten(source, changes_for(source, *edit, encoding=encoding), encoding)
 
 
 PAGE = """\
@@ -137,7 +148,7 @@ def test_encodings_marks_and_line_ends_stay(saved, name, encoding):
 )
 def test_a_file_that_cannot_be_given_back_whole_is_refused(saved, content, encoding, complaint):
     with pytest.raises(PpplError, match=complaint):
-        write_mended(saved("a.txt", content), {1: ("wrod", [Edit(0, 4, "word")])}, encoding, io.BytesIO())
+        rewritten(saved("a.txt", content), [reviewed("wrod", [Edit(0, 4, "word")])], encoding)
 
 
 @pytest.mark.parametrize(
@@ -177,19 +188,16 @@ def test_a_file_of_another_format_is_refused_by_name(saved, name, complaint):
 def test_long_plain_text_comes_in_sections_that_are_mended_together(saved):
     source = saved("a.txt", text := "A wrod and some more words.\r\n\r\n" * 8000)
     sections = list(read_sections(source, "txt", "utf-8"))
-    changes = {
-        line: (document.text, [Edit(at := document.text.index("wrod"), at + 4, "word")])
-        for document, line, _ in sections
-    }
-    write_mended(source, changes, "utf-8", stream := io.BytesIO())
-    assert stream.getvalue().decode().count("A word") == len(sections) == 3
-    assert stream.getvalue().decode().replace("A word", "A wrod") == text
+    results = [reviewed(each.text, [Edit(at := each.text.index("wrod"), at + 4, "word")]) for each, *_ in sections]
+    after = rewritten(source, results).decode()
+    assert after.count("A word") == len(sections) == 3
+    assert after.replace("A word", "A wrod") == text
 
 
 @pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
 @pytest.mark.parametrize("text", ["a\n\nwrod", "\ufeffwrod\r\n\r\nb\r\n", "a\x0cb\rwrod\n"])
 def test_patch_turns_the_diff_into_the_mended_file(saved, text):
     source = saved("a.md", text)
-    diff, codec = unified_diff(source, changes_for(source, "wrod", "word"), "utf-8")
-    subprocess.run(["patch", "--binary", "--quiet", source.path], input=diff.encode(codec), check=True)
+    diff = Fixing(source, ProseOptions()).diff(changes_for(source, "wrod", "word"), is_shown=False)
+    subprocess.run(["patch", "--binary", "--quiet", source.path], input=diff, check=True)
     assert source.path.read_bytes().decode() == text.replace("wrod", "word")

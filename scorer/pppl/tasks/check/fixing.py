@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -21,7 +21,7 @@ from pppl.options import option
 from pppl.reports.shading import printable
 from pppl.tasks.check import Checked
 from pppl.tasks.check.documents import DocumentFormat, TextFormat, format_of
-from pppl.tasks.check.documents.mending import CHANGED_MEANWHILE, Changes, unified_diff, write_mended, write_mended_word
+from pppl.tasks.check.documents.mending import CHANGED_MEANWHILE, encoded, mended_word, stored_text, unified_diff
 from pppl.text.edits import Edit, EditedText
 
 Reviewed = tuple[Entry[Any, Any], Checked]
@@ -50,10 +50,12 @@ def mark_fixed(results: list[Reviewed]) -> list[Reviewed]:
     return results
 
 
-def _sure_edits(results: Iterable[Reviewed]) -> Iterator[tuple[Entry[Any, Any], str, list[Edit]]]:
-    for entry, checked in results:
-        if edits := [finding.edit for finding in checked.findings if finding.is_sure]:
-            yield entry, checked.text, edits
+def _sure_edits(checked: Checked) -> list[Edit]:
+    return [finding.edit for finding in checked.findings if finding.is_sure]
+
+
+def _mended(checked: Checked) -> str:
+    return EditedText(checked.text, _sure_edits(checked)).text
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,10 @@ class Fixing:
     reading: ProseOptions
 
     @property
-    def _table_without_lines(self) -> str | None:
-        """Its format, if it is one that can only be written anew, from its rows."""
+    def _binary_format(self) -> str | None:
+        """Such a table can only be written anew, from its rows."""
         format = self.reading.input_format or named_format(self.source.path)
-        return format if format in ("json", "parquet", "xlsx") and not self.reading.document_format else None
+        return format if format in ("parquet", "xlsx") and not self.reading.document_format else None
 
     @property
     def _is_word(self) -> bool:
@@ -83,7 +85,7 @@ class Fixing:
         if self.source.texts or self.source.is_pipe:
             raise PpplError(asked, " needs a file. For other text, the JSON report has it corrected.")
         self.check_format()
-        if (format := self._table_without_lines) and (option == "diff" or format != "parquet"):
+        if (format := self._binary_format) and (option == "diff" or format != "parquet"):
             raise PpplError(
                 f"{self.source.name} can only be written anew, from its rows, so ",
                 *(asked, " does not apply. For a mended copy, give ", Option("output"), " the same extension."),
@@ -99,42 +101,57 @@ class Fixing:
 
     def write(self, results: Sequence[Reviewed], stream: IO[bytes]) -> None:
         if self._is_word:
-            write_mended_word(self.source, self._changes(results), stream)
-        elif not self._table_without_lines:
-            write_mended(self.source, self._changes(results), self.reading.encoding, stream)
-        else:
+            ((_, checked),) = results
+            stream.write(mended_word(self.source, checked.text, _sure_edits(checked)))
+        elif self._binary_format:
             with read_texts(self.reading)(self.source) as table:
                 assert table.layout.format
-                write_rows(table.layout.format, table.layout, (new for _, new in self._rows(table, results)), stream)
+                write_rows(table.layout.format, table.layout, (new for _, new in _rows(table, results)), stream)
+        else:
+            old, codec = stored_text(self.source, self.reading.encoding)
+            stream.write(encoded(self._mended_text(old, results), codec))
 
     def diff(self, results: Sequence[Reviewed], is_shown: bool) -> bytes:
         """In the encoding that `patch` needs, unless it is shown on a terminal."""
         self.check_mendable("diff")
-        diff, codec = unified_diff(
-            self.source, self._changes(results), None if self._is_word else self.reading.encoding
-        )
+        old, codec = (results[0][1].text, "utf-8") if self._is_word else stored_text(self.source, self.reading.encoding)
+        diff = unified_diff(self.source.name, old, self._mended_text(old, results))
         if is_shown:
             return "\n".join(map(printable, diff.replace("\r\n", "\n").split("\n"))).encode()
-        return diff.encode(codec, "replace")
+        return diff.encode("utf-8" if codec.startswith("utf") else codec, "replace")
 
-    def _changes(self, results: Sequence[Reviewed]) -> Changes:
-        if not any(isinstance(entry.origin, Text) for entry, _ in results):
-            return {entry.line or 1: (text, edits) for entry, text, edits in _sure_edits(results)}
+    def _mended_text(self, old: str, results: Sequence[Reviewed]) -> str:
+        """Of the whole file."""
+        if not isinstance(results[0][0].origin, Text):
+            for entry, _ in results:
+                if entry.error:
+                    raise entry.error
+            read = "".join(checked.text for _, checked in results)
+            if old not in (read, "\ufeff" + read):
+                raise PpplError(CHANGED_MEANWHILE)
+            return old.removesuffix(read) + "".join(_mended(checked) for _, checked in results)
         with read_texts(self.reading)(self.source) as table:
-            changed = ((old, new) for old, new in self._rows(table, results) if old != new)
-            return {old.line: (old.raw, [Edit(0, len(old.raw), new.raw)]) for old, new in changed if old.line}
+            edits, end = [], len(table.layout.preamble)
+            for row, new in _rows(table, results):
+                if (start := old.find(row.raw, end)) < 0:
+                    raise PpplError(CHANGED_MEANWHILE)
+                end = start + len(row.raw)
+                if new.raw != row.raw:
+                    edits.append(Edit(start, end, new.raw))
+        return EditedText(old, edits).text
 
-    def _rows(self, table: Input[Any, Text], results: Sequence[Reviewed]) -> Iterator[tuple[Row, Row]]:
-        """Each row as it is, and as it is to be."""
-        by_cell = {(entry.line, entry.origin.path): (text, edits) for entry, text, edits in _sure_edits(results)}
-        for entries in in_batches(table.entries, len(table.text_columns)):
-            row = entries[0].origin.row
-            for entry in entries:
-                if change := by_cell.get((row.line, entry.origin.path)):
-                    if change[0] != entry.origin.text:
-                        raise PpplError(f"{self.source.name}: {CHANGED_MEANWHILE}")
-                    row = with_text(table.layout, row, entry.origin.path, EditedText(*change).text)
-            yield entries[0].origin.row, row
+
+def _rows(table: Input[Any, Text], results: Sequence[Reviewed]) -> Iterator[tuple[Row, Row]]:
+    """Each row as it is, and as it is to be."""
+    by_cell = {(entry.line, entry.origin.path): checked for entry, checked in results if _sure_edits(checked)}
+    for entries in in_batches(table.entries, len(table.text_columns)):
+        row = entries[0].origin.row
+        for entry in entries:
+            if checked := by_cell.get((row.line, entry.origin.path)):
+                if checked.text != entry.origin.text:
+                    raise PpplError(CHANGED_MEANWHILE)
+                row = with_text(table.layout, row, entry.origin.path, _mended(checked))
+        yield entries[0].origin.row, row
 
 
 _JSON_GAP = re.compile(r"[\s,:]*")
