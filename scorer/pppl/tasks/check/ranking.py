@@ -124,6 +124,8 @@ def are_rivals(one: Edit, other: Edit) -> bool:
 
 def corrections(confirmed: Sequence[Confirmed], weights: RankerWeights) -> list[Correction]:
     """Best first. A candidate's confidence is its share of the odds of its rivals and of the text as it is written."""
+    # A deletion saves the cost of what it deletes, so one that still makes the text less likely is wrong.
+    confirmed = [each for each in confirmed if each.candidate.edit.replacement or each.gain >= 0]
     odds = [
         math.exp(min(evidence(weights.confirming, each.candidate.group, each.features), 50)) / each.recurrences
         for each in confirmed

@@ -67,7 +67,7 @@ class Document:
         for start, end, role in self.roles.runs():
             reading = self._reading(start, end, role, before)
             before = (before + reading)[-2:]
-            if role != Role.PROSE:
+            if reading != self.text[start:end]:
                 edits.append(Edit(start, end, reading))
         return EditedText(self.text, edits)
 
