@@ -65,3 +65,7 @@ def peer_on_pages(name: str, pages: Sequence[str]) -> list[tuple[list[str], str]
         subprocess.run([*PEERS[name], "-w", *paths], capture_output=True, check=False)
         flagged = _FLAGGED.findall(listed)
         return [([word for at, word in flagged if at == path.stem], path.read_text("utf-8")) for path in paths]
+
+
+def peer_version(name: str) -> str:
+    return subprocess.check_output([name, "--version"], text=True).split()[-1]

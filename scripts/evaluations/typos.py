@@ -1,4 +1,4 @@
-"""How well `check` corrects text that it was not fitted on, and how often it cries wolf. Writes results/typos.*"""
+"""How well `check` corrects text that it was not fitted on, and how often it cries wolf. Writes results/typos.md."""
 
 import random
 import re
@@ -8,7 +8,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-import matplotlib.pyplot as plt
 from rapidfuzz.distance import OSA
 from scipy.stats import binomtest
 
@@ -18,22 +17,24 @@ from pppl.tasks.check.candidates import Kind
 from pppl.tasks.check.documents import parsed
 from pppl.tasks.statistics import wilson_interval
 from pppl.text.edits import EditedText
-from pppl.text.language import Language
+from pppl.text.language import Language, is_chinese
 from scripts.evaluations import typo_manuals, typo_sets
 from scripts.evaluations.pass_cache import PassCache
-from scripts.evaluations.typo_rivals import PEERS, peer_on_pages, release_on_pages, release_on_sentences
-from scripts.evaluations.typo_sets import ARRANGEMENT, Example, Pair, Part
-from scripts.measuring import RESULTS, arguments, markdown
+from scripts.evaluations.typo_rivals import PEERS, peer_on_pages, peer_version, release_on_pages, release_on_sentences
+from scripts.evaluations.typo_sets import Example, Pair, Part
+from scripts.measuring import RESULTS, arguments, machine, markdown
 
-_SYNTHETIC = 150
+_NATIVE, _LEARNERS, _SOUND = 200, 100, 150  # The sizes of the samples.
 _BANDS = (0.0, 0.7, SURE, 1.0)
-_NAMES: dict[Language, str] = {"zh": "Chinese", "en": "English"}
+_NAMES: dict[Language, str] = {"en": "English", "zh": "Chinese"}
 _THIS = "this release"
 _REPORT = """# Typos
 
-`python -m scripts.evaluations.typos DATA CACHE --release CHECKOUT...` writes this page, with the default models and
-settings. Each set is split into a half that the weights were fitted on and a half that they were not. Every figure is
-from the second, unless it says otherwise. Ranges are 95% intervals.
+`python -m scripts.evaluations.typos DATA CACHE --release CHECKOUT` writes this page, with the default models and
+settings, {peers}, on {machine}.
+Each set is split into a half that the weights were fitted on and a half that they were not. Every figure is from the
+second, unless it says otherwise. Both halves come from the same sources, so expect less on other text. Ranges are 95%
+intervals. The paired test is McNemar's exact one: + counts what only this release gets right, and − the reverse.
 
 ## Manuals
 
@@ -47,31 +48,25 @@ Well-edited pages of the same manuals. They may still hold typos, so a finding i
 {flagged}
 ## Sentences
 
-Each is checked on its own. A hit is a faulty sentence made wholly right, or in English a marked word. A finding that
-mends an unmarked typo counts as wrong, and these sets have many. The learners' set marks only wrong characters.
+Random samples, with each sentence checked on its own. A hit is a faulty sentence made wholly right, or in English a
+marked word. A finding that mends an unmarked typo counts as wrong, and these sets have many. The Chinese sets mark only
+wrong characters, so there every insertion and deletion counts as wrong.
 
 {sentences}
-### Against earlier releases
+## Right and wrong findings, by kind
 
-The paired test is McNemar's exact one, on the sentences that only one of two releases leaves wholly right.
-
-{releases}
-### Right and wrong findings, by kind
-
-From the manuals' paragraphs and pages, and from the sets of sentences with real typos.
+For manuals, from both the paragraphs and the pages.
 
 {kinds}
-### Findings that are right, by their confidence
+## This release's findings that are right, by their confidence
 
-{calibration}
-![Confidence](typos.png)
-"""
+{calibration}"""
+Verdicts = list[tuple[Finding, bool]]
+"""Findings, each with whether it is right."""
 
 
 class Measured(NamedTuple):
-    name: str
     cases: Sequence[tuple[Example, Checked]]
-    rows_for_work: float = 0
 
     @property
     def mended(self) -> tuple[int, int]:
@@ -96,12 +91,8 @@ class Measured(NamedTuple):
         return f"{2 * self.mended[0] / (changed + self.mended[1]):.3f}" if self.mended[1] and self.alarms[1] else ""
 
     @property
-    def verdicts(self) -> list[tuple[Finding, bool]]:
+    def verdicts(self) -> Verdicts:
         return [(finding, case.is_mended_by(finding.edit)) for case, got in self.cases for finding in got.findings]
-
-    def right_among(self, low: float, high: float) -> tuple[int, int]:
-        found = [is_right for finding, is_right in self.verdicts if low <= finding.confidence < high]
-        return sum(found), len(found)
 
 
 def share(count: int, total: int) -> str:
@@ -115,53 +106,34 @@ def paired(first: Sequence[bool], second: Sequence[bool]) -> str:
     return f"+{won} −{lost}, p = {binomtest(won, won + lost).pvalue if won + lost else 1:.2g}"
 
 
-def sets(data: Path, language: Language) -> dict[str, list[Example]]:
-    def of(pairs: Sequence[Pair]) -> list[Example]:
-        return [Example("", *pair) for pair in pairs]
-
-    sound = typo_sets.sound(data, language, "report")
-    if language == "zh":
-        found = {
-            "native Chinese": of(typo_sets.native_chinese(data, "report")),
-            "learners' Chinese": of(typo_sets.learners_chinese(data, "report")),
-            "Chinese Wikipedia": of([Pair(text, text) for text in sound]),
-        }
-    else:
-        marked = typo_sets.marked_english(data, "report")
-        found = {
-            "English web text with marked typos": [Example("", text, text, 1, typos) for text, typos in marked.items()],
-            "English web text with none marked, or known to codespell": of(
-                [Pair(text, text) for text in sound if not typo_sets.listed_typos(text)]
-            ),
-        }
-    for name, corrupt in ARRANGEMENT.items():
-        texts = random.Random(name).sample(sound, len(sound))
-        found[f"{_NAMES[language]}, synthetic: {name}"] = of(typo_sets.corrupted(texts, corrupt, _SYNTHETIC))
-    return found
+def _sample(pairs: Sequence[Pair], count: int) -> list[Example]:
+    return [Example("", *pair) for pair in random.Random(0).sample(pairs, count)]
 
 
-def measure_sentences(data: Path, cache: Path, language: Language) -> Iterator[Measured]:
-    task = Checking((pppl.load().through(passes := PassCache(cache / f"{language}.db")),))
-    for name, cases in sets(data, language).items():
-        texts, before = [case.written for case in cases], passes.rows
-        results = list(zip(cases, task.run(texts), strict=True))
-        yield Measured(name, results, (passes.rows - before) / sum(map(task.work, texts)))
-
-
-def release_rows(now: Measured, releases: Sequence[Path], cache: Path) -> Iterator[list[str]]:
-    cases = [case for case, _ in now.cases]
-    texts = [case.written for case in cases]
-    runs = [
-        Measured(each.name, list(zip(cases, release_on_sentences(each, cache, texts), strict=True)))
-        for each in releases
-    ]
-    earlier = None
-    for run in [*runs, now._replace(name=_THIS)]:
-        right = [got.corrected == case.right for case, got in run.cases]
-        by_kind = Counter((finding.kind, is_right) for finding, is_right in run.verdicts)
-        kinds = ", ".join(f"{kind} {by_kind[kind, True]}:{by_kind[kind, False]}" for kind in get_args(Kind)[:-1])
-        yield [now.name, run.name, run.f1, paired(earlier, right) if earlier else "", kinds]
-        earlier = right
+def measure_sentences(
+    data: Path, task: Checking, release: Path, cache: Path, verdicts: dict[tuple[str, str], Verdicts]
+) -> str:
+    marked = typo_sets.marked_english(data, "report")
+    sound = [Pair(text, text) for text in typo_sets.sound(data, "en", "report") if not typo_sets.listed_typos(text)]
+    sets = {
+        "native Chinese": _sample(typo_sets.native_chinese(data, "report"), _NATIVE),
+        "learners' Chinese": _sample(typo_sets.learners_chinese(data, "report"), _LEARNERS),
+        "English web text with marked typos": [Example("", text, text, 1, typos) for text, typos in marked.items()],
+        "English web text with none marked, or known to codespell": _sample(sound, _SOUND),
+    }
+    rows = []
+    for name, cases in sets.items():
+        texts, earlier = [case.written for case in cases], None
+        results = {release.name: release_on_sentences(release, cache, texts), _THIS: list(task.run(texts))}
+        for checker, checked in results.items():
+            run = Measured(list(zip(cases, checked, strict=True)))
+            right = [got.corrected == case.right for case, got in run.cases]
+            test = paired(earlier, right) if earlier and run.f1 else ""
+            rows.append([name, checker, share(*run.mended), run.f1, share(*run.alarms), test])
+            earlier = right
+            if run.mended[1]:
+                verdicts[name, checker] = run.verdicts
+    return markdown(["set", "checker", "mended", "F1", "sound sentences changed", "sentences left right"], rows)
 
 
 def _is_a_step(pair: Pair, after: str) -> bool:
@@ -174,9 +146,8 @@ def _makes_the_fix(pair: Pair, finding: Finding) -> bool:
     return _is_a_step(pair, EditedText(pair.written, [finding.edit]).text)
 
 
-def _contenders(pages: Sequence[str], task: Checking, release: Path | None, cache: Path) -> dict[str, list[Checked]]:
-    earlier = {release.name: release_on_pages(release, cache, pages)} if release else {}
-    return earlier | {_THIS: list(task.run(parsed(page, "markdown") for page in pages))}
+def _checked_pages(pages: Sequence[str], task: Checking) -> list[Checked]:
+    return list(task.run(parsed(page, "markdown") for page in pages))
 
 
 def fix_rows(
@@ -209,67 +180,67 @@ def _in_context(page: Checked, finding: Finding) -> str:
     return "`" + shown.replace("`", "").replace("|", "\\|").replace("](", "] (") + "`"
 
 
-def measure_manuals(data: Path, cache: Path, release: Path | None) -> tuple[dict[str, str], list[tuple[Finding, bool]]]:
-    """The tables, and this release's findings with whether each is right."""
-    task = Checking((pppl.load().through(PassCache(cache / "manuals.db")),))
-    fixes, counts, flagged, verdicts = list[list[object]](), [], [], []
-    for language in "en", "zh":
+def measure_manuals(
+    data: Path, task: Checking, release: Path, cache: Path, verdicts: dict[tuple[str, str], Verdicts]
+) -> dict[str, str]:
+    fixes, counts, flagged = list[list[object]](), list[list[object]](), []
+    for language in _NAMES:
         pairs = typo_manuals.fixes(data, language, "report")
-        results = _contenders([pair.written for pair in pairs], task, release, cache)
+        texts = [pair.written for pair in pairs]
+        results = {release.name: release_on_pages(release, cache, texts), _THIS: _checked_pages(texts, task)}
         fixes += fix_rows(language, pairs, results)
-        verdicts += [
-            (f, _makes_the_fix(p, f)) for p, got in zip(pairs, results[_THIS], strict=True) for f in got.findings
-        ]
+        for checker, checked in results.items():
+            verdicts[f"{_NAMES[language]} manuals", checker] = [
+                (f, _makes_the_fix(pair, f)) for pair, got in zip(pairs, checked, strict=True) for f in got.findings
+            ]
     halves: dict[Part, str] = {"report": "not fitted on", "tune": "fitted on"}
-    for part, label in halves.items():
-        results = _contenders(pages := typo_manuals.pages(data, part), task, release, cache)
-        for name, checked in results.items():
-            findings = [finding for page in checked for finding in page.findings]
-            counts.append([f"{len(pages)} pages, {label}", name, len(findings), sum(f.is_sure for f in findings)])
-        own = [(page, finding) for page in results[_THIS] for finding in page.findings]
-        flagged += [[label, _in_context(page, finding), f"{finding.confidence:.2f}"] for page, finding in own]
-        verdicts += [(finding, False) for _, finding in own] if part == "report" else []
-    header = ["set", "checker", "listed", "against the row above", "applied by the fix", "other changes by the fix"]
+    for part, half in halves.items():
+        pages = typo_manuals.pages(data, part)
+        label, results = f"{len(pages)} pages, {half}", {}
+        if part == "report":
+            for peer in PEERS:
+                found = peer_on_pages(peer, pages)
+                changed = sum(after != page for page, (_, after) in zip(pages, found, strict=True))
+                counts.append([label, peer, sum(len(words) for words, _ in found), changed])
+            results[release.name] = release_on_pages(release, cache, pages)
+        results[_THIS] = _checked_pages(pages, task)
+        for checker, checked in results.items():
+            changed = sum(any(f.is_sure for f in page.findings) for page in checked)
+            counts.append([label, checker, sum(len(page.findings) for page in checked), changed])
+            for page in checked if part == "report" else ():
+                language = "zh" if is_chinese(parsed(page.text, "markdown").prose.text) else "en"
+                verdicts[f"{_NAMES[language]} manuals", checker] += [(f, False) for f in page.findings]
+        flagged += [
+            [half, _in_context(page, f), f"{f.confidence:.2f}"] for page in results[_THIS] for f in page.findings
+        ]
     return {
-        "fixes": markdown(header, fixes),
-        "pages": markdown(["set", "checker", "findings", "applied by the fix"], counts),
+        "fixes": markdown(["set", "checker", "listed", "paired test", "applied by the fix", "other changes"], fixes),
+        "pages": markdown(["set", "checker", "findings", "pages changed by the fix"], counts),
         "flagged": markdown(["pages", "finding of this release", "confidence"], flagged),
-    }, verdicts
+    }
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("cache", type=Path, help="folder that keeps the model's output between runs")
-    parser.add_argument("--release", type=Path, nargs="*", default=[], help="checkouts named by version, oldest first")
+    parser.add_argument("--release", type=Path, required=True, help="an earlier release's checkout, named by version")
     given = parser.parse_args()
-    tables, in_manuals = measure_manuals(given.data, given.cache, given.release[-1] if given.release else None)
-    measured = [each for language in _NAMES for each in measure_sentences(given.data, given.cache, language)]
-    faulty = [each for each in measured if each.mended[1] and "synthetic" not in each.name]
+    task = Checking((pppl.load().through(PassCache(given.cache / "measured.db")),))
+    verdicts: dict[tuple[str, str], Verdicts] = {}
+    tables = measure_manuals(given.data, task, given.release, given.cache, verdicts)
+    tables["sentences"] = measure_sentences(given.data, task, given.release, given.cache, verdicts)
 
-    header = ["set", "mended", "F1", "sound sentences changed", "rows computed, over the stated work"]
-    rows = [[m.name, share(*m.mended), m.f1, share(*m.alarms), f"{m.rows_for_work:.2f}"] for m in measured]
-    tables["sentences"] = markdown(header, rows)
-    header = ["set", "release", "F1", "against the row above", "findings by kind, right:wrong"]
-    tables["releases"] = markdown(
-        header, [row for m in faulty if m.f1 for row in release_rows(m, given.release, given.cache)]
-    )
-    rows = []
-    for name, verdicts in [("manuals", in_manuals), *((each.name, each.verdicts) for each in faulty)]:
-        counts = Counter((finding.kind, is_right) for finding, is_right in verdicts)
-        rows.append([name, *(f"{counts[kind, True]}:{counts[kind, False]}" for kind in get_args(Kind))])
-    tables["kinds"] = markdown(["set", *get_args(Kind)], rows)
-    labels = [f"{low} to {high}" for low, high in pairwise(_BANDS)]
-    bands = list(pairwise([*_BANDS[:-1], float("inf")]))
-    rows = [[each.name, *(share(*each.right_among(*band)) for band in bands)] for each in faulty]
-    (RESULTS / "typos.md").write_text(_REPORT.format(**tables, calibration=markdown(["set", *labels], rows)), "utf-8")
-
-    figure, panel = plt.subplots(figsize=(6, 3.5), layout="constrained")
-    for each in faulty:
-        shares = [right / total if total else float("nan") for right, total in (each.right_among(*b) for b in bands)]
-        panel.plot(labels, shares, "o-", label=each.name)
-    panel.set(xlabel="confidence", ylabel="share of findings that are right", ylim=(0, 1.03))
-    panel.legend(loc="lower right")
-    figure.savefig(RESULTS / "typos.png", dpi=110)
+    kinds, calibration = [], []
+    for (name, checker), own in verdicts.items():
+        counts = Counter((finding.kind, is_right) for finding, is_right in own)
+        kinds.append([name, checker, *(f"{counts[kind, True]}:{counts[kind, False]}" for kind in get_args(Kind))])
+        if checker == _THIS:
+            bands = [[right for f, right in own if low < f.confidence <= high] for low, high in pairwise(_BANDS)]
+            calibration.append([name, *(share(sum(band), len(band)) for band in bands)])
+    tables["kinds"] = markdown(["set", "checker", *get_args(Kind)], kinds)
+    tables["calibration"] = markdown(["set", *(f"{low} to {high}" for low, high in pairwise(_BANDS))], calibration)
+    peers = " and ".join(f"{name} {peer_version(name)}" for name in PEERS)
+    (RESULTS / "typos.md").write_text(_REPORT.format(**tables, peers=peers, machine=machine()), "utf-8")
 
 
 if __name__ == "__main__":
