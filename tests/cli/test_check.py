@@ -165,6 +165,7 @@ def test_a_damaged_file_or_one_named_twice_does_not_stop_the_others(command, tmp
     failed = [record["file"] for record in map(json.loads, ran.out.splitlines()) if "error" in record]
     assert (ran.status, failed) == (1, [str(tmp_path / "a.docx"), str(tmp_path / "b.md")])
     assert [(tmp_path / name).read_text() for name in ("c.md", "e.md")] == [RIGHT, RIGHT]
+    assert command("check", tmp_path, "--format", "table").out.startswith(f"{tmp_path / 'a.docx'}: It is not a whole")
 
 
 def test_a_report_in_a_file_says_what_was_fixed(command, page):

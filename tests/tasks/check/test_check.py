@@ -144,6 +144,7 @@ def test_suggestions_are_in_the_texts_own_script(real, text, meant):
         "Please update the readme when you are done.\n\n```\nvim README.md\n```",
         "Each subdiagnostic has a span.\n\n    #[derive(Subdiagnostic)]",
         "There is a TODO for this in the source.",
+        "- TODO: write the tests",
         "Call the function with the `the` argument.",
     ],
 )

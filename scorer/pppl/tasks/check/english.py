@@ -138,7 +138,8 @@ def _respellings(screened: ScreenedText, unit: Unit, place: TokenScore) -> Itera
         elif meant.replace("'", "") == written and commonness(meant) > commonness(written) and not irregular:
             features |= {"attested": 0, "apostrophe left out": 1}
         yield Candidate(replacing(screened, unit, meant), "spelling", "non-word", features)
-    if not state["attested"]:
+    is_acronym = unit.text.isupper() and not screened.text.isupper()
+    if not state["attested"] and not is_acronym:
         yield from _splits(unit, state)
 
 

@@ -109,9 +109,10 @@ def _sheets(records: Iterable[Record], places: Iterable[str]) -> Iterator[Sheet]
 def _lint(records: Iterable[Record], name: str) -> Iterator[Text]:
     for record in _numbered(records):
         line = f"paragraph {record['line']}" if "paragraph" in record else record["line"]
-        place = printable(f"{record.get('file', name)}:{line}:")
+        file = record.get("file", name)
+        place = printable(f"{file}:{line}:" if line else f"{file}:")
         if "error" in record:
-            yield Text.assemble((place, "bold"), " ", (printable(record["error"]), "red"))
+            yield Text.assemble((place, "bold"), " ", (printable(record["error"].removeprefix(f"{file}: ")), "red"))
         for finding in record["findings"]:
             # Rounded down, so that nothing shows as sure that `--fix` leaves.
             remark = ", ".join(filter(None, [f"{int(100 * min(finding['confidence'], 0.99))}%", _state(finding)]))
