@@ -33,7 +33,7 @@ def _records(checkout: Path, cache: Path, texts: Sequence[str], words: Sequence[
     if not kept.exists():
         environment = os.environ | {"PYTHONPATH": str(checkout / "scorer")}
         ran = subprocess.run([*PPPL, "check", *words], env=environment, stdout=subprocess.PIPE, check=False)
-        assert ran.returncode in (0, 1), "The release could not run."
+        assert ran.stdout and ran.returncode in (0, 1), "The release could not run."
         kept.write_bytes(ran.stdout)
     return list(map(json.loads, kept.read_bytes().splitlines()))
 
