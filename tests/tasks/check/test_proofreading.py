@@ -43,6 +43,11 @@ def test_rivals_share_their_odds_and_distant_candidates_do_not():
     )
 
 
+def test_an_edit_that_makes_the_text_clearly_less_likely_is_no_correction():
+    weights = RankerWeights({}, {}, {"any": {"bias": 9, "own gain": 0}})
+    assert [len(corrections([Confirmed(candidate(0, 1, "a"), {"own gain": g})], weights)) for g in (-1, -9)] == [1, 0]
+
+
 def test_a_form_recurs_only_as_a_whole_word_in_other_surroundings():
     assert count_places([("Tolk", 0)], "We met Tolk today. " * 5 + "Tolkien wrote.") == 1
     assert count_places([("Tolk", 0)], "We met Tolk today. Then Tolk left.") == 2

@@ -15,6 +15,7 @@ from pppl.query import Blank, Query
 from pppl.score import Prediction, Score, TokenScore
 from pppl.scorer import Scorer
 from pppl.tasks.check.candidates import (
+    CANDIDATE_MARGIN,
     Candidate,
     Features,
     Probe,
@@ -122,10 +123,15 @@ def are_rivals(one: Edit, other: Edit) -> bool:
     return one.start <= other.end + 1 and other.start <= one.end + 1
 
 
+def _is_plausible(edit: Confirmed) -> bool:
+    """The weights have seen few edits that make a text less likely, and may trust one for its other features."""
+    is_deletion = not edit.candidate.edit.replacement  # It saves the cost of what it deletes, so it must gain.
+    return edit.gain >= (0 if is_deletion else CANDIDATE_MARGIN)
+
+
 def corrections(confirmed: Sequence[Confirmed], weights: RankerWeights) -> list[Correction]:
     """Best first. A candidate's confidence is its share of the odds of its rivals and of the text as it is written."""
-    # A deletion saves the cost of what it deletes, so one that still makes the text less likely is wrong.
-    confirmed = [each for each in confirmed if each.candidate.edit.replacement or each.gain >= 0]
+    confirmed = list(filter(_is_plausible, confirmed))
     odds = [
         math.exp(min(evidence(weights.confirming, each.candidate.group, each.features), 50)) / each.recurrences
         for each in confirmed
