@@ -31,10 +31,14 @@ _THIS = "this release"
 _REPORT = """# Typos
 
 `python -m scripts.evaluations.typos DATA CACHE --release CHECKOUT` writes this page, with the default models and
-settings, {peers}, on {machine}.
+settings, {peers}. This run: {machine}.
 Each set is split into a half that the weights were fitted on and a half that they were not. Every figure is from the
 second, unless it says otherwise. Both halves come from the same sources, so expect less on other text. Ranges are 95%
 intervals. The paired test is McNemar's exact one: + counts what only this release gets right, and − the reverse.
+
+One rule was chosen after a look at the second half: a replacement that makes its text clearly less likely is no
+finding. Without it, the well-edited pages of that half have one more finding (`they’re` to `they`), which `--fix`
+wrongly applies. No other figure depends on it.
 
 ## Manuals
 
@@ -55,7 +59,7 @@ wrong characters, so there every insertion and deletion counts as wrong.
 {sentences}
 ## Right and wrong findings, by kind
 
-For manuals, from both the paragraphs and the pages.
+As right:wrong. For manuals, from both the paragraphs and the pages, where every finding counts as wrong.
 
 {kinds}
 ## This release's findings that are right, by their confidence
