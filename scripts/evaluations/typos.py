@@ -38,7 +38,7 @@ intervals. The paired test is McNemar's exact one: + counts what only this relea
 
 One rule was chosen after a look at the second half: a replacement that makes its text clearly less likely is no
 finding. Without it, the well-edited pages of that half have one more finding (`they’re` to `they`), which `--fix`
-wrongly applies. No other figure depends on it.
+wrongly applies. It changes no other finding on this page.
 
 ## Manuals
 
