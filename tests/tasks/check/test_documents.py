@@ -36,7 +36,7 @@ def prose(source):
 
 def reviewed(text, edits):
     findings = [Finding(start, end, text[start:end], [Suggestion(new, 1)], 1, "spelling") for start, end, new in edits]
-    return Entry(None, 1), Checked(text, findings)
+    return Entry(None, 1, None, None), Checked(text, findings)
 
 
 def rewritten(source, results, encoding="utf-8"):

@@ -67,6 +67,12 @@ def test_a_findings_confidence_is_that_of_its_first_suggestion():
         assert [finding.confidence for finding in draft.findings] == found
 
 
+def test_the_least_confidence_can_be_lowered():
+    for least, found in (None, 0), (0.1, 1):
+        accept(draft := Draft("abc"), [Correction(candidate(0, 1, "x"), 1, 0.2)], least)
+        assert len(draft.findings) == found
+
+
 def test_a_later_round_does_not_build_on_a_doubtful_correction():
     accept(draft := Draft("u pls"), [Correction(candidate(2, 5, "plus"), 1, 0.6)], 0.5)
     assert (len(draft.findings), draft.mended.text) == (1, "u pls")
