@@ -16,8 +16,9 @@ from pppl.tasks.check import SURE, Checked, Checking, Finding
 from pppl.tasks.check.candidates import Kind
 from pppl.tasks.check.documents import parsed
 from pppl.tasks.statistics import wilson_interval
+from pppl.text.characters import is_chinese
 from pppl.text.edits import EditedText
-from pppl.text.language import Language, is_chinese
+from pppl.text.language import Language
 from scripts.evaluations import typo_manuals, typo_sets
 from scripts.evaluations.pass_cache import PassCache
 from scripts.evaluations.typo_rivals import PEERS, peer_on_pages, peer_version, release_on_pages, release_on_sentences
