@@ -12,7 +12,7 @@ import typer
 from pppl.cli.main import app
 
 
-@pytest.mark.parametrize("name", ["score", "check", "compare", "rank", "pairs"])
+@pytest.mark.parametrize("name", ["score", "compare", "rank", "pairs"])
 def test_an_empty_input_leaves_the_output_alone(command, bert_flags, tmp_path, name):
     (tmp_path / "empty.txt").touch()
     (tmp_path / "old.json").write_text("earlier")
@@ -88,3 +88,9 @@ def test_an_output_that_cannot_be_replaced_is_named_and_the_work_is_kept(command
 @pytest.mark.parametrize("words", ["", "score", "rank", "check", "train", "train adapt"])
 def test_the_help_shows_no_python_types(command, words):
     assert not re.search(r"<(list|bool|path)|\.\.\..\.\.\.", command(*words.split(), "--help").out)
+
+
+def test_an_empty_document_has_no_typos(command, bert_flags, tmp_path):
+    """pre-commit may name just such a file."""
+    (tmp_path / "empty.md").touch()
+    assert command("check", tmp_path / "empty.md", "--exit-code", *bert_flags)[:2] == (0, "")

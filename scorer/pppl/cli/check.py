@@ -9,9 +9,8 @@ import typer
 
 from pppl.cli.declaring import as_flag
 from pppl.cli.feedback import say
-from pppl.cli.shared import Model, Texts, run_job, sources_of
+from pppl.cli.shared import Model, RunOptions, Texts, run_job, sources_of
 from pppl.io.files import writing
-from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output, Target
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options, OptionSet, option
@@ -24,7 +23,7 @@ from pppl.tasks.check.project import Project
 _NOT_CHECKED, _NOT_MENDED, _FOUND_TYPOS = 1, 2, 3
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="FILE...", help="Markdown, MDX, text, SRT, Word or a table; a folder; - is standard input."),
+    typer.Argument(metavar="FILE", help="Markdown, MDX, text, SRT, Word or a table; a folder; - is standard input."),
 ]
 
 
@@ -73,26 +72,27 @@ def check(
     given = sources_of([source.path for source in sources], text, target)
     target.check(*asked.ignore or ())
     task = checking(open_scorer(model, running.loading(load)).using(options), project, asked.min_confidence)
-    checked = FileCheck(task, sources or given, reading, partial(run_job, running=running, load=load))
+    # Texts and standard input are no files of the project, so only `given` has them.
+    checker = FileCheck(task, sources or given, reading, partial(run_job, running=running, load=load))
 
     if asked.diff:
-        tally = Tally.of(checked.diff(target))
+        tally = Tally.of(checker.diff(target))
     elif copies or asked.fix:
-        results, report = (checked.copy(target), Output()) if copies else (checked.fix(out), out)
+        results, report = (checker.copy(target), Output()) if copies else (checker.fix(out), out)
         tally = Tally.of(results)
         with writing(report.path) as stream:
-            checked.write_report(report.chosen, results, stream)
+            checker.write_report(report.chosen, results, stream)
     else:
-        tally = checked.report(out)
+        tally = checker.report(out)
 
-    where = counted(len(text), "text") if text else counted(len(checked.sources), "file")
+    where = counted(len(text), "text") if text else counted(len(checker.sources), "file")
     advice = _advice(tally, has_mended=(copies or asked.fix) and not asked.diff, can_mend=bool(paths))
     say(f"{counted(tally.found, 'likely typo')} in {where}.{advice}")
-    for failure in checked.failures.values():
+    for failure in checker.failures.values():
         say(failure.worded(as_flag), "red")
     if tally.errors:
         say(f"{counted(tally.errors, 'passage')} could not be checked. The first: {tally.first_error}", "red")
-    if checked.failures:
+    if checker.failures:
         return _NOT_MENDED
     if asked.exit_code and tally.found:
         return _FOUND_TYPOS

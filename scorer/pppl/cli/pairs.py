@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from pppl.cli.feedback import report_failures
-from pppl.cli.shared import Model, run_job, sources_of
-from pppl.jobs.cluster import RunOptions
+from pppl.cli.shared import Model, RunOptions, run_job, sources_of
 from pppl.jobs.output import Output
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options

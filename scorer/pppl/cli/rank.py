@@ -8,10 +8,9 @@ from typing import Annotated
 import typer
 
 from pppl.cli.feedback import report_failures, say
-from pppl.cli.shared import Models, run_job, sources_of
+from pppl.cli.shared import Models, RunOptions, run_job, sources_of
 from pppl.errors import PpplError
 from pppl.io.files import check_output
-from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output
 from pppl.jobs.shards import note_output
 from pppl.loading import open_scorer

@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from pppl.cli.feedback import say, show, summarise
-from pppl.cli.shared import Files, Model, Texts, runner_for, sources_of
+from pppl.cli.shared import Files, Model, RunOptions, Texts, runner_for, sources_of
 from pppl.io.options import InputOptions
-from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output, Target
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,12 +14,13 @@ from pppl.errors import Option, PpplError
 from pppl.io.files import STDIN
 from pppl.io.options import FormatOptions
 from pppl.io.source import Source
-from pppl.jobs.cluster import RunOptions, open_workers
+from pppl.jobs.cluster import ray_workers
 from pppl.jobs.job import AnyJob, Outcome
 from pppl.jobs.output import Target
 from pppl.jobs.runner import JobRunner
 from pppl.jobs.shards import find_sources, is_table
-from pppl.options import LoadOptions
+from pppl.jobs.workers import LocalWorkers
+from pppl.options import LoadOptions, OptionSet, option
 from pppl.reports.sheets import counted
 
 MODEL_HELP = "auto, zh, en, multilingual, a hub name, a folder or an ARPA file."
@@ -29,6 +31,23 @@ Files = Annotated[
 Texts = Annotated[list[str] | None, typer.Option("--text", "-t", help="A text, instead of a file. Repeatable.")]
 Model = Annotated[str, typer.Option("--model", "-m", help=MODEL_HELP)]
 Models = Annotated[list[str] | None, typer.Option("--model", "-m", help=f"{MODEL_HELP} Repeatable.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(OptionSet):
+    """How a job is run."""
+
+    restart: bool = option(False, "Throw away unfinished work on this output.")
+    ray: str | None = option(None, "Score on Ray: on the cluster at this address, or on a local Ray if none is given.")
+    workers: int | None = option(
+        None, "How many processes score. By default a long job takes one for each core or GPU, or all of Ray's.", ge=1
+    )
+
+    def loading(self, load: LoadOptions) -> LoadOptions:
+        """On Ray, each worker takes the GPU that it is given, which this machine need not have."""
+        if not self.ray:
+            return load
+        return replace(load, threads=load.threads or 1, device="cpu" if load.device == "cpu" else "auto")
 
 
 def sources_of(
@@ -59,8 +78,10 @@ def sources_of(
 
 @contextmanager
 def runner_for(out: Target, running: RunOptions, load: LoadOptions) -> Iterator[JobRunner]:
-    with resumable(bool(out.file)), ProgressBar() as bar, open_workers(running, load, bar.note) as workers:
-        yield JobRunner(running.restart, workers, bar)
+    with resumable(bool(out.file)), ProgressBar() as bar:
+        on_ray = running.ray and ray_workers(running.ray, running.workers, load, bar.note)
+        with on_ray or closing(LocalWorkers(running.workers, load)) as workers:
+            yield JobRunner(running.restart, workers, bar)
 
 
 def run_job(job: AnyJob, sources: Sequence[Source], out: Target, running: RunOptions, load: LoadOptions) -> Outcome:

@@ -1,9 +1,8 @@
 """`pppl words` and `pppl compare`"""
 
 from pppl.cli.feedback import report_failures, say
-from pppl.cli.shared import Files, Models, Texts, run_job, sources_of
+from pppl.cli.shared import Files, Models, RunOptions, Texts, run_job, sources_of
 from pppl.io.options import InputOptions
-from pppl.jobs.cluster import RunOptions
 from pppl.jobs.output import Output
 from pppl.loading import open_scorer
 from pppl.options import LoadOptions, Options

@@ -6,8 +6,7 @@ import secrets
 import site
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -15,29 +14,12 @@ from typing import Any
 
 from pppl.errors import Option, PpplError, first_line
 from pppl.jobs.job import AnyJob
-from pppl.jobs.workers import LocalWorkers, Returned, Workers, pickled, run_pickled
-from pppl.options import LoadOptions, OptionSet, option
+from pppl.jobs.workers import Returned, Workers, pickled, run_pickled
+from pppl.options import LoadOptions
 from pppl.types import Record
 
 LOCAL = "local"
 _RETRIES = 10
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunOptions(OptionSet):
-    """How a job is run."""
-
-    restart: bool = option(False, "Throw away unfinished work on this output.")
-    ray: str | None = option(None, "Score on Ray: on the cluster at this address, or on a local Ray if none is given.")
-    workers: int | None = option(
-        None, "How many processes score. By default a long job takes one for each core or GPU, or all of Ray's.", ge=1
-    )
-
-    def loading(self, load: LoadOptions) -> LoadOptions:
-        """On Ray, each worker takes the GPU that it is given, which this machine need not have."""
-        if not self.ray:
-            return load
-        return replace(load, threads=load.threads or 1, device="cpu" if load.device == "cpu" else "auto")
 
 
 @contextmanager
@@ -100,16 +82,12 @@ def connected(address: str) -> Iterator[Any]:
 
 
 @contextmanager
-def open_workers(options: RunOptions, load: LoadOptions, note: Callable[[str], None]) -> Iterator[Workers]:
-    if not options.ray:
-        with closing(LocalWorkers(options.workers, load)) as local:
-            yield local
-        return
-    with connected(options.ray) as ray:
-        workers = RayWorkers(ray, options.workers, load)
+def ray_workers(address: str, most: int | None, load: LoadOptions, note: Callable[[str], None]) -> Iterator[Workers]:
+    with connected(address) as ray:
+        workers = RayWorkers(ray, most, load)
         if not workers.room():
             wanted = " and ".join(f"{amount} {name}" for name, amount in workers.resources.items())
-            if options.ray == LOCAL:
+            if address == LOCAL:
                 raise PpplError(f"This machine has no room for a worker with {wanted}.")
             note(f"Waiting for the cluster to have room for a worker with {wanted}.")
         yield workers

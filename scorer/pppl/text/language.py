@@ -10,12 +10,16 @@ from typing import Literal
 import msgpack
 import regex
 
+from pppl.distribution import Vocabulary
 from pppl.errors import TextError
 from pppl.text.characters import HAN, LATIN_WORD, is_chinese
 
 Language = Literal["zh", "en"]
+NAMES: dict[Language, str] = {"zh": "Chinese", "en": "English"}
 NEITHER_LANGUAGE = "The text is neither Chinese nor English. Score it with the multilingual model."
 
+_WORDS: dict[Language, str] = {"zh": r"\p{Han}+", "en": r"[A-Za-z]{2,}"}
+_WORKING_VOCABULARY: dict[Language, int] = {"zh": 2000, "en": 5000}
 _PLAIN_WORD = regex.compile(r"(?<!\S)\p{P}?(\p{Latin}++(?:['’-]\p{Latin}++)*+)(?=\p{P}*+(?!\S))")
 _SAMPLE_CHARACTERS, _FEWEST_WORDS = 1000, 3
 _IN_LATIN_LETTERS = "ca cs da de es fi fil fr hu id is it lt lv nb nl pl pt ro sh sk sl sv tr vi".split()
@@ -78,3 +82,13 @@ def _is_neither(text: str) -> bool:
     # One run of kana is a quoted name, and two lone ones are a smiley; Japanese prose has them all through.
     throughout = len(runs) > 1 and syllables > 2 and 4 * syllables >= familiar
     return throughout or syllables + len(_OTHER_WORD.findall(text)) > familiar
+
+
+@lru_cache(maxsize=8)
+def languages_of(vocabulary: Vocabulary) -> set[Language]:
+    """Those of which a model has a working vocabulary or, as a small model may, about as many words as of the other."""
+    counts = {
+        name: sum(map(bool, map(regex.compile(word).fullmatch, vocabulary.words))) for name, word in _WORDS.items()
+    }
+    enough = max(1, max(counts.values()) / 2)
+    return {name for name, count in counts.items() if count >= min(_WORKING_VOCABULARY[name], enough)}

@@ -22,7 +22,9 @@ def checked(scorer, text, **options):
         pytest.param(
             "他在图馆看书",
             "他在图书馆看书",
-            marks=pytest.mark.xfail(reason="Weights that find it give more false alarms than hits in real manuals."),
+            marks=pytest.mark.xfail(
+                strict=True, reason="Weights that find it give more false alarms than hits in real manuals."
+            ),
         ),
         ("我们一去起", "我们一起去"),
         ("我们可以在这里休息，知道冬天过去。", "我们可以在这里休息，直到冬天过去。"),
@@ -266,3 +268,7 @@ def test_the_stated_work_is_near_the_rows_computed(real, text):
     task = Checking((real("auto").watched(rows.append),))
     list(task.run([text]))
     assert 0.5 < task.work(text) / sum(rows) < 2
+
+
+def test_a_feature_that_only_the_other_language_was_fitted_on_is_no_error(real):
+    assert checked(real("auto"), "Thank you thank you for the gift.").error is None

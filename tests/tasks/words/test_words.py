@@ -156,8 +156,19 @@ def test_what_follows_a_word_does_not_change_its_score(tiny_model):
     assert sum(column(whole, "logprob")) == pytest.approx(scorer.score(" ".join(cells)).logprob, abs=1e-3)
 
 
+@pytest.fixture
+def knows_chinese(monkeypatch):
+    monkeypatch.setattr("pppl.tasks.words.languages_of", lambda vocabulary: {"zh", "en"})
+
+
+def test_gpt2_gives_chinese_words_no_figures(real):
+    chinese, english = (pppl.words(real("openai-community/gpt2"), [text]) for text in ("我们邀请他。", "We invite 他."))
+    assert all("too little Chinese" in row["error"] and row["surprisal"] is None for row in chinese)
+    assert all(row["surprisal"] > 0 for row in english)
+
+
 @pytest.mark.parametrize("kind", ["gpt2", "bert"])
-def test_a_chinese_tables_words_are_joined_with_no_spaces(tiny_model, kind):
+def test_a_chinese_tables_words_are_joined_with_no_spaces(tiny_model, kind, knows_chinese):
     scorer = tiny_model(kind)
     rows, natural = as_group(scorer, ["我们", "去", "图书馆", "。"]), pppl.words(scorer, ["我们去图书馆。"])
     assert figures(rows) == pytest.approx(figures(natural), abs=1e-4)
@@ -167,7 +178,7 @@ def test_a_chinese_tables_words_are_joined_with_no_spaces(tiny_model, kind):
     assert column(pppl.words(scorer, ["我 们去 图书馆。"], segmented=True), "word") == ["我", "们去", "图书馆。"]
 
 
-def test_chinese_pays_for_no_space_after_its_last_word(tiny_model):
+def test_chinese_pays_for_no_space_after_its_last_word(tiny_model, knows_chinese):
     rows = pppl.words(tiny_model("gpt2"), ["我们去图书馆。"])
     assert column(rows, "surprisal") == pytest.approx([-row["logprob"] / math.log(2) for row in rows])
 

@@ -4,14 +4,13 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from importlib import import_module
 from numbers import Real
 from typing import cast
 
 import regex
 
-from pppl.distribution import Vocabulary
 from pppl.errors import Option, PpplError, TextError
 from pppl.io.table import in_batches
 from pppl.planners.passages import check_text
@@ -26,7 +25,7 @@ from pppl.tasks.check.ranking import SCREENING_PASSES, Draft, Ranker, RankerWeig
 from pppl.tasks.check.segments import Segment, segments
 from pppl.text.characters import trim
 from pppl.text.edits import Edit
-from pppl.text.language import Language, language_of
+from pppl.text.language import NAMES, Language, language_of, languages_of
 from pppl.types import Span
 
 __all__ = ["SURE", "Checked", "Checking", "Finding", "Suggestion"]
@@ -36,10 +35,7 @@ _DOCUMENT_REACH = 50_000  # Characters on each side in which a recurring form is
 _TEXTS_AT_ONCE = _SEGMENTS_AT_ONCE = 8
 _LONG_TEXT = 2000  # Characters. Its result does not wait for those of the texts after it.
 _ROWS_FOR_EACH_SCREENED = 3.0
-_NAMES: dict[Language, str] = {"zh": "Chinese", "en": "English"}
 _SAMPLES: dict[Language, str] = {"zh": "中文", "en": "English"}
-_WORDS: dict[Language, str] = {"zh": r"\p{Han}+", "en": r"[A-Za-z]{2,}"}
-_WORKING_VOCABULARY: dict[Language, int] = {"zh": 2000, "en": 5000}
 _NOT_PROSE = regex.compile(
     r"(?s:(?<![`~])(```++|~~~++)(?:(?!```|~~~).)++\1)|`[^`\n]{1,200}`"
     r"|\{\{[^{}\n]{1,200}\}\}|\{%[^{}\n]{1,200}%\}|\$\{[^{}\n]{1,200}\}|</?[A-Za-z][^<>\n]{0,200}>"  # Templates, tags.
@@ -151,7 +147,7 @@ class Checking(Task[Item, Checked]):
 
     def ranker(self, language: Language) -> Ranker:
         # The rules are imported late, since their dictionaries are slow to load.
-        rules = cast(Rules, import_module(f"pppl.tasks.check.{_NAMES[language].lower()}"))
+        rules = cast(Rules, import_module(f"pppl.tasks.check.{NAMES[language].lower()}"))
         return Ranker(self.scorer.for_group([_SAMPLES[language]]), rules)
 
     def _refusal(self, prose: str, language: Language) -> str | None:
@@ -161,8 +157,8 @@ class Checking(Task[Item, Checked]):
         except TextError:
             return "The text is neither Chinese nor English, whose typos check knows."
         ranker = self.ranker(language)
-        if language not in _languages(ranker.scorer.model.for_text(prose).vocabulary):
-            return f"{ranker.scorer.name} knows too little {_NAMES[language]} to check it. Use a model that does."
+        if language not in languages_of(ranker.scorer.model.for_text(prose).vocabulary):
+            return f"{ranker.scorer.name} knows too little {NAMES[language]} to check it. Use a model that does."
         return None
 
 
@@ -216,13 +212,3 @@ def _without(text: str, spans: Iterable[Span]) -> str:
     for start, end in spans:
         text = text[:start] + " " * (end - start) + text[end:]
     return text
-
-
-@lru_cache(maxsize=8)
-def _languages(vocabulary: Vocabulary) -> set[Language]:
-    """Those of which a model has a working vocabulary or, as a small model may, about as many words as of the other."""
-    counts = {
-        name: sum(map(bool, map(regex.compile(word).fullmatch, vocabulary.words))) for name, word in _WORDS.items()
-    }
-    enough = max(1, max(counts.values()) / 2)
-    return {name for name, count in counts.items() if count >= min(_WORKING_VOCABULARY[name], enough)}

@@ -15,7 +15,7 @@ from pppl.io.files import extension
 from pppl.io.formats import named_format
 from pppl.io.source import Source
 from pppl.io.texts import Text
-from pppl.jobs.job import AnyJob, Entry, Input, Job, Outcome, Results, as_stored, located, read_texts
+from pppl.jobs.job import AnyJob, Entry, Input, Job, Outcome, Results, located, read_texts
 from pppl.jobs.output import Output, Target
 from pppl.jobs.runner import JobRunner
 from pppl.planners.passages import check_many
@@ -31,6 +31,10 @@ from pppl.tasks.check.view import surroundings, write_findings
 from pppl.types import Record
 
 FilePath = str | os.PathLike[str]
+# A table's texts have their row as their origin, and a document's sections have none.
+_Entry = Entry[Any, Text | None]
+_Input = Input[Any, Any]
+_Results = Results[Any, Text | None, Checked]
 
 
 def check(
@@ -143,8 +147,8 @@ class FileCheck:
     ) -> list[Reviewed]:
         collected: list[Reviewed] = []
 
-        def keep(results: Results[Any, Any, Record], stream: IO[bytes]) -> None:
-            collected.extend(_typed(results))
+        def keep(results: _Results, stream: IO[bytes]) -> None:
+            collected.extend(results)
             if write:
                 write(collected, stream)
 
@@ -157,7 +161,7 @@ class FileCheck:
         return mark_fixed(self.collect(target, fixing.write))
 
     def fix(self, out: Output) -> list[Reviewed]:
-        """A job can be resumed only beside an output file, which meanwhile gets the report with nothing fixed."""
+        """An output file first gets the report with nothing fixed, since only a job with a file can be resumed."""
         self._check_mendable("fix", out)
         results = self.collect(out, partial(self.write_report, out.chosen)) if out.file else self.collect(Target())
         self._for_each_file(results, Fixing.in_place)
@@ -196,14 +200,16 @@ class FileCheck:
             except (PpplError, OSError) as error:
                 self.failures[name] = PpplError(f"{name} was not mended. ", *_as_own(error).parts)
 
-    def _run(self, write: Callable[[Results[Any, Any, Record], IO[bytes]], Record | None], target: Target) -> Outcome:
+    def _run(self, write: Callable[[_Results, IO[bytes]], Record | None], target: Target) -> Outcome:
         linked = linked_headings(source.path for source in self.sources)
         read = partial(_read_prose, self.reading, linked, len(self.sources) > 1)
-        return self.run(Job(self.task, read, write, [self.reading], as_stored), self.sources, target)
+        return self.run(
+            Job(self.task, read, write, [self.reading], _restore, arrange=_with_file_names), self.sources, target
+        )
 
 
 @contextmanager
-def _read_prose(reading: ProseOptions, linked: Set[str], has_others: bool, source: Source) -> Iterator[Input[Any, Any]]:
+def _read_prose(reading: ProseOptions, linked: Set[str], has_others: bool, source: Source) -> Iterator[_Input]:
     """Where there are other files, one that cannot be read fails alone."""
     with ExitStack() as stack:
         try:
@@ -215,7 +221,7 @@ def _read_prose(reading: ProseOptions, linked: Set[str], has_others: bool, sourc
         yield opened._replace(entries=_until_error(opened.entries)) if has_others else opened
 
 
-def _opened(reading: ProseOptions, linked: Set[str], source: Source, stack: ExitStack) -> Input[Any, Any]:
+def _opened(reading: ProseOptions, linked: Set[str], source: Source, stack: ExitStack) -> _Input:
     """A document has an entry for each section, and a table one for each text."""
     format = reading.format_of(source)
     if source.texts or (format in (None, "txt") and not reading.document_format):
@@ -231,7 +237,7 @@ def _opened(reading: ProseOptions, linked: Set[str], source: Source, stack: Exit
     )
 
 
-def _until_error(entries: Iterator[Entry[Any, Any]]) -> Iterator[Entry[Any, Any]]:
+def _until_error(entries: Iterator[_Entry]) -> Iterator[_Entry]:
     try:
         yield from entries
     except (PpplError, OSError) as error:
@@ -242,18 +248,22 @@ def _as_own(error: PpplError | OSError) -> PpplError:
     return error if isinstance(error, PpplError) else PpplError(f"{error.strerror or error}.")
 
 
-def _typed(results: Results[Any, Any, Record]) -> Iterator[Reviewed]:
-    for entry, record in results:
-        yield entry, replace(Checked.from_dict(record), file=entry.file or results.name, line=entry.line)
+def _restore(entry: _Entry, record: Record) -> Checked:
+    return replace(Checked.from_dict(record), line=entry.line)
 
 
-def _write_report(results: Results[Any, Any, Record], stream: IO[bytes]) -> Record:
-    records = _records((tally := Tally()).counting(_typed(results)))
+def _with_file_names(results: _Results) -> _Results:
+    named = ((entry, replace(checked, file=entry.file or results.name)) for entry, checked in results)
+    return replace(results, pairs=named)
+
+
+def _write_report(results: _Results, stream: IO[bytes]) -> Record:
+    records = _records((tally := Tally()).counting(results))
     write_findings(records, results.format, stream, results.name, results.place_columns)
     return asdict(tally)
 
 
-def _with_place(entry: Entry[Any, Any], checked: Checked) -> str:
+def _with_place(entry: _Entry, checked: Checked) -> str:
     failed = next((record for record in _records([(entry, checked)]) if "error" in record), {})
     line = failed.get("line") or failed.get("paragraph")
     if entry.error and not line:

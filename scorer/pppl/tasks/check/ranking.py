@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -54,10 +55,16 @@ def fitted_weights() -> dict[Language, RankerWeights]:
     return {language: RankerWeights(**weights) for language, weights in stored.items()}
 
 
+@cache
+def _fitted_features() -> set[str]:
+    stages = [stage for each in fitted_weights().values() for stage in (each.probing, each.screening, each.confirming)]
+    return {name for stage in stages for group in stage.values() for name in group}
+
+
 def evidence(weights: GroupWeights, group: str, features: Features) -> float:
     own = weights[group]
-    for name in features.keys() - own.keys():  # A rare feature may never have occurred in this group.
-        if not any(name in others for others in weights.values()):
+    for name in features.keys() - own.keys():  # A rare feature may never have occurred in this group or language.
+        if name not in _fitted_features() and not any(name in others for others in weights.values()):
             raise KeyError(f"The feature {name!r} has no weight. Mend its name, or fit the weights again.")
     return own["bias"] + sum(own.get(name, 0) * value for name, value in features.items())
 

@@ -27,6 +27,7 @@ from pppl.scorer import Scorer
 from pppl.tasks import Task
 from pppl.tasks.words.user_words import DividedText
 from pppl.text.characters import UNSPACED, is_chinese
+from pppl.text.language import languages_of
 from pppl.types import Record, Span
 
 _NATS_IN_A_BIT = math.log(2)
@@ -146,8 +147,16 @@ def _measure_all(scorer: Scorer, items: Iterable[_Prepared]) -> Iterator[tuple[l
     else:
         scores = ((score, score) for score in scorer.score_many(queries))
     for (divided, _), (by_token, score) in zip(listed, scores, strict=True):
-        error = score.error or by_token.error
+        error = score.error or by_token.error or _refusal(scorer, divided.text)
         yield [Measures()] * len(divided.parts) if error else _measure(divided, score, by_token), error
+
+
+def _refusal(scorer: Scorer, text: str) -> str | None:
+    """A model that knows another script only by its bytes gives it figures too, but they say nothing of its words."""
+    model = scorer.model.for_text(text)
+    if is_chinese(text) and model.family.distributions and "zh" not in languages_of(model.vocabulary):
+        return f"{model.name} knows too little Chinese to score its words. Use a model that does."
+    return None
 
 
 def _measure(divided: DividedText, score: Score, by_token: Score) -> list[Measures]:
