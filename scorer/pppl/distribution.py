@@ -36,6 +36,10 @@ class Vocabulary:
         return np.array(self.control, np.int64)
 
     @cached_property
+    def control_set(self) -> frozenset[int]:
+        return frozenset(self.control)
+
+    @cached_property
     def opener_ids(self) -> Ints:
         return np.array(self.openers or (), np.int64)
 

@@ -307,7 +307,9 @@ def _has_usual_marks(text: str) -> bool:
 
 def _span_of_word(text: str, words: Sequence[str], place: int) -> Span:
     """`word_ids` may have put the words of an ASCII text in lower case."""
-    searched, end = text.lower() if text.isascii() else text, 0
-    for word in words[: place + 1]:
-        end = searched.index(word.lower() if text.isascii() else word, end) + len(word)
+    searched, end, before = text, 0, words[: place + 1]
+    if text.isascii():
+        searched, before = text.lower(), " ".join(before).lower().split(" ")
+    for word in before:
+        end = searched.index(word, end) + len(word)
     return end - len(words[place]), end

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pppl.errors import Option, PpplError
 from pppl.io.header import SAMPLE_ROWS
-from pppl.io.options import InputOptions
+from pppl.io.options import InputOptions, as_column_list
 from pppl.io.table import TEXT_NAMES, Row, Table, Wanted, as_string, column_number, name_key
 
 Column = tuple[str, ...]
@@ -40,6 +40,12 @@ def cell(row: Row, column: Column) -> Any:
             return None
         value = value[key]
     return value
+
+
+def name_in(row: Row, column: Column) -> str:
+    """A cell as the name of a group. A spreadsheet may have made 1.0 of a 1."""
+    value = cell(row, column)
+    return as_string(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def own_key(value: Any, name: str) -> Any:
@@ -80,6 +86,10 @@ class Columns:
         if any(cell(row, path) is not None for row in self.sample) or (len(path) > 1 and not self.sample):
             return path
         raise self.undecided(what, Option(option))
+
+    def grouping(self, group_by: str | Sequence[str] | None) -> list[Column]:
+        """The columns of any command's `group_by`."""
+        return [self.asked(name, "the group", "group_by") for name in as_column_list(group_by) or ()]
 
     def undecided(self, what: str, *options: Option) -> PpplError:
         listed = [f"{number} {name[:30]!r}{self._fields_in(name)}" for number, name in enumerate(self.names[:30], 1)]

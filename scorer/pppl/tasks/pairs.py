@@ -15,7 +15,7 @@ from pppl.io.header import is_number
 from pppl.io.options import TableOptions
 from pppl.io.source import Source
 from pppl.io.table import OutputTable, Row, Table, Wanted, as_string
-from pppl.io.texts import Column, Columns, cell
+from pppl.io.texts import Column, Columns, cell, name_in
 from pppl.jobs.job import Entry, Input, Job, Results
 from pppl.options import option
 from pppl.query import Query
@@ -140,16 +140,14 @@ def read_pairs(options: PairOptions, source: Source) -> Iterator[Input[Pair, Non
         if not columns.sample:
             yield Input(iter(()))
             return
-        if options.group_by:
-            group = columns.asked(options.group_by, "the group", "group_by")
-        else:
-            group = next(filter(None, (columns.usual(name.__eq__) for name in _GROUPS)), ())
+        usual = (columns.usual(name.__eq__) for name in _GROUPS)
+        group = next(filter(None, [*columns.grouping(options.group_by or None), *usual]), ())
         sides = _sides(table, columns, options, group)
 
         def entry(row: Row) -> Entry[Pair, None]:
             good, bad = (columns.text(row, side) for side in sides)
             if isinstance(good, str) and isinstance(bad, str):
-                return Entry(Pair(good, bad, as_string(cell(row, group)) if group else None), row.line, None, None)
+                return Entry(Pair(good, bad, name_in(row, group) if group else None), row.line, None, None)
             return Entry(None, row.line, next(each for each in (good, bad) if isinstance(each, PpplError)), None)
 
         yield Input(map(entry, columns.rows), table.layout, table.share_read)

@@ -1,7 +1,7 @@
 """Repeats. A model predicts a copy from its original, so repeated text looks far more natural than it is."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise
 
 from pppl.score import TokenScore
@@ -10,6 +10,15 @@ from pppl.text.tokens import Tokens
 
 _PHRASE = 4  # This many tokens are a copy wherever they come again. Two or three are only right after themselves.
 _NOTABLE_SHARE = 0.1
+
+
+def _repeats(keys: Sequence[Hashable], size: int) -> Iterator[tuple[int, int]]:
+    """The start of each run of `size` keys that has come before, with the start of its latest earlier place."""
+    last_seen: dict[tuple[Hashable, ...], int] = {}
+    for at, run in enumerate(zip(*(keys[offset:] for offset in range(size)), strict=False)):
+        if run in last_seen:
+            yield at, last_seen[run]
+        last_seen[run] = at
 
 
 def find_copies(tokens: Tokens, part: range) -> dict[int, int | None]:
@@ -23,11 +32,9 @@ def find_copies(tokens: Tokens, part: range) -> dict[int, int | None]:
         return {}
     earlier: dict[int, int] = {}
     for size in range(2, _PHRASE + 1):
-        last_seen: dict[tuple[Hashable, ...], int] = {}
-        for at, phrase in enumerate(zip(*(keys[offset:] for offset in range(size)), strict=False)):
-            if (seen := last_seen.get(phrase)) is not None and (size == _PHRASE or at - seen <= size):
+        for at, seen in _repeats(keys, size):
+            if size == _PHRASE or at - seen <= size:
                 earlier |= {places[at + offset]: places[seen + offset] for offset in range(size)}
-            last_seen[phrase] = at
     if len(earlier) < _NOTABLE_SHARE * len(places):
         return {}
     copies: dict[int, int | None] = {}
@@ -47,7 +54,6 @@ def _key(tokens: Tokens, index: int) -> Hashable:
     return label.lower() if label.isascii() else tokens.ids[index]
 
 
-_STRETCH = 4
 _ASCII_UNIT = re.compile(r"\w+|\S", re.ASCII)  # What `UNIT` finds in ASCII, found faster.
 
 
@@ -57,19 +63,16 @@ def repetition(text: str, get_tokens: Callable[[], Sequence[TokenScore]]) -> flo
     Stretches are counted in the text, so that every model means the same by them.
     """
     units = _ASCII_UNIT.findall(text.lower()) if text.isascii() else [unit.lower() for unit in UNIT.findall(text)]
-    size = max(2, min(_STRETCH, len(units) // 2))  # A very short text has only short stretches.
+    size = max(2, min(_PHRASE, len(units) // 2))  # A very short text has only short stretches.
     if len(units) - len(set(units)) < size:  # Too few units recur to fill a stretch.
         return 0.0
-    stretches = list(zip(*(units[offset:] for offset in range(size)), strict=False))
-    if len(set(stretches)) == len(stretches):
+    # A few marks in a row, as in an ellipsis, are no phrase.
+    starts = [at for at, _ in _repeats(units, size) if size == _PHRASE or any(map(str.isalnum, units[at : at + size]))]
+    if not starts:
         return 0.0
-    spans = [unit.span() for unit in UNIT.finditer(text)]
-    repeated = bytearray(len(text) + 1)
-    first_seen: dict[tuple[str, ...], int] = {}
-    for index, stretch in enumerate(stretches):
-        # A few marks in a row, as in an ellipsis, are no phrase.
-        if first_seen.setdefault(stretch, index) != index and (size == _STRETCH or any(map(str.isalnum, stretch))):
-            start, end = spans[index][0], spans[index + size - 1][1]
-            repeated[start:end] = b"\1" * (end - start)
+    spans, repeated = [unit.span() for unit in UNIT.finditer(text)], bytearray(len(text) + 1)
+    for at in starts:
+        start, end = spans[at][0], spans[at + size - 1][1]
+        repeated[start:end] = b"\1" * (end - start)
     tokens = get_tokens()
     return sum(repeated[token.start] for token in tokens) / len(tokens)

@@ -49,7 +49,7 @@ def weakest_word(
             words.append([token])
 
     def label(token: TokenScore) -> str | None:
-        if not token.likeliest or token.likeliest[0] in vocabulary().control:
+        if not token.likeliest or token.likeliest[0] in vocabulary().control_set:
             return None
         return vocabulary().labels[token.likeliest[0]].removeprefix("##")
 

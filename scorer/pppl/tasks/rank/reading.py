@@ -15,7 +15,7 @@ from pppl.io.header import SAMPLE_ROWS
 from pppl.io.lines import Lines
 from pppl.io.source import Source
 from pppl.io.table import TEXT_NAMES, Row, Table, Wanted, as_string
-from pppl.io.texts import Column, Columns, cell
+from pppl.io.texts import Column, Columns, cell, name_in
 from pppl.tasks.rank.gathering import Listed, Lookup, Member, NamedScore, NbestOptions, as_number, gathered
 from pppl.tasks.rank.groups import Group
 from pppl.tasks.rank.recognisers import (
@@ -156,7 +156,7 @@ class _Reader:
             return columns.usual(names.__contains__)
 
         self._columns, self._layout = columns, table.layout
-        self._group = columns.asked(str(options.group_by), "the group", "group_by")
+        (self._group,) = columns.grouping(options.group_by)
         text = columns.asked(options.column[0], "the text", "column") if options.column else usual(*_TEXT_NAMES)
         if not text:
             raise columns.undecided("the text", Option("column"))
@@ -178,7 +178,7 @@ class _Reader:
 
     def member(self, row: Row) -> Member:
         return Member(
-            as_string(self.id(row)) or None,
+            name_in(row, self._group) or None,
             0,
             row.line,
             row._replace(raw=row.raw if self._layout.format == "xlsx" else ""),

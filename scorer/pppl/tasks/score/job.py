@@ -15,8 +15,8 @@ from pppl.errors import Option, PpplError
 from pppl.io.files import check_output, writing
 from pppl.io.options import InputOptions, as_column_list
 from pppl.io.source import Source, output_mode
-from pppl.io.table import OutputTable, as_string
-from pppl.io.texts import Text, cell
+from pppl.io.table import OutputTable
+from pppl.io.texts import Text, name_in
 from pppl.jobs.job import Job, Outcome, Results, TextEntry, TextInput, as_stored, located, pooled, read_texts
 from pppl.jobs.output import Output
 from pppl.jobs.runner import JobRunner
@@ -141,13 +141,9 @@ class FileScoring:
 
     def _names(self, entry: TextEntry) -> tuple[str, str]:
         """Its group's name, and its partner's. Where a row has several texts, each column is a group of its own."""
-
-        def value(name: str, what: str, flag: str) -> str:
-            found = cell(entry.origin.row, entry.origin.texts.columns.asked(name, what, flag))
-            return as_string(int(found) if isinstance(found, float) and found.is_integer() else found).strip()
-
-        parts = [value(name, "the group", "group_by") for name in self.questions.group_by or ()]
-        partner = value(self.questions.pair_by, "the partner", "pair_by") if self.questions.pair_by else ""
+        row, columns, pair_by = entry.origin.row, entry.origin.texts.columns, self.questions.pair_by
+        parts = [name_in(row, column) for column in columns.grouping(self.questions.group_by)]
+        partner = name_in(row, columns.asked(pair_by, "the partner", "pair_by")) if pair_by else ""
         return " / ".join([*parts, entry.column] if entry.column else parts), partner
 
     def _grouping(self, results: _Results, groups: Groups) -> Iterator[tuple[TextEntry, Record]]:

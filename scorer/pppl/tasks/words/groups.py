@@ -11,8 +11,8 @@ from pppl.errors import Option, PpplError
 from pppl.io.header import is_number
 from pppl.io.options import InputOptions, as_column_list
 from pppl.io.source import Source
-from pppl.io.table import TEXT_NAMES, Row, Table, Wanted, as_string, column_number, name_key
-from pppl.io.texts import Column, Columns, Text, cell
+from pppl.io.table import TEXT_NAMES, Row, Table, Wanted, column_number, name_key
+from pppl.io.texts import Column, Columns, Text, name_in
 from pppl.jobs.job import Entry, Input, read_texts
 from pppl.options import option
 from pppl.tasks.words import Item, Regions
@@ -59,7 +59,7 @@ class GroupedRows:
         self.layout = table.layout
         self._may_misquote = table.layout.format == "csv" and options.quoting is None
         self._columns = columns = Columns(table)
-        self._keys = [columns.asked(name, "the group", "group_by") for name in options.group_by or ()]
+        self._keys = columns.grouping(options.group_by)
         self._context: Column | None = None
         if options.context_column:
             self._context = columns.asked(options.context_column, "the context", "context_column")
@@ -73,7 +73,7 @@ class GroupedRows:
             if _NUMBERING.fullmatch(name_key(name))
             and (name,) not in (*self._keys, self._word)
             and self._holds_numbers((name,))
-            and len({_text(row, (name,)) for row in columns.sample}) > 1
+            and len({name_in(row, (name,)) for row in columns.sample}) > 1
         ]
 
     def _usual_column(self) -> Column:
@@ -89,20 +89,20 @@ class GroupedRows:
         return next(iter(possible.values()))
 
     def _holds_numbers(self, column: Column) -> bool:
-        values = list(filter(None, (_text(row, column) for row in self._columns.sample)))
+        values = list(filter(None, (name_in(row, column) for row in self._columns.sample)))
         return bool(values) and all(map(is_number, values))
 
     def __iter__(self) -> Iterator[tuple[Key, Row]]:
         for row in self._columns.rows:
             if row.error:  # Its group is unknown, and would be scored wrongly without it.
                 raise row.error
-            if self._may_misquote and "\n" in _text(row, self._word):
+            if self._may_misquote and "\n" in name_in(row, self._word):
                 raise PpplError(
                     "The row's word runs over several lines. If its quotation marks are the story's own, pass ",
                     *(Option("quoting", False), "; if they enclose the cell, pass ", Option("quoting", True), "."),
                     line=row.line,
                 )
-            yield tuple([_text(row, column) for column in self._keys]), row
+            yield tuple([name_in(row, column) for column in self._keys]), row
 
     def groups(self) -> list[_Group]:
         """In the order of their first rows."""
@@ -128,7 +128,7 @@ class GroupedRows:
 
     def _check_order(self, group: _Group, row: Row) -> None:
         """Several columns may count words, as in a sentence and in its story. Where one falls, another must rise."""
-        numbers = {column: column_number(_text(row, column).removesuffix(".0")) for column in self._numberings}
+        numbers = {column: column_number(name_in(row, column).removesuffix(".0")) for column in self._numberings}
         known = {column: number for column, number in numbers.items() if number is not None}
         if not group.numbers:
             group.numbers = known
@@ -148,10 +148,6 @@ class GroupedRows:
         group.numbers = {
             column: known.get(column, last) for column, last in group.numbers.items() if column not in fallen
         }
-
-
-def _text(row: Row, column: Column) -> str:
-    return as_string(cell(row, column)).strip()
 
 
 @contextmanager
