@@ -40,13 +40,6 @@ def weakest_word(
     text: str, tokens: Sequence[TokenScore], vocabulary: Callable[[], Vocabulary], sees_rest: bool
 ) -> Weakest | None:
     """`sees_rest` says whether the model saw a word's later pieces when it predicted an earlier one."""
-    words: list[list[TokenScore]] = []
-    for token in tokens:
-        end = words[-1][-1].end if words else -1
-        if token.start < end or (token.start == end < token.end and _INSIDE_A_WORD.match(text, pos=end)):
-            words[-1].append(token)
-        else:
-            words.append([token])
 
     def label(token: TokenScore) -> str | None:
         if not token.likeliest or token.likeliest[0] in vocabulary().control_set:
@@ -54,7 +47,7 @@ def weakest_word(
         return vocabulary().labels[token.likeliest[0]].removeprefix("##")
 
     def surprise(token: TokenScore) -> float:
-        """A missing final stop is no fault of the last word, in whose place the model expects the stop."""
+        """A missing final stop is no fault of a line's last word, in whose place the model expects the stop."""
         if not token.likeliest:
             return -token.logprob
         ends_line = token is tokens[-1] or text[token.end : token.end + 1] in "\r\n"
@@ -62,11 +55,21 @@ def weakest_word(
             return 0
         return token.likeliest[1] - token.logprob
 
-    surprises = [sum(map(surprise, word)) for word in words]
-    if not (found := most_surprising(text, surprises, lambda at: (words[at][0].start, words[at][-1].end))):
+    firsts, surprises, end = list[int](), list[float](), -1
+    for index, token in enumerate(tokens):
+        if token.start < end or (token.start == end < token.end and _INSIDE_A_WORD.match(text, pos=end)):
+            surprises[-1] += surprise(token)
+        else:
+            firsts.append(index)
+            surprises.append(surprise(token))
+        end = token.end
+    firsts.append(len(tokens))
+    if not (
+        found := most_surprising(text, surprises, lambda at: (tokens[firsts[at]].start, tokens[firsts[at + 1] - 1].end))
+    ):
         return None
     place, (start, end) = found
-    worst = max(words[place], key=surprise)
+    worst = max(tokens[firsts[place] : firsts[place + 1]], key=surprise)
     if (expected := label(worst)) is not None:
         rest = text[worst.end : end] if sees_rest else ""
         expected = (text[start : worst.start] + expected + rest).strip() if surprise(worst) else text[start:end]
