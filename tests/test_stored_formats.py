@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,28 @@ def test_ranking_weights_open():
     assert load_weights(STORED / "weights.json") == pppl.Weights(0.5, 0.25, -1.0, "ngram, token masking")
 
 
-def test_an_unfinished_job_carries_on_and_a_finished_shard_is_skipped(tmp_path, monkeypatch):
+@pytest.fixture
+def earlier_rules(monkeypatch):
+    """Stored scores are reused only under the rules that made them."""
+    for module in "pppl.model", "pppl.jobs.runner":
+        monkeypatch.setattr(f"{module}.RULES_VERSION", 2)
+
+
+@pytest.mark.parametrize("run", [pppl.score_file, partial(pppl.filter_file, best=100)], ids=["score", "filter"])
+def test_the_last_releases_unfinished_job_is_scored_again(tmp_path, monkeypatch, run):
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
+    shutil.copytree(STORED.with_name("format2") / "job", "out.jsonl.unfinished")
+    run(pppl.load("ngram"), "job.txt", "out.jsonl")
+    written = Path("out.jsonl").read_text("utf-8")
+    assert len(written.splitlines()) == 3 and "rules:2" not in written
+
+
+def test_a_fluency_head_rates_the_same(monkeypatch):
+    monkeypatch.chdir(STORED)  # The head names its base by a path.
+    assert pppl.load("fluency", check_head=False).score("the cat sat").fluency == pytest.approx(0.0000, abs=1e-3)
+
+
+def test_an_unfinished_job_carries_on_and_a_finished_shard_is_skipped(tmp_path, monkeypatch, earlier_rules):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
     shutil.copytree(STORED.with_name("format2") / "job", "out.jsonl.unfinished")
     shutil.copytree(STORED.with_name("format2") / "shards", "shards")
@@ -44,7 +66,7 @@ def test_an_unfinished_job_carries_on_and_a_finished_shard_is_skipped(tmp_path, 
     assert [(summary.resumed, summary.rows) for summary in summaries] == [(2, 3), (3, 3)]
 
 
-def test_filters_saved_scores_serve_another_rule(tmp_path, monkeypatch):
+def test_filters_saved_scores_serve_another_rule(tmp_path, monkeypatch, earlier_rules):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
     shutil.copytree(STORED.with_name("format2") / "kept", "kept")
     pppl.filter_file(interrupted(pppl.load("ngram"), 0), "job.txt", "kept", best=30)

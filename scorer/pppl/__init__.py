@@ -3,6 +3,7 @@
 from pppl.distribution import Distribution
 from pppl.errors import PpplError
 from pppl.loading import load
+from pppl.models.fluency import Rating
 from pppl.options import Options
 from pppl.query import Query
 from pppl.score import Score, TokenScore, WordScore
@@ -26,6 +27,7 @@ __all__ = [
     "Options",
     "PpplError",
     "Query",
+    "Rating",
     "Score",
     "Scorer",
     "TokenScore",

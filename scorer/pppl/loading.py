@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from pppl.errors import Option, PpplError, loading
 from pppl.model import Model
 from pppl.models.folder import MANIFEST, Trained
-from pppl.models.trained import is_backoff_model, open_backoff_model, open_trained
+from pppl.models.trained import is_backoff_model, open_backoff_model, open_head, open_trained
 from pppl.options import Keywords, LoadOptions, Options
 from pppl.scorer import ModelByLanguage, Scorer
 from pppl.text.language import Language
@@ -68,7 +68,8 @@ def open_model(model: str | os.PathLike[str], load: LoadOptions) -> Model:
     location = str(path.absolute())
     if model not in ALIASES and (path / MANIFEST).exists():
         with loading(str(path)):
-            opened = open_trained(Trained(path), load)
+            trained = Trained(path)
+            opened = _with_own_head(trained, load) if trained.family == "fluency" else open_trained(trained, load)
     elif model not in ALIASES and is_backoff_model(path):
         with loading(str(path)):
             opened = open_backoff_model(path)
@@ -76,6 +77,17 @@ def open_model(model: str | os.PathLike[str], load: LoadOptions) -> Model:
         checkpoint = find_checkpoint(model)
         opened, location = open_checkpoint(checkpoint, load), checkpoint.location
     return replace(opened, reopen=partial(_reopen, location, opened.name, opened.revision, load))
+
+
+def _with_own_head(trained: Trained, load: LoadOptions) -> Model:
+    """The folder holds only the head, and says where its base is."""
+    from pppl.engines.hardware import open_device
+
+    settings = trained.settings
+    base = open_model(settings["base"], replace(load, lowercase=settings["lowercase"]))
+    if base.revision != settings["base_revision"]:
+        raise PpplError(f"It was fitted on {settings['base']}, which has changed since. Train it again.")
+    return replace(base, name=trained.name, head=open_head(trained, open_device(load)))
 
 
 def open_checkpoint(checkpoint: "Checkpoint", load: LoadOptions) -> Model:

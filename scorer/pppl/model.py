@@ -2,25 +2,27 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import zip_longest
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from pppl.batching import Plan, RunPasses, run_directly, run_in_batches
 from pppl.distribution import Vocabulary
-from pppl.engines.base import EngineOutput, Pass
+from pppl.engines.base import EngineOutput, Pass, Readout
 from pppl.engines.by_precision import Engines, Precisions
 from pppl.errors import PpplError, TextError
 from pppl.io.files import digest
 from pppl.models.familiar_marks import is_unfamiliar, remembered
-from pppl.models.fluency import FluencyScale, combined
+from pppl.models.fluency import Head, Rating, combined
 from pppl.options import Masking, Options
 from pppl.planners.base import Family, Planner
 from pppl.planners.left_to_right import LeftToRightPlanner
+from pppl.planners.masked import MaskedPlanner
 from pppl.planners.passages import Passage, PassageReader, check_text
 from pppl.planners.planned_passage import PlannedPassage
 from pppl.query import Blank, Query
@@ -29,7 +31,7 @@ from pppl.text.characters import SURROGATE, VISIBLE, joined
 from pppl.text.edits import EditedText
 from pppl.text.marks import VARIANTS, Variant, with_usual_marks
 from pppl.text.repeats import repetition
-from pppl.text.sentences import sentence_spans
+from pppl.text.sentences import document_sentences
 from pppl.text.tokens import Tokenizer
 from pppl.text.weakest import most_surprising, weakest_word
 from pppl.types import Span
@@ -67,7 +69,7 @@ class Model:
     """A word n-gram model's quick tokenizer, for `plain_text_planner`. It may decline a text."""
     rewritten_marks: frozenset[str] | None = None
     """The names of the variants in `text/marks.py` that it reads in their usual form. None means to measure which."""
-    fluency_scale: FluencyScale | None = None
+    head: Head | None = None
     _measured: dict[tuple[str, str | None], bool] = field(default_factory=dict, init=False)
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[object, ...]]:
@@ -90,7 +92,7 @@ class Model:
 
     @property
     def has_fluency(self) -> bool:
-        return self.fluency_scale is not None
+        return self.head is not None
 
     def for_text(self, text: str) -> "Model":
         return self
@@ -106,6 +108,8 @@ class Model:
         """Everything that can change a text's score."""
         precision = self.precisions.formats[options.precision or "fp32"]
         settings = {"rules": RULES_VERSION, **self.settings, "precision": precision, **self.planner.settings(options)}
+        if self.head:
+            settings["fluency"] = self.head.id
         parts = [f"{self.name}@{self.revision}", *(f"{key}:{value}" for key, value in settings.items())]
         switches = {"segmented": options.segmented, "sentences": options.sentences, "as-written": options.as_written}
         parts += [name for name, is_on in switches.items() if is_on]
@@ -122,9 +126,10 @@ class Model:
             return self.planner.rows(scored, context + max(scored, length), options)
         parts = [(0, len(query.text))]
         if options.sentences and length:
-            parts = sentence_spans(query.text)
+            parts = document_sentences(query.text)
         counts = [round(length * (end - start) / max(1, len(query.text))) for start, end in parts]
-        return sum(self.planner.rows(count, context + count, options) for count in counts)
+        rows = sum(self.planner.rows(count, context + count, options) for count in counts)
+        return rows + length if self.head and query.whole else rows
 
     def _count_tokens(self, text: str) -> int:
         if len(text) <= _COUNTED_CHARACTERS:
@@ -136,14 +141,38 @@ class Model:
     def plan(self, query: Query, options: Options, run_probes: RunPasses = run_directly) -> Plan[Score]:
         """For a text that has passed `check_text`. Raises `TextError` if it still cannot be scored."""
         signature, options = self.signature(options), with_own_context(options, query)
-        with_repeats, scale = self.family.copies and query.whole, self.fluency_scale if query.whole else None
+        with_repeats = self.family.copies and query.whole
         passages = self._reader(options, run_probes, self._scored_end_id(query, options)).passages(query, options)
-        planned = [PlannedPassage(each, self.planner, options, with_repeats, bool(scale)) for each in passages]
+        planned = [PlannedPassage(each, self.planner, options, with_repeats) for each in passages]
         passes = self._passes(planned, query.distributions)
         if query.word_ends and self.family.distributions:
             passes = [one._replace(word_openers=self.vocabulary.opener_ids) for one in passes]
-        finish = partial(self._score, query.text, planned, options, scale, signature)
+        spans = document_sentences(query.text) if self.head and query.whole else []
+        rated = {start: self.plan_rating(query.text[start:end], options, run_probes) for start, end in spans}
+        finish = partial(self._score, query.text, planned, rated, options, signature)
+        passes = [*(one for plan in rated.values() for one in plan.passes), *passes]
         return Plan(self.engines.for_text(passes, options.precision or "fp32"), passes, finish)
+
+    def plan_rating(self, sentence: str, options: Options, run_probes: RunPasses) -> Plan[Rating]:
+        """For a model with a head."""
+        assert self.head
+        passes = (
+            []
+            if self.head.rules_out(sentence)
+            else self.unmasked_passes(sentence, self.head.readout, options, run_probes)
+        )
+        return Plan(self.engines[options.precision or "fp32"], passes, partial(self.head.rate, sentence, self.name))
+
+    def unmasked_passes(
+        self, sentence: str, readout: Readout, options: Options, run_probes: RunPasses = run_directly
+    ) -> list[Pass]:
+        """They take no context, window or other option of scoring, so that a text has one fluency."""
+        assert isinstance(self.planner, MaskedPlanner)
+        usual = with_usual_marks(sentence, self._measure_unfamiliar(options, run_probes)).text
+        ids, frame = self.tokenizer.encode(usual, segmented=options.segmented).ids, self.planner.frame
+        count = math.ceil(len(ids) / (self.planner.longest - frame.length))
+        parts = (ids[part * len(ids) // count : (part + 1) * len(ids) // count] for part in range(count))
+        return [Pass(frame.around(part), range(len(part) + frame.length), readout=readout) for part in parts]
 
     def plan_blank(self, blank: Blank, options: Options, run_probes: RunPasses) -> Plan[Prediction]:
         return self._plan_prediction([self._reader(options, run_probes).around_blank(blank, options)], options)
@@ -154,7 +183,7 @@ class Model:
         return self._plan_prediction([replace(each, unmasked=True) for each in passages], options)
 
     def _plan_prediction(self, passages: Sequence[Passage], options: Options) -> Plan[Prediction]:
-        planned = [PlannedPassage(each, self.planner, options, False, False) for each in passages]
+        planned = [PlannedPassage(each, self.planner, options) for each in passages]
         passes = self._passes(planned, distributions=True)
         engine = self.engines.for_text(passes, options.precision or "fp32")
         return Plan(engine, passes, lambda outputs: Prediction(self._tokens(planned, outputs), self.name))
@@ -221,7 +250,7 @@ class Model:
             raise TextError(NOTHING_TO_READ)
         return [one._replace(distributions=True) for one in passes] if distributions else passes
 
-    def _tokens(self, planned: Sequence[PlannedPassage], outputs: Sequence[EngineOutput]) -> list[TokenScore]:
+    def _tokens(self, planned: Sequence[PlannedPassage], outputs: Iterable[EngineOutput]) -> list[TokenScore]:
         remaining = iter(outputs)
         for each in planned:
             each.read(remaining, self.tokenizer, lambda: self.vocabulary)
@@ -240,23 +269,27 @@ class Model:
         self,
         text: str,
         planned: Sequence[PlannedPassage],
+        rated: Mapping[int, Plan[Rating]],
         options: Options,
-        scale: FluencyScale | None,
         signature: str,
         outputs: Sequence[EngineOutput],
     ) -> Score:
-        tokens = self._tokens(planned, outputs)
+        """`rated` has the plan of each sentence's fluency, by where it starts. Their outputs come first."""
+        remaining = iter(outputs)
+        ratings = [plan.finish(list(islice(remaining, len(plan.passes)))) for plan in rated.values()]
+        tokens = self._tokens(planned, remaining)
         # Under token masking a word's pieces give each other away, so their sum says nothing of the word.
         with_words = options.masking != "token" if self.family.maskable else self.family.words
         words = [word for each in planned for word in each.words(text)] if with_words else None
         repeats = None
         if copies := [token for each in planned for token in each.copies]:
             repeats = Repeats([token for each in planned for token in each.originals], copies)
-        ratings = [scale.rate(each, options.masking) for each in planned] if scale else []
-        fluency, flaw, _ = combined(ratings) if ratings else (None, None, 0)
-        sentences = None
-        if options.sentences:
-            sentences = [each.as_sentence(rating and rating.fluency) for each, rating in zip_longest(planned, ratings)]
+        _, fluency, flaw, *_ = combined(text, ratings) if ratings else Rating(text, None)
+        sentences = [each.as_sentence() for each in planned] if options.sentences else None
+        if sentences and ratings:
+            starts = list(rated)
+            own = (ratings[bisect_right(starts, each.start) - 1] for each in sentences)
+            sentences = [each._replace(fluency=rating.fluency) for each, rating in zip(sentences, own, strict=True)]
         sees_rest = self.family.maskable and options.masking == "token"
         weakest = weakest_word(text, tokens, lambda: self.vocabulary, sees_rest)
         detail, share = Detail(tokens, words, sentences, repeats), repetition(text, lambda: tokens)

@@ -17,12 +17,13 @@ from pppl.distribution import Distribution
 from pppl.query import Query
 from pppl.types import Record
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 """In every signature. It goes up with any change to the code that can change a score."""
 
 ACCEPTABLE = 0.5
 """The fluency that divides what people accept from what they do not."""
 NOT_PROSE, OTHER_LANGUAGE, REPEATS_ITSELF = "not prose", "another language", "repetitive"
+EMPTY = "empty"
 
 # Text pasted twice has a repetition of 0.5, and ordinary prose stays well below this.
 REPETITIVE = 0.4
@@ -165,7 +166,7 @@ class Score:
     ppl: float | None = None
     """exp(-logprob / length). None with an error."""
     fluency: float | None = None
-    """From 0 to 1. Only the default models, and those distilled from them, give one."""
+    """From 0 to 1. The default models give one, as do their students and what `pppl train fluency` writes."""
     logprob: float = -math.inf
     """The sum over tokens. A text that failed has minus infinity, so that it ranks last."""
     length: int = 0

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice, tee
 from numbers import Real
 from typing import Any, Self, Unpack
 
@@ -12,15 +13,17 @@ from pppl.batching import Asked, Plan, Result, RunPasses, run_directly, run_in_b
 from pppl.engines.base import Engine, EngineOutput, Pass
 from pppl.engines.by_precision import Precisions
 from pppl.engines.packing import split_evenly
-from pppl.errors import TextError
+from pppl.errors import PpplError, TextError
 from pppl.model import Model, resolve_options
+from pppl.models.fluency import Rating, combined, sampled
 from pppl.options import Keywords, Options
 from pppl.planners.base import Family
 from pppl.planners.masked import MASKED
 from pppl.planners.passages import check_many, check_text
 from pppl.query import Blank, Query
-from pppl.score import Prediction, Score
+from pppl.score import OTHER_LANGUAGE, Prediction, Score
 from pppl.text.language import Language, language_of
+from pppl.text.sentences import document_sentences
 from pppl.types import OnRows
 
 
@@ -91,6 +94,26 @@ class Scorer:
         scorer = self.using(**options)
         queries = (text if isinstance(text, str) or _is_number(text) else Query.of(text) for text in texts)
         return scorer.run_plans(queries, scorer.plan, Score.failed)
+
+    def rate_many(
+        self, texts: Iterable[str], sample: int | None = None, **options: Unpack[Keywords]
+    ) -> Iterator[Rating]:
+        """Each text's fluency alone, from one pass. Under `auto`, each sentence goes to its own language's model.
+
+        With `sample`, a long text is judged by about that many tokens.
+        """
+        check_many(texts)
+        if not self.has_fluency:
+            raise PpplError(f"{self.name} has no fluency. `pppl train fluency` fits one for a BERT-type model.")
+        scorer = self.using(**options)
+
+        def plan(sentence: str) -> Plan[Rating]:
+            return scorer.model.for_text(sentence).plan_rating(sentence, scorer.options, scorer.runner)
+
+        listed, ahead = tee(_sentences_to_rate(Query.of(text).text, sample) for text in texts)
+        sentences = (sentence for _, own in ahead for sentence in own)
+        ratings = scorer.run_plans(sentences, plan, lambda sentence, _: Rating(sentence, 0.0, OTHER_LANGUAGE))
+        return (combined(bare.text, list(islice(ratings, len(own)))) if own else bare for bare, own in listed)
 
     def fill(self, blanks: Iterable[Blank]) -> Iterator[Prediction]:
         """What the model expects in each blank."""
@@ -187,3 +210,13 @@ class Scorer:
 def _is_number(text: object) -> bool:
     """One among a table's texts fails alone, when it is planned."""
     return isinstance(text, Real) and text == text
+
+
+def _sentences_to_rate(text: str, sample: int | None) -> tuple[Rating, list[str]]:
+    """With the rating that the text gets if it has none."""
+    try:
+        check_text(text, may_be_empty=True)
+    except TextError as error:
+        return Rating(text, None, error=str(error)), []
+    sentences = [text[start:end] for start, end in document_sentences(text)]
+    return combined(text, []), sampled(sentences, sample) if sample and sentences else sentences

@@ -18,7 +18,7 @@ from pypinyin import lazy_pinyin
 from rapidfuzz.distance import OSA, Hamming
 from wordfreq import get_frequency_dict
 
-from pppl.models.fluency import log_frequency
+from pppl.tasks.check.chinese import character_commonness
 from pppl.tasks.check.hanzi import entry, is_traditional, likeness, sound_distance
 from pppl.tasks.check.lexicon import commonness, confused_with, is_listed, keys_beside, lemma, regular_forms, shorthand
 from pppl.tasks.check.ranking import Draft
@@ -164,7 +164,7 @@ def _one_character(chance_of: Callable[[str, str], float]) -> Corruption:
     @cache
     def chances(meant: str) -> list[float]:
         return [
-            0 if c == meant else chance_of(c, meant) * math.exp(0.6 * log_frequency(c, "zh")) for c in _characters()
+            0 if c == meant else chance_of(c, meant) * math.exp(0.6 * character_commonness(c)) for c in _characters()
         ]
 
     def corrupt(text: str, chance: random.Random) -> str | None:

@@ -1,13 +1,10 @@
 import json
-from itertools import product
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import pppl
-from pppl.models.fluency import WEIGHTS, FluencyScale, acceptability_features, prose_features
+from pppl.models.fluency import sampled
 
 TALE = (
     "It was the best of times, it was the worst of times, it was the age of wisdom, it was the age of foolishness, "
@@ -39,18 +36,18 @@ def test_prose_is_above_a_half_and_other_text_below(auto, fast):
         assert (score.text, score.fluency < 0.25, score.flaw) == (score.text, True, "not prose")
 
 
-@pytest.mark.parametrize("masking", ["token", "word"])
 @pytest.mark.parametrize(
     ("sound", "damaged"),
     [
         ("She walked to the station in the rain.", "She to walked the in station rain the."),
         ("我们明天去图书馆看书。", "我们书看去明天馆图书。"),
+        ("The kettle is boiling.", "The kettle is barking."),
         ("He went to the store.", "Him go store. Him go store."),
         ("Thank you for watching.", "Thank you for watching " * 6),
     ],
 )
-def test_a_half_divides_sound_from_damaged(auto, sound, damaged, masking):
-    sound, damaged = auto.score_many([sound, damaged], masking=masking)
+def test_a_half_divides_sound_from_damaged(auto, sound, damaged):
+    sound, damaged = auto.score_many([sound, damaged])
     assert sound.fluency > 0.5 > damaged.fluency
 
 
@@ -125,15 +122,97 @@ def test_rejected_rows_cannot_replace_the_input(bert, tmp_path):
     assert source.read_text() == "the cat\n"
 
 
-@given(st.text(max_size=40), st.lists(st.floats(-1e6, 0), max_size=9))
-def test_features_are_finite_for_any_text(text, logprobs):
-    features = prose_features(text, 0.2) | acceptability_features(logprobs, [-8.0] * len(logprobs), "en")
-    assert all(abs(value) < 50 for value in features.values())
+GOOD, BAD, CHINESE = (
+    "The shop opens at nine.",
+    "Him go the market to for buying.",
+    "这家面馆开了二十多年，生意一直很好。",
+)
 
 
-def test_every_way_of_reading_has_its_weights():
-    names = {
-        FluencyScale(language, estimated).weights_name(masking)
-        for language, estimated, masking in product(["en", "zh"], [False, True], ["token", "word", "whole-word"])
-    }
-    assert set(json.loads(WEIGHTS.read_text())) == {*names, "prose"}
+@pytest.mark.parametrize(
+    "options",
+    [{"masking": "word"}, {"sentences": True}, {"context": "Go."}, {"window": 6}, {"as_written": True}, {"passes": 2}],
+    ids=str,
+)
+def test_no_option_changes_it(auto, options):
+    text = "It’s late. Him go."
+    (rating,) = auto.rate_many([text])
+    assert auto.score(text, **options).fluency == pytest.approx(rating.fluency, abs=1e-4)
+
+
+def test_the_signature_names_the_head(auto):
+    assert f"|fluency:{auto.model.for_text(GOOD).head.id}" in auto.score(GOOD).signature
+
+
+def test_each_sentence_of_a_document_goes_to_its_own_model(auto):
+    page, english, chinese = auto.rate_many([f"{GOOD}\n{CHINESE}", GOOD, CHINESE])
+    assert english.model != chinese.model == page.model
+    assert page.fluency == pytest.approx((6 * english.fluency + 18 * chinese.fluency) / 24, abs=1e-4)
+
+
+def test_lines_of_a_menu_are_not_read_as_one_sentence(auto):
+    (menu,) = auto.rate_many(["Home\nProducts\nAbout us\nMon Tue Wed Thu Fri\n1 2 3 4 5 6 7"])
+    assert menu.fluency < 0.25 and menu.flaw == "not prose"
+
+
+def test_what_script_or_language_rules_out_takes_no_pass(real):
+    rows = []
+    ratings = real("en").watched(rows.append).rate_many([FRENCH, CHINESE, "12:30 - 14:00", " ", "\ud800"])
+    assert [(rating.fluency, rating.flaw) for rating in ratings] == [
+        (0, "another language"),
+        (0, "another language"),
+        (0, "not prose"),
+        (0, "empty"),
+        (None, None),
+    ]
+    assert rows == []
+
+
+def test_a_sample_is_spread_through_the_text():
+    sentences = [f"Sentence {number} ends." for number in range(100)]
+    assert sampled(sentences, 20) == sentences[10::20]
+    assert sampled(sentences, 400) == sentences and sampled(sentences, 1) == [sentences[50]]
+
+
+def test_filter_reads_each_token_once_and_a_sample_fewer(auto, tmp_path):
+    text = " ".join(f"Room {number} is {state}." for number, state in enumerate(["free", "taken", "locked"] * 8))
+    (tmp_path / "in.txt").write_text(text + "\n")
+    spent = []
+    for sample in None, 20:
+        seen = []
+        scorer = auto.through(lambda engine, passes, seen=seen: seen.extend(passes) or engine.run(passes))
+        assert pppl.filter_file(scorer, tmp_path / "in.txt", tmp_path / "out.txt", sample=sample) == {"kept": 1}
+        spent.append(sum(one.rows for one in seen))
+    assert spent == [24 * 7, 4 * 7]
+
+
+def test_dropping_lines_keeps_the_others_bytes(command, tmp_path):
+    wrapped = "The committee met on Tuesday and agreed, after a long\r\ndebate, to repair the old bridge.\r\n"
+    heading = "Town Agrees to Repair Its Oldest Bridge\r\n"
+    pages = [
+        f"Storm Closes Schools Across the County\r\nHome | Shop\r\n\r\n{heading}\r\n{wrapped}{BAD}\r\n{CHINESE}\r\n{FRENCH}",
+        "Home\nContact",
+        "",
+    ]
+    rows = [f'{{"id":  {n}.0, "text": {json.dumps(text)}}}\n' for n, text in enumerate(pages)]
+    (tmp_path / "in.jsonl").write_text("".join(rows))
+    ran = command("filter", tmp_path / "in.jsonl", "--drop-lines")
+    kept = f"\r\n{heading}\r\n{wrapped}{CHINESE}"
+    assert ran.out == f'{{"id":  0.0, "text": {json.dumps(kept)}}}\n'
+    assert ran.status == 0 and "Kept 1 of 3 rows; 1 not prose; 1 empty." in ran.err
+
+
+def test_a_shard_is_written_again_when_only_its_lines_differ(auto, tmp_path):
+    (tmp_path / "in.jsonl").write_text(json.dumps({"text": f"{GOOD}\n{BAD}"}) + "\n")
+    for least, kept in (0.5, GOOD), (0, f"{GOOD}\n{BAD}"):
+        pppl.filter_file(auto, tmp_path / "in.jsonl", f"{tmp_path}/out/", drop_lines=True, min_fluency=least)
+        assert json.loads((tmp_path / "out/in.jsonl").read_text()) == {"text": kept}
+
+
+@pytest.mark.parametrize(
+    "rule", [{"drop_lines": True, "best": 5}, {"sample": 9, "max_ppl": 5}, {"drop_lines": True}, {"sample": 9}], ids=str
+)
+def test_options_that_could_not_be_honoured_are_refused(tmp_path, rule):
+    (tmp_path / "in.txt").write_text("a\n")
+    with pytest.raises(pppl.PpplError, match=next(iter(rule))):
+        pppl.filter_file(tmp_path / "r.json", tmp_path / "in.txt", tmp_path / "out.txt", **rule)

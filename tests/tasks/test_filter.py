@@ -24,7 +24,7 @@ def test_kept_rows_are_the_inputs_own_bytes(bert, source, tmp_path):
     best = {score.text for score in ranked[:3]}
     rows = "".join(f'{n};"{text}"\r\n' for n, text in enumerate(TEXTS) if text in best)
     assert (tmp_path / "out.csv").read_bytes() == f"Title;\r\nid;text\r\n{rows}".encode("utf-16")
-    assert counts == {"kept": 3, "failed": 1, "not fluent enough": 3}
+    assert counts == {"kept": 3, "empty": 1, "not fluent enough": 3}
 
 
 @pytest.mark.parametrize("report", ["r.json", "r.jsonl.gz", "r.tsv", "r.csv"])
@@ -33,7 +33,7 @@ def test_a_report_can_stand_in_for_the_model(bert, command, source, tmp_path, re
     pppl.score_file(bert, source, tmp_path / report)
     assert pppl.filter_file(bert, source, tmp_path / "scored.csv", max_ppl=limit, keep_repetitive=True)["kept"] == 4
     words = ["--scores", tmp_path / report, "--max-ppl", limit, "--keep-repetitive"]
-    assert command("filter", source, "-o", tmp_path / "reused.csv", *words).status == 1
+    assert command("filter", source, "-o", tmp_path / "reused.csv", *words).status == 0
     assert (tmp_path / "reused.csv").read_bytes() == (tmp_path / "scored.csv").read_bytes()
 
 
@@ -102,4 +102,4 @@ def zstd_text(path):
 def test_a_report_of_the_last_release_still_fits(tmp_path, name):
     stored = Path(__file__).parent.parent / "data/format1"
     counts = pppl.filter_file(stored / name, stored / "reported.csv", tmp_path / "kept.csv", max_ppl=1e30)
-    assert counts == {"kept": 4, "failed": 1}
+    assert counts == {"kept": 4, "empty": 1}

@@ -9,7 +9,7 @@ from pppl.errors import TextError
 from pppl.score import REPETITIVE
 from pppl.text import sentences
 from pppl.text.language import language_of, words_by_centibel
-from pppl.text.sentences import sentence_spans
+from pppl.text.sentences import document_sentences, sentence_spans
 
 AWKWARD = st.lists(
     st.sampled_from(
@@ -189,3 +189,17 @@ def test_a_short_sentence_of_another_language_is_not(text):
 @pytest.mark.parametrize("language", ["en", "zh", "fil"])
 def test_word_lists_are_read_as_wordfreq_reads_them(language):
     assert words_by_centibel(language) == wordfreq.get_frequency_list(language, "small")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Home\r\nAbout us\rIt rained. We left\n\n", ["Home", "About us", "It rained.", "We left"]),
+        ("The committee met on Tuesday and\nMr Smith took the chair.", None),
+        ("委员会星期二开了会，经过长时间的\n讨论，决定修桥。", None),
+        ("Storm Closes Schools Across the County\n" * 20 + "Word " * 80 + "ends.", "lines"),
+    ],
+)
+def test_a_line_break_ends_a_sentence_unless_the_text_is_wrapped(text, expected):
+    expected = text.split("\n") if expected == "lines" else expected or [text]
+    assert [text[start:end] for start, end in document_sentences(text)] == expected

@@ -53,6 +53,7 @@ for trainer in (
     train.embedding,
     train.adapt,
     train.distill,
+    train.fluency,
     train.reward,
     train.policy,
 ):

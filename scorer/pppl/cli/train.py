@@ -15,6 +15,7 @@ from pppl.reports.sheets import counted
 from pppl.tasks.rank.gathering import NbestOptions
 from pppl.tasks.rank.reading import read_groups
 from pppl.text.language import language_of
+from pppl.text.sentences import document_sentences
 from pppl.training.corpus import Corpus, hold_out
 from pppl.training.labels import sample_corpus
 from pppl.training.options import (
@@ -23,6 +24,7 @@ from pppl.training.options import (
     Destination,
     DistillOptions,
     EmbeddingOptions,
+    FluencyOptions,
     NgramOptions,
     PolicyOptions,
     Schedule,
@@ -232,6 +234,28 @@ def distill(
     if (found.spearman or 0) < _SOUND_AGREEMENT:
         say("That agreement is low. Give more text and more --tokens, or use the teacher with --passes 4.", "yellow")
     return status
+
+
+def fluency(
+    corpus: CorpusFile,
+    output: Folder,
+    model: Base = "auto",
+    *,
+    options: FluencyOptions,
+    schedule: Schedule,
+    destination: Destination,
+    reading: InputOptions,
+    load: LoadOptions,
+) -> int:
+    """Fit a fluency for your own language, field or model, from sound text alone."""
+    from pppl.training.fluency import FluencyTraining
+
+    texts = Corpus(corpus, reading)
+    sentences = (text[start:end] for text in texts for start, end in document_sentences(text))
+    texts.texts = sample_corpus(sentences, options.sentences, schedule.seed)
+    task = FluencyTraining(model, texts.texts, options, schedule.seed, load)
+    say(f"Reading {counted(len(texts.texts), 'sentence')} and their damaged copies with {task.base.name}.")
+    return train_on_corpus(task, texts, output, schedule, destination)
 
 
 def reward(

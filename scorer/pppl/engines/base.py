@@ -9,6 +9,16 @@ import numpy as np
 from pppl.types import Floats, Ints
 
 
+class Readout(Protocol):
+    """Reads the hidden states of one layer."""
+
+    layer: int
+    """How many layers run before it."""
+
+    def __call__(self, states: Any, lengths: Sequence[int], /) -> Sequence[Any]:
+        """A tensor for each pass, from a tensor that has the rows of them all."""
+
+
 class Pass(NamedTuple):
     """One run of a model over one sequence."""
 
@@ -23,6 +33,8 @@ class Pass(NamedTuple):
     distributions: bool = False
     word_openers: Ints | None = None
     """Asks for `EngineOutput.summaries`. The ids that begin a word, which are the same in all of a model's passes."""
+    readout: Readout | None = None
+    """Asks for `EngineOutput.readout` in place of log-probabilities. The passes of one run have the same one."""
 
     @property
     def rows(self) -> int:
@@ -38,6 +50,7 @@ class EngineOutput(NamedTuple):
     """Two numbers for each position read: its distribution's entropy, and the log-probability of a word opener."""
     likeliest: Floats | None = None
     """Two more: the id of the token that was expected there, and the highest log-probability. Not from n-grams."""
+    readout: Floats | None = None
 
 
 def readings(

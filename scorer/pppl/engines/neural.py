@@ -88,6 +88,10 @@ class NeuralEngine(ABC):
     @abstractmethod
     def logits(self, states: Tensor) -> Tensor: ...
 
+    def hidden_states(self, passes: Sequence[Pass], layer: int) -> Tensor:
+        """A row for each token, after this many layers."""
+        raise NotImplementedError
+
     def logprobs(self, states: Tensor) -> Tensor:
         # In place, since a second block of this size would be mapped and faulted in afresh each time.
         logits = self.logits(states).float()
@@ -149,8 +153,13 @@ class NeuralEngine(ABC):
     def _run_share(self, passes: Sequence[Pass]) -> dict[int, EngineOutput]:
         """By each pass's identity."""
         by_identity: dict[int, EngineOutput] = {}
-        for some, states in self._gathered(passes):
+        for some, states in self._gathered([one for one in passes if not one.readout]):
             by_identity.update(zip(map(id, some), self._read(some, states), strict=True))
+        if readout := next((one.readout for one in passes if one.readout), None):
+            for batch in self.batches([one for one in passes if one.readout]):
+                found = readout(self.hidden_states(batch, readout.layer), [one.rows for one in batch])
+                for one, own in zip(batch, found, strict=True):
+                    by_identity[id(one)] = EngineOutput(np.empty(0, np.float32), readout=own.cpu().numpy())
         return by_identity
 
     def _read(self, passes: Sequence[Pass], states: States) -> list[EngineOutput]:

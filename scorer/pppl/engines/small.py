@@ -1,4 +1,4 @@
-"""The small left-to-right networks that `pppl train` fits: one on characters, and one on BERT's frozen embeddings."""
+"""The small networks that `pppl train` fits: on characters, on BERT's frozen embeddings, and on its hidden states."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -106,3 +106,28 @@ class EmbeddingEngine(NeuralEngine):
     def logits(self, states: Tensor) -> Tensor:
         logits: Tensor = self._output(states)
         return logits
+
+
+class FluencyNetwork(nn.Module):
+    """A `Readout` that looks for a fault at each token. A mean alone would dilute one fault in a long sentence."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.layer: int = settings["layer"]
+        width, hidden = settings["width"], settings["hidden"]
+        self.mean, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
+        self.scale, self.shift = nn.Buffer(torch.ones(())), nn.Buffer(torch.zeros(()))
+        self.by_token = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, 3))
+
+    def logits(self, states: Tensor, lengths: Sequence[int]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """That each token is sound. Then for each pass: that it is prose, that it is sound, and its worst token's."""
+        outputs = self.by_token((states - self.mean) / self.spread).split(list(lengths))
+        tokens, prose, sound = nn.utils.rnn.pad_sequence(list(outputs), batch_first=True).unbind(2)
+        sizes = states.new_tensor(lengths)
+        inside = torch.arange(max(lengths), device=states.device) < sizes[:, None]
+        worst = -(-tokens).masked_fill(~inside, -math.inf).logsumexp(1)
+        return tokens[inside], prose.sum(1) / sizes, sound.sum(1) / sizes, worst
+
+    def forward(self, states: Tensor, lengths: Sequence[int]) -> Sequence[Tensor]:
+        _, prose, sound, worst = self.logits(states, lengths)
+        return torch.stack([prose, self.scale * (sound + worst) + self.shift], 1).sigmoid().cpu().unbind()

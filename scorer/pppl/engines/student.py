@@ -88,6 +88,15 @@ class TwoStreamEncoder(nn.Module):
         states = torch.cat([own_words[read], middle[read], top[read]], 1)
         return Features(states, torch.cat([*beside, self._tensor(_repeats(batch)).float()], 1))
 
+    def hidden_states(self, passes: Sequence[Pass], depth: int) -> Tensor:
+        """The teacher's own, with no guesses."""
+        batch = pack(passes, self._mask_id)
+        words = self._words[self._padded(batch.ids)].float()
+        rows = self._embedding_norm(words + self._positions[self._padded(batch.positions)])
+        for layer in self._layers[:depth]:
+            rows = layer(rows, layer.project(rows), batch.blocks)
+        return rows[: len(batch.ids)]
+
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self._device)
 
@@ -185,6 +194,9 @@ class OnePassEngine(NeuralEngine):
     def states(self, passes: Sequence[Pass]) -> Tensor:
         estimates: Tensor = self._estimator(self._encoder(passes))
         return estimates
+
+    def hidden_states(self, passes: Sequence[Pass], layer: int) -> Tensor:
+        return self._encoder.hidden_states(passes, layer)
 
     def logits(self, states: Tensor) -> Tensor:
         raise TypeError("A student estimates only the tokens that it reads.")

@@ -13,7 +13,7 @@ from pppl.engines import hardware
 from pppl.engines.base import Pass
 from pppl.engines.kernels import make_linear, quantize
 from pppl.engines.neural import NO_HEAD, Blueprint, Config, NeuralEngine, StoredTensors
-from pppl.engines.packing import Block, pack
+from pppl.engines.packing import Batch, Block, pack
 from pppl.errors import PpplError
 from pppl.options import Precision
 
@@ -216,18 +216,26 @@ class TunedEncoder(NeuralEngine):
 
     def states(self, passes: Sequence[Pass]) -> Tensor:
         batch = pack(passes, self._mask_id)
+        states: Tensor = self._last(self._rows(batch, len(self._layers)), self.tensor(batch.read_rows), batch.blocks)
+        return states
+
+    def hidden_states(self, passes: Sequence[Pass], layer: int) -> Tensor:
+        batch = pack(passes, self._mask_id)
+        return self._rows(batch, layer)[: len(batch.ids)]
+
+    def _rows(self, batch: Batch, depth: int) -> Tensor:
         # Until attention mixes them, rows with the same token and position are equal in every copy.
         keys, inverse = np.unique(batch.ids * len(self._positions) + batch.positions, return_inverse=True)
         ids, positions = map(self.tensor, np.divmod(keys, len(self._positions)))
         copies = self.tensor(np.pad(inverse, (0, hardware.spare_rows(len(inverse)))))
-        read_rows = self.tensor(batch.read_rows)
         distinct = self._embedding_norm(F.embedding(ids, self._words) + F.embedding(positions, self._positions))
-        first, *others = self._layers
-        rows = first(distinct.index_select(0, copies), first.project(distinct).index_select(0, copies), batch.blocks)
+        first, *others = self._layers[:depth]
+        rows: Tensor = first(
+            distinct.index_select(0, copies), first.project(distinct).index_select(0, copies), batch.blocks
+        )
         for layer in others:
             rows = layer(rows, layer.project(rows), batch.blocks)
-        states: Tensor = self._last(rows, read_rows, batch.blocks)
-        return states
+        return rows
 
     def expected(self, logprobs: Tensor, rows: Tensor, targets: Tensor) -> Tensor:
         """A wrong word resembles the right one, so among the likeliest, one with a like embedding is preferred."""

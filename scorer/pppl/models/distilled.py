@@ -12,9 +12,9 @@ from pppl.engines.by_precision import Engines, Precisions
 from pppl.engines.student import ESTIMATOR, Estimator, OnePassEngine, TwoStreamEncoder
 from pppl.errors import loading
 from pppl.model import Model
-from pppl.models.fluency import scale_for
 from pppl.models.folder import Trained
 from pppl.models.pretrained import sample_ids
+from pppl.models.trained import shipped_head
 from pppl.options import LoadOptions, Precision
 from pppl.planners.masked import OnePassPlanner
 from pppl.text.subwords import SubwordTokenizer
@@ -40,7 +40,7 @@ def open_student(trained: Trained, tokenizer: SubwordTokenizer, load: LoadOption
         Engines(build, student_precisions(device)),
         {"estimates": f"{settings['teacher']}@{settings['teacher_revision']}"},
         rewritten_marks=frozenset(settings["rewritten_marks"]),
-        fluency_scale=scale_for(settings["teacher_revision"], estimated=True),
+        head=shipped_head(settings["teacher_revision"], device),
     )
 
 

@@ -16,8 +16,8 @@ from pppl.errors import Option, PpplError, loading
 from pppl.model import Model
 from pppl.models.checkpoint import Checkpoint
 from pppl.models.familiar_marks import OF_DEFAULT_MODELS
-from pppl.models.fluency import FITTED_VOCABULARY_SIZES, scale_for
 from pppl.models.reward import RewardPlanner
+from pppl.models.trained import FITTED_VOCABULARY_SIZES, shipped_head
 from pppl.options import LoadOptions, Precision
 from pppl.planners.base import Planner
 from pppl.planners.left_to_right import LeftToRightPlanner
@@ -58,9 +58,9 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
         limits = architecture.positions, checkpoint.tokenizer_config.get("model_max_length")
         longest = min((int(limit) for limit in limits if limit and limit < _NO_LIMIT), default=None)
         family, revision = _FAMILIES[architecture.family](checkpoint, tokenizer, longest), checkpoint.revision
-        scale = scale_for(revision)
-        if not scale and architecture.trainable and checkpoint.config["vocab_size"] in FITTED_VOCABULARY_SIZES:
-            scale = scale_for(weights_digest(checkpoint.tensors()))
+        head = shipped_head(revision, device)
+        if not head and architecture.trainable and checkpoint.config["vocab_size"] in FITTED_VOCABULARY_SIZES:
+            head = shipped_head(weights_digest(checkpoint.tensors()), device)
 
     @loading(checkpoint.name)
     def build(precision: Precision) -> Engine:
@@ -73,7 +73,7 @@ def open_pretrained(checkpoint: Checkpoint, load: LoadOptions) -> Model:
     settings = {"case": "lower" if tokenizer.lowercase else "kept"}
     model = Model(checkpoint.name, revision, tokenizer, family.planner, engines, settings, family.end_id)
     marks = OF_DEFAULT_MODELS.get(revision) if tokenizer.lowercase else None
-    model = replace(model, fluency_scale=scale, rewritten_marks=marks)
+    model = replace(model, head=head, rewritten_marks=marks)
     return replace(model, hub_files=checkpoint.files()) if checkpoint.commit else model
 
 
@@ -81,10 +81,7 @@ def _masked(checkpoint: Checkpoint, tokenizer: SubwordTokenizer, longest: int | 
     frame, chinese = tokenizer.frame, tokenizer.encode("喜欢").ids
     by_character = len(chinese) == 2 and tokenizer.unknown_id not in chinese
     fast_passes = FAST_PASSES_BY_CHARACTER if by_character else FAST_PASSES
-    question_mark_id = None if by_character else next(iter(tokenizer.encode("?").ids), None)
-    planner = MaskedPlanner(
-        frame=frame, longest=longest or _USUAL_WINDOW, fast_passes=fast_passes, question_mark_id=question_mark_id
-    )
+    planner = MaskedPlanner(frame=frame, longest=longest or _USUAL_WINDOW, fast_passes=fast_passes)
     samples = []
     for ids in sample_ids(tokenizer, planner.longest - frame.length):
         read = range(len(frame.before), len(frame.before) + len(ids))

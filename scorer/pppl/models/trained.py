@@ -16,6 +16,7 @@ from pppl.engines.ngram import NgramEngine
 from pppl.errors import PpplError
 from pppl.io.files import decompressed, digest, extension
 from pppl.model import Model
+from pppl.models.fluency import HEADS, Head
 from pppl.models.folder import Trained
 from pppl.options import LoadOptions
 from pppl.planners.base import Family
@@ -24,6 +25,7 @@ from pppl.text.subwords import SubwordTokenizer
 from pppl.text.whole_tokens import END, START, SpacedWordTokenizer, Splitter, WholeTokenizer, WordIds
 
 if TYPE_CHECKING:
+    import torch
     from torch import nn
 
 Network = TypeVar("Network", bound="nn.Module")
@@ -37,6 +39,13 @@ _FIXED_MEMORY = Family(
     copies=False,
 )
 _PASS_TOKENS = 1024  # This only bounds memory: windows overlap by all that the model can see.
+# The models that the shipped heads were fitted for: by their commit on the hub, the digest of a copy's files, or that
+# of their weights. A name would not do, since a fine-tuned model may keep it.
+_FITTED_FOR = {
+    **dict.fromkeys(["86b5e0934494", "5dc9be1795c8", "4b4c48f35642"], "en"),
+    **dict.fromkeys(["8f23c25b06e1", "aaa05c142758", "60fc3aff1546"], "zh"),
+}
+FITTED_VOCABULARY_SIZES = (30522, 21128)
 
 
 def open_trained(trained: Trained, load: LoadOptions) -> Model:
@@ -78,6 +87,17 @@ def _distilled(trained: Trained, load: LoadOptions) -> Model:
     from pppl.models.distilled import open_student
 
     return open_student(trained, _stored_bert_tokenizer(trained), load)
+
+
+def open_head(trained: Trained, device: "torch.device") -> Head:
+    from pppl.engines.small import FluencyNetwork
+
+    network = _with_weights(FluencyNetwork(trained.settings), trained).to(device).eval()
+    return Head(trained.revision, network, trained.settings["language"])
+
+
+def shipped_head(digest: str, device: "torch.device") -> Head | None:
+    return open_head(Trained(HEADS / _FITTED_FOR[digest]), device) if digest in _FITTED_FOR else None
 
 
 def _stored_bert_tokenizer(trained: Trained) -> SubwordTokenizer:

@@ -66,10 +66,6 @@ class Planner(ABC):
         """Passes that read each key of `copies` again with its copies hidden, if the model could see them."""
         return ()
 
-    def passes_with_stop(self, passage: Passage, options: Options) -> Iterable[OffsetPass]:
-        """Passes that read again, as if a stop followed, the tokens that most depend on one."""
-        return ()
-
     def rows(self, scored: int, length: int, options: Options) -> float:
         """About how many rows those passes have, where `scored` of a passage's `length` tokens are scored."""
         return length + 1

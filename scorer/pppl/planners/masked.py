@@ -22,7 +22,6 @@ class MaskedPlanner(Planner):
     longest: int
     """Most tokens in a pass, the frame included."""
     fast_passes: int = FAST_PASSES
-    question_mark_id: int | None = None
     family: Family = MASKED
 
     def window(self, options: Options) -> int:
@@ -53,18 +52,6 @@ class MaskedPlanner(Planner):
             for read in (originals[first::count] for first in range(count)):
                 hide = sorted(index - offset for each in read for index in (each, *copies[each]) if index in seen)
                 yield OffsetPass(Pass(ids, [index - offset for index in read], hide), offset)
-
-    def passes_with_stop(self, passage: Passage, options: Options) -> Iterator[OffsetPass]:
-        """The last token is read before a mask, for which the model can assume whichever stop suits it."""
-        tokens = passage.tokens
-        seen = tokens.ids[self.frame.length + 1 - self.window(options) :]
-        last = len(self.frame.before) + len(seen) - 1
-        offset = len(tokens.ids) - 1 - last
-        yield OffsetPass(Pass(self.frame.around([*seen, seen[-1]]), [last], [last, last + 1]), offset)
-        # An English question's first word is improbable unless the question mark is in view.
-        first = max((i + 1 for i in passage.scored if tokens.labels[i] in ".?!"), default=passage.scored.start) - offset
-        if self.question_mark_id is not None and len(self.frame.before) <= first < last:
-            yield OffsetPass(Pass(self.frame.around([*seen, self.question_mark_id]), [first], [first]), offset)
 
     def _windows(self, passage: Passage, options: Options) -> Iterator[tuple[Ints, range, range, int]]:
         for seen, scored in windows(passage, self.window(options) - self.frame.length):
@@ -107,10 +94,6 @@ class OnePassPlanner(MaskedPlanner):
             hide = [index - offset for index in seen if index in hidden]
             if read and hide:
                 yield OffsetPass(Pass(ids, read, hide), offset)
-
-    def passes_with_stop(self, passage: Passage, options: Options) -> Iterator[OffsetPass]:
-        """None, since it would double the cost."""
-        return iter(())
 
     def rows(self, scored: int, length: int, options: Options) -> float:
         return window_rows(scored, length, self.window(options), self.frame.length, most_passes=1)

@@ -11,7 +11,7 @@ from pppl.options import Options
 from pppl.query import Blank, Query
 from pppl.text.characters import SURROGATE, VISIBLE, needs_space, trim
 from pppl.text.edits import EditedText
-from pppl.text.sentences import sentence_spans
+from pppl.text.sentences import document_sentences
 from pppl.text.tokens import Tokenizer, Tokens
 from pppl.types import Span
 
@@ -89,7 +89,7 @@ class PassageReader:
         text = query.text
         if options.sentences and options.window and not self.context_is_source:
             options = replace(options, context=self._end_of_context(options, 2 * options.window + _SPARE_TOKENS))
-        for part in sentence_spans(text) if options.sentences else [trim(text, 0, len(text))]:
+        for part in document_sentences(text) if options.sentences else [trim(text, 0, len(text))]:
             passage, place = self._whole(text, part, options)
             tokens = passage.tokens
             if self.end_id is not None:

@@ -17,16 +17,12 @@ from pppl.text.tokens import Tokenizer
 
 class PlannedPassage:
     tokens: dict[int, TokenScore]
-    """By their index in the passage, in order. `read` fills this in, and the three below."""
+    """By their index in the passage, in order. `read` fills this in, and the two below."""
     originals: Sequence[TokenScore]
     """The tokens that are no copies, each at most as likely as with its copies hidden."""
     copies: Sequence[TokenScore]
-    fluency_logprobs: dict[int, float]
-    """Those of the originals, by their index, and as if a missing final stop were there."""
 
-    def __init__(
-        self, passage: Passage, planner: Planner, options: Options, with_repeats: bool, with_stop: bool
-    ) -> None:
+    def __init__(self, passage: Passage, planner: Planner, options: Options, with_repeats: bool = False) -> None:
         self.passage = passage
         self._passes = list(planner.passes(passage, options))
         self.original_of = find_copies(passage.tokens, passage.scored) if with_repeats else {}
@@ -35,12 +31,10 @@ class PlannedPassage:
             if original is not None:
                 copies_of[original].append(index)
         self._without_copies = list(planner.passes_without_copies(passage, options, copies_of)) if copies_of else []
-        self._lacks_stop = with_stop and passage.tokens.is_word_piece(passage.scored[-1])
-        self._with_stop = list(planner.passes_with_stop(passage, options)) if self._lacks_stop else []
 
     @property
     def passes(self) -> list[Pass]:
-        return [one.model_pass for one in (*self._passes, *self._without_copies, *self._with_stop)]
+        return [one.model_pass for one in (*self._passes, *self._without_copies)]
 
     def read(
         self, readings: Iterator[EngineOutput], tokenizer: Tokenizer, vocabulary: Callable[[], Vocabulary]
@@ -70,20 +64,13 @@ class PlannedPassage:
 
         self.tokens = dict(sorted(token_scores(self._passes)))
         lower = {i: token for i, token in token_scores(self._without_copies) if token.logprob < self.tokens[i].logprob}
-        originals = {i: token for i, token in (self.tokens | lower).items() if i not in self.original_of}
-        self.originals = list(originals.values())
-        self.fluency_logprobs = {index: token.logprob for index, token in originals.items()}
-        if self._lacks_stop and not self._with_stop:  # A one-pass model reads nothing again, so the token is left out.
-            self.fluency_logprobs.pop(passage.scored[-1], None)
-        for index, token in token_scores(self._with_stop):
-            if index in originals and index not in lower:
-                self.fluency_logprobs[index] = max(token.logprob, originals[index].logprob)
+        self.originals = [token for i, token in (self.tokens | lower).items() if i not in self.original_of]
         self.copies = [self.tokens[index] for index in sorted(self.original_of)]
 
-    def as_sentence(self, fluency: float | None) -> SentenceScore:
+    def as_sentence(self) -> SentenceScore:
         tokens = list(self.tokens.values())
         logprob = math.fsum([token.logprob for token in tokens])
-        return SentenceScore(tokens[0].start, tokens[-1].end, logprob, len(tokens), fluency)
+        return SentenceScore(tokens[0].start, tokens[-1].end, logprob, len(tokens))
 
     def words(self, text: str) -> Iterator[WordScore]:
         """Tokens that stand for one character, as three dots do for an ellipsis, are one word."""

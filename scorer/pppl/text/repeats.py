@@ -46,6 +46,14 @@ def find_copies(tokens: Tokens, part: range) -> dict[int, int | None]:
     return copies
 
 
+def original_share(text: str) -> float:
+    """The share of a text's words, Chinese characters and marks that are not copies."""
+    spans = [unit.span() for unit in UNIT.finditer(text)]
+    labels = [text[start:end] for start, end in spans]
+    units = Tokens(text, list(map(hash, labels)), labels, spans, None)
+    return 1 - len(find_copies(units, range(len(spans)))) / len(spans)
+
+
 def _key(tokens: Tokens, index: int) -> Hashable:
     """Case makes no difference, and digits never match, since 1000 is no repeat."""
     label = tokens.labels[index]

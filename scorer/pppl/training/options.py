@@ -94,6 +94,18 @@ class DistillOptions(OptionSet):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FluencyOptions(OptionSet):
+    """What the head learns from."""
+
+    sentences: int = option(4000, "How many sentences to take. Time and memory grow in proportion.", ge=5, le=200_000)
+    pairs: Path | None = option(None, "Sound sentences beside faulty ones, as `pppl pairs` reads them.")
+    not_prose: Path | None = option(None, "Texts that are not prose, such as menus and code, one in a row.")
+    sound_share: float = option(
+        0.85, "The share of sound text that it expects. More is more lenient.", ge=0.01, le=0.99
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Schedule(OptionSet):
     """How long and how fast it learns."""
 

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pppl.io.formats import write_rows
-from pppl.tasks.check.fixing import with_text
+from pppl.io.formats import with_text, write_rows
 from tests.io.reading import opened, rows
 
 

@@ -1,15 +1,15 @@
 """Chinese typos: a character that sounds or looks like the right one, or two that sound like the right word."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise, product
 from typing import NamedTuple
 
 import regex
 import rjieba
 
-from pppl.models.fluency import log_frequency
 from pppl.options import Masking
 from pppl.score import TokenScore
 from pppl.tasks.check.arrangement import Arrangement
@@ -39,6 +39,7 @@ from pppl.tasks.check.hanzi import (
 )
 from pppl.text.characters import HAN
 from pppl.text.edits import Edit
+from pppl.text.language import words_by_centibel
 from pppl.types import Span
 
 masking: Masking = "token"
@@ -48,6 +49,7 @@ _SURE_CANDIDATE = -2.0  # A character that neither sounds nor looks alike is pro
 _ODD_PAIR = -2.0
 _LONGEST_WORD = 6
 _DICTIONARY_TOTAL = 60e6  # The occurrences that the segmenter's dictionary counts.
+_RARE, _MARK = -14.0, -5.0  # The log-frequencies of a character that no list has, and of punctuation.
 _NUMERALS = set("〇零一二三四五六七八九十百千万亿两壹贰叁肆伍陆柒捌玖拾佰仟")
 # One sentence seldom shows which of these was meant.
 _UNDECIDABLE = (set("他她它牠祂"), set("你妳您"), _NUMERALS)
@@ -79,8 +81,18 @@ def _unigram_logprob(text: str) -> float:
     return sum(map(_log_frequency, rjieba.cut(text, False)))
 
 
-def _commonness(character: str) -> float:
-    return log_frequency(character, "zh")
+@cache
+def _character_frequencies() -> dict[str, float]:
+    counts: dict[str, float] = defaultdict(float)
+    for place, words in enumerate(words_by_centibel("zh")):
+        for character in "".join(words):
+            counts[character] += 10 ** (-place / 100)
+    total = sum(counts.values())
+    return {character: math.log(count / total) for character, count in counts.items()}
+
+
+def character_commonness(character: str) -> float:
+    return _character_frequencies().get(character, _RARE) if any(map(str.isalnum, character)) else _MARK
 
 
 def propose(screened: ScreenedText) -> Iterator[Candidate | Probe]:
@@ -99,7 +111,7 @@ def propose(screened: ScreenedText) -> Iterator[Candidate | Probe]:
             yield from _other_characters(screened, unit, suits) if unit.logprob < LIKELY_ENOUGH else ()
             yield from _simplified_forms(unit) if in_simplified and is_traditional(unit.text) else ()
             yield from _other_particles(text, unit) if unit.text in _PARTICLES else ()
-    arrangement = Arrangement(screened, "", suits, _commonness, partial(_lexical_features, text))
+    arrangement = Arrangement(screened, "", suits, character_commonness, partial(_lexical_features, text))
     yield from arrangement.propose(units)
     for first, second in pairwise(units):
         yield from _pair_probes(screened, arrangement, first, second) if first.end == second.start else ()
@@ -142,8 +154,8 @@ def _other_characters(screened: ScreenedText, unit: Unit, suits: Callable[[str],
                 "likelihood, unmasked": logprob_of(meant, unmasked) or 0,
                 "similar shape": likeness(written, meant),
                 "similar shape alone": 0 if sound_alike(written, meant) else likeness(written, meant),
-                "commonness, written": _commonness(written),
-                "commonness": _commonness(meant),
+                "commonness, written": character_commonness(written),
+                "commonness": character_commonness(meant),
             }
             yield Candidate(edit, "spelling", "character", features)
 

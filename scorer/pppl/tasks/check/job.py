@@ -24,10 +24,10 @@ from pppl.scorer import Scorer
 from pppl.tasks.check import Checked, Checking, Finding
 from pppl.tasks.check.documents import SECTION, TextFormat, format_of, parsed, read_sections
 from pppl.tasks.check.documents.document import Document
-from pppl.tasks.check.documents.plain_text import LINE
 from pppl.tasks.check.fixing import Fixing, ProseOptions, Reviewed, mark_fixed
 from pppl.tasks.check.project import Project, linked_headings
 from pppl.tasks.check.view import surroundings, write_findings
+from pppl.text.sentences import LINE
 from pppl.types import Record
 
 FilePath = str | os.PathLike[str]

@@ -1,6 +1,7 @@
 """Keeping the fluent rows of files: all rows are scored, `rules.py` judges them, and those that pass are copied."""
 
 import hashlib
+import math
 import os
 import tempfile
 from collections import Counter
@@ -8,17 +9,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, tee, zip_longest
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from pppl.errors import PpplError
+from pppl.errors import Option, PpplError
 from pppl.io.files import check_output, extension, with_suffix_added, writing
-from pppl.io.formats import ONLY_READ, format_for_rows, named_format, write_rows, writer_of
+from pppl.io.formats import ONLY_READ, format_for_rows, named_format, with_text, write_rows, writer_of
 from pppl.io.options import InputOptions, TableFormat
 from pppl.io.source import Source, output_mode
 from pppl.io.table import Layout, OutputTable, Row, in_batches
-from pppl.jobs.job import Job, Results, TextInput, as_stored, pooled, read_texts
+from pppl.io.texts import Text
+from pppl.jobs.job import AnyJob, Job, Results, TextInput, as_stored, pooled, read_texts
 from pppl.jobs.output import Target
 from pppl.jobs.receipts import STATE
 from pppl.jobs.runner import RECORDS, JobRunner
@@ -33,17 +35,72 @@ from pppl.jobs.shards import (
     with_partitions,
 )
 from pppl.jobs.workspace import Workspace
+from pppl.models.fluency import Rating, combined
 from pppl.options import Options
+from pppl.query import Query
 from pppl.reports import write_jsonl
 from pppl.scorer import Scorer
-from pppl.tasks.filter.rules import KEPT, FilterOptions, ScoredRows, verdicts, without_fluency
+from pppl.tasks import Task, in_groups
+from pppl.tasks.filter.rules import KEPT, FilterOptions, ScoredRows, failing_lines, verdicts, without_fluency
 from pppl.tasks.score import Scoring
 from pppl.tasks.score.job import FilePath, sources_of
-from pppl.tasks.score.saved import describes, read_report, read_saved, without_text
+from pppl.tasks.score.saved import checksum, describes, read_report, read_saved, without_text
+from pppl.text.characters import UNIT
+from pppl.text.edits import Edit, EditedText
+from pppl.text.sentences import ENDS_SENTENCE, line_spans
 from pppl.types import Record
 
 Scores = Callable[[], Iterable[Record]]
 """Goes through the records of an input's texts, each time that it is called."""
+
+
+class Rated(NamedTuple):
+    """A text's rating, and those of its lines if they were asked for."""
+
+    whole: Rating
+    lines: Sequence[Rating] = ()
+
+    @property
+    def error(self) -> str | None:
+        return self.whole.error
+
+    def to_dict(self) -> Record:
+        record = self.whole._asdict() | {"ppl": None, "repetition": 0}
+        record["checksum"] = checksum(record.pop("text"))
+        if self.lines:
+            lines = zip(line_spans(self.whole.text), self.lines, strict=True)
+            record["lines"] = [[*span, line.fluency, _has_stop(line.text)] for span, line in lines]
+        return record
+
+
+@dataclass(frozen=True)
+class RatingTexts(Task[str | Query, Rated]):
+    """Fluency without perplexity, which takes one pass."""
+
+    sample: int | None
+    by_line: bool
+
+    def work(self, item: str | Query) -> float:
+        return min(len(UNIT.findall(Query.of(item).text)), self.sample or math.inf)
+
+    def run(self, items: Iterable[str | Query]) -> Iterator[Rated]:
+        texts = (Query.of(item).text for item in items)
+        if not self.by_line:
+            return map(Rated, self.scorer.rate_many(texts, self.sample))
+        listed, ahead = tee(texts)
+        lines = ([text[start:end] for start, end in line_spans(text)] for text in ahead)
+        return map(_rated_by_line, listed, in_groups(self.scorer.rate_many, lines))
+
+
+def _has_stop(line: str) -> bool:
+    """An ellipsis is none: on a page, it mostly marks an excerpt that was cut off."""
+    return bool(ENDS_SENTENCE.search(line)) and not line.rstrip().endswith(("...", "…"))
+
+
+def _rated_by_line(text: str, lines: Sequence[Rating]) -> Rated:
+    if error := next((line.error for line in lines if line.error), None):
+        return Rated(Rating(text, None, error=error))
+    return Rated(combined(text, lines), lines)
 
 
 @dataclass(frozen=True)
@@ -56,9 +113,7 @@ class Filtering:
 
     def by_model(self, scorer: Scorer, sources: Sequence[Source], runner: JobRunner) -> Counter[str]:
         self._check(sources)
-        if self.rule.least_fluency is not None and not scorer.has_fluency:
-            raise without_fluency(f"{scorer.name} has")
-        job = Job(Scoring((scorer,)), read_texts(self.reading), _save, [self.reading], as_stored, without_text)
+        job = self._job(scorer)
         if not (folder := self.target.folder):
             job = replace(job, write=self._save_and_copy, reads_twice=True)
             return Counter(runner.run(job, sources, self.target).totals[0])
@@ -67,9 +122,21 @@ class Filtering:
         runner.run_shards(job, scored)
         return self._copy_shards(sources, [partial(read_saved, Source(shard.output)) for shard in scored], runner)
 
+    def _job(self, scorer: Scorer) -> AnyJob:
+        rule, read = self.rule, read_texts(self.reading)
+        if scorer.has_fluency and not rule.needs_perplexity:
+            task = RatingTexts((scorer.using(fast=True),), rule.sample, rule.drop_lines)
+            return Job(task, read, _save, [self.reading], as_stored)
+        if not scorer.has_fluency and (rule.least_fluency is not None or rule.sample):
+            raise without_fluency(f"{scorer.name} has")
+        return Job(Scoring((scorer,)), read, _save, [self.reading], as_stored, without_text)
+
     def by_report(self, report: Path, sources: Sequence[Source], runner: JobRunner) -> Counter[str]:
         """`report` may be a folder, with a report for each source."""
         self._check(sources, report)
+        if self.rule.drop_lines or self.rule.sample:
+            needs = Option("drop_lines" if self.rule.drop_lines else "sample")
+            raise PpplError(needs, " needs the model, so it cannot go with ", Option("scores"), ".")
         paths = _reports_in(report, sources) if report.is_dir() else [report]
         scores: list[Scores] = [partial(read_report, path) for path in paths]
         if self.target.folder:
@@ -148,6 +215,9 @@ class Filtering:
         with workspace.held(RECORDS):
             verdicts_digest = hashlib.sha256("\n".join(judged).encode()).hexdigest()
             made_from = {"input": shard.source.digest(), "verdicts": verdicts_digest, **self.reading.settings()}
+            if self.rule.drop_lines:
+                dropped = [failing_lines(record, self.rule) for record in scores() if "lines" in record]
+                made_from["lines"] = hashlib.sha256(repr(dropped).encode()).hexdigest()
             if (counts := shard.receipt.outcome(made_from, InputOptions().settings())) is None:
                 check_output(shard.output)
                 with writing(shard.output, workspace.draft, output_mode([shard.source])) as stream:
@@ -173,6 +243,8 @@ class Filtering:
                         )
                     counts[verdict] += 1
                     if verdict == KEPT:
+                        if self.rule.drop_lines:
+                            texts = self._without_failing_lines(opened.layout, texts, records)
                         yield Row(None, {str(each.path): each.text for each in texts}) if only_texts else texts[0].row
 
             format, layout = format_for_rows(output, sources[0].path, opened.layout), opened.layout
@@ -184,6 +256,16 @@ class Filtering:
                 keeps_all = set(judged) <= {KEPT}
             write_rows(format, layout, kept(), stream, whole=keeps_all)
         return counts
+
+    def _without_failing_lines(self, layout: Layout, texts: Sequence[Text], records: Sequence[Record]) -> list[Text]:
+        row, cleaned = texts[0].row, []
+        for each, record in zip(texts, records, strict=True):
+            text = EditedText(each.text, [Edit(*span, "") for span in failing_lines(record, self.rule)]).text
+            if text != each.text:
+                text = text if each.text.endswith(("\n", "\r")) else text.rstrip("\r\n")
+                row = with_text(layout, row, each.path, text)
+            cleaned.append(text)
+        return [each._replace(row=row, text=text) for each, text in zip(texts, cleaned, strict=True)]
 
 
 def _scores_name(name: Path) -> Path:

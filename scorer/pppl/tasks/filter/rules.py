@@ -1,4 +1,4 @@
-"""Which rows `filter` keeps. It sees only their scores, and `filtering.py` does the rest."""
+"""Which rows and lines `filter` keeps. It sees only their scores."""
 
 import math
 from array import array
@@ -12,9 +12,9 @@ import numpy as np
 from pppl.errors import Option, PpplError
 from pppl.options import OptionSet, option
 from pppl.reports.summary import is_repetitive, ppl_of
-from pppl.score import ACCEPTABLE, OTHER_LANGUAGE, REPEATS_ITSELF
+from pppl.score import ACCEPTABLE, EMPTY, OTHER_LANGUAGE, REPEATS_ITSELF
 from pppl.text.language import NEITHER_LANGUAGE
-from pppl.types import Record
+from pppl.types import Record, Span
 
 KEPT, FAILED, NOT_FLUENT, TOO_PREDICTABLE = "kept", "failed", "not fluent enough", "too predictable"
 ScoredRows = Callable[[], Iterable[Sequence[Record]]]
@@ -34,12 +34,22 @@ class FilterOptions(OptionSet):
     max_ppl: float | None = option(None, "Keep rows with a perplexity under this.", ge=1)
     min_ppl: float | None = option(None, "Keep rows with at least this perplexity.", ge=1)
     keep_repetitive: bool = option(False, "Do not drop a row for saying one thing over and over.")
+    sample: int | None = option(None, "Judge a long document by about this many tokens, spread through it.", ge=1)
+    drop_lines: bool = option(False, "Remove the failing lines of each document, and keep the rest.")
     rejected: Path | None = option(None, "Write each dropped row to this file, with its reason.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.min_ppl or 0) >= (self.max_ppl or math.inf):
             raise PpplError(Option("min_ppl"), " must be below ", Option("max_ppl"), ", or no row could be kept.")
+        if self.drop_lines and (self.sample or self.best is not None or self.needs_perplexity):
+            raise PpplError(Option("drop_lines"), " judges every line, and only by ", Option("min_fluency"), ".")
+        if self.sample and self.needs_perplexity:
+            raise PpplError(Option("sample"), " estimates fluency, so it cannot go with a limit on perplexity.")
+
+    @property
+    def needs_perplexity(self) -> bool:
+        return self.max_ppl is not None or self.min_ppl is not None
 
     @property
     def least_fluency(self) -> float | None:
@@ -49,8 +59,8 @@ class FilterOptions(OptionSet):
 
 def without_fluency(scores: str) -> PpplError:
     return PpplError(
-        f"{scores} no fluency: only the default models, and those distilled from them, give one. ",
-        *("Choose rows by perplexity instead, with ", Option("best"), " or ", Option("max_ppl"), "."),
+        f"{scores} no fluency: `pppl train fluency` fits one for a BERT-type model. ",
+        *("Or choose rows by perplexity, with ", Option("best"), " or ", Option("max_ppl"), "."),
     )
 
 
@@ -72,6 +82,10 @@ def verdicts(rows: ScoredRows, rule: FilterOptions) -> Iterator[str]:
     def verdict(column: int, record: Record) -> str:
         if fault := _fault(record, rule):
             return fault
+        if rule.drop_lines:
+            is_copies = record["flaw"] == REPEATS_ITSELF and not rule.keep_repetitive
+            is_left = len(failing_lines(record, rule)) < len(record["lines"])
+            return KEPT if is_left and not is_copies else record["flaw"] or NOT_FLUENT
         among_best = rule.best is None or cutoffs[column, record["model"]].admits(_badness(record, rule))
         fluency, least = _fluency(record, rule), rule.least_fluency
         if least is not None and fluency is None:
@@ -87,12 +101,27 @@ def verdicts(rows: ScoredRows, rule: FilterOptions) -> Iterator[str]:
         yield FAILED if FAILED in found else next((each for each in found if each != KEPT), KEPT)
 
 
+def failing_lines(record: Record, rule: FilterOptions) -> list[Span]:
+    """A line with no final stop must stand beside one that has, and that passes: links read just as headings do."""
+    lines, least = record["lines"], rule.least_fluency or 0
+    is_sure = [fluency >= least and has_stop for _, _, fluency, has_stop in lines]
+    return [
+        (start, end)
+        for at, (start, end, fluency, _) in enumerate(lines)
+        if fluency < least or (len(lines) > 1 and not any(is_sure[max(0, at - 1) : at + 2]))
+    ]
+
+
 def _fault(record: Record, rule: FilterOptions) -> str | None:
     """Why a text is dropped whatever the limits are."""
     if record.get("error") == NEITHER_LANGUAGE or record.get("flaw") == OTHER_LANGUAGE:
         return OTHER_LANGUAGE
+    if record.get("error") == "The text is empty." or record.get("flaw") == EMPTY:
+        return EMPTY
     if record.get("error"):
         return FAILED
+    if record.get("fluency") == 0 and record.get("flaw"):  # No model read it, so it is among no model's best.
+        return str(record["flaw"])
     # A report from before the scoring rules were numbered cannot tell what a text's repeats earned.
     unjudged = is_repetitive(record) and "|rules:" not in (record.get("signature") or "")
     return REPEATS_ITSELF if unjudged and not rule.keep_repetitive else None

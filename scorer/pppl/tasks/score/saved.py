@@ -25,14 +25,14 @@ _NUMBERS = [name for name, kind in SCORE_COLUMNS.items() if kind is not str]
 PLACES = ("line", "file", "column")
 
 
-def _checksum(text: str) -> int:
+def checksum(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
 def without_text(score: Score) -> Record:
     """What `filter` saves may stay among its outputs, where the texts that it dropped do not belong."""
     record = score.to_dict(tokens=False)
-    record["checksum"] = _checksum(record.pop("text"))
+    record["checksum"] = checksum(record.pop("text"))
     return record
 
 
@@ -65,7 +65,7 @@ def _stored_records(path: Path) -> Iterator[Record]:
 def describes(record: Record, text: Text) -> bool:
     """Whether this is the text's record, as any report would have written it. Leading spaces are not scored."""
     if "text" not in record:
-        return bool(text.error) or record["checksum"] == _checksum(text.text)
+        return bool(text.error) or record["checksum"] == checksum(text.text)
     if (written := record["text"] or "") == text.text or (text.error and record.get("error")):
         return True
     cells = [as_text_cell(each) for each in (text.text, text.text.lstrip(" "))]
