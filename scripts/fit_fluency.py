@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pppl.cli.main import main as pppl
 from pppl.models.fluency import HEADS
-from pppl.text.language import is_chinese
+from pppl.text.characters import is_chinese
 from pppl.text.sentences import sentence_spans
 from scripts.measuring import arguments, sentences
 

@@ -156,11 +156,9 @@ class Model:
     def plan_rating(self, sentence: str, options: Options, run_probes: RunPasses) -> Plan[Rating]:
         """For a model with a head."""
         assert self.head
-        passes = (
-            []
-            if self.head.rules_out(sentence)
-            else self.unmasked_passes(sentence, self.head.readout, options, run_probes)
-        )
+        passes = []
+        if not self.head.rules_out(sentence):
+            passes = self.unmasked_passes(sentence, self.head.readout, options, run_probes)
         return Plan(self.engines[options.precision or "fp32"], passes, partial(self.head.rate, sentence, self.name))
 
     def unmasked_passes(

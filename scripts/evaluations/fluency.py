@@ -14,7 +14,7 @@ import numpy as np
 import pppl
 from pppl.score import ACCEPTABLE
 from pppl.tasks.statistics import ranks, spearman
-from pppl.text.language import is_chinese
+from pppl.text.characters import is_chinese
 from scripts.measuring import RESULTS, arguments, markdown
 
 Item = TypeVar("Item")

@@ -190,7 +190,7 @@ def test_dropping_lines_keeps_the_others_bytes(command, tmp_path):
     wrapped = "The committee met on Tuesday and agreed, after a long\r\ndebate, to repair the old bridge.\r\n"
     heading = "Town Agrees to Repair Its Oldest Bridge\r\n"
     pages = [
-        f"Storm Closes Schools Across the County\r\nHome | Shop\r\n\r\n{heading}\r\n{wrapped}{BAD}\r\n{CHINESE}\r\n{FRENCH}",
+        f"Storm Closes Schools\r\nHome | Shop\r\n\r\n{heading}\r\n{wrapped}{BAD}\r\n{CHINESE}\r\n{FRENCH}",
         "Home\nContact",
         "",
     ]

@@ -70,7 +70,7 @@ class _States:
     layer: int
 
     def __call__(self, states: Tensor, lengths: Sequence[int]) -> Sequence[Tensor]:
-        return states.to("cpu", torch.float16).split(list(lengths))
+        return torch.split(states.to("cpu", torch.float16), list(lengths))
 
 
 class FluencyTraining(BertTask):

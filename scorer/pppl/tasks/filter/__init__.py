@@ -65,7 +65,7 @@ class Rated(NamedTuple):
         return self.whole.error
 
     def to_dict(self) -> Record:
-        record = self.whole._asdict() | {"ppl": None, "repetition": 0}
+        record: Record = self.whole._asdict() | {"ppl": None, "repetition": 0}
         record["checksum"] = checksum(record.pop("text"))
         if self.lines:
             lines = zip(line_spans(self.whole.text), self.lines, strict=True)
