@@ -55,7 +55,7 @@ def test_the_last_releases_unfinished_job_is_scored_again(tmp_path, monkeypatch,
 
 def test_a_fluency_head_rates_the_same(monkeypatch):
     monkeypatch.chdir(STORED)  # The head names its base by a path.
-    assert pppl.load("fluency", check_head=False).score("the cat sat").fluency == pytest.approx(0.0000, abs=1e-3)
+    assert pppl.load("fluency", check_head=False).score("the cat sat").fluency == pytest.approx(0.6673, abs=1e-3)
 
 
 def test_an_unfinished_job_carries_on_and_a_finished_shard_is_skipped(tmp_path, monkeypatch, earlier_rules):

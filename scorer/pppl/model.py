@@ -27,7 +27,7 @@ from pppl.planners.passages import Passage, PassageReader, check_text
 from pppl.planners.planned_passage import PlannedPassage
 from pppl.query import Blank, Query
 from pppl.score import RULES_VERSION, Detail, Prediction, Repeats, Score, TokenScore, Weakest, perplexity
-from pppl.text.characters import SURROGATE, VISIBLE, joined
+from pppl.text.characters import EMOJI, SURROGATE, VISIBLE, joined
 from pppl.text.edits import EditedText
 from pppl.text.marks import VARIANTS, Variant, with_usual_marks
 from pppl.text.repeats import repetition
@@ -166,7 +166,7 @@ class Model:
     ) -> list[Pass]:
         """They take no context, window or other option of scoring, so that a text has one fluency."""
         assert isinstance(self.planner, MaskedPlanner)
-        usual = with_usual_marks(sentence, self._measure_unfamiliar(options, run_probes)).text
+        usual = with_usual_marks(EMOJI.sub(" ", sentence).strip(), self._measure_unfamiliar(options, run_probes)).text
         ids, frame = self.tokenizer.encode(usual, segmented=options.segmented).ids, self.planner.frame
         count = math.ceil(len(ids) / (self.planner.longest - frame.length))
         parts = (ids[part * len(ids) // count : (part + 1) * len(ids) // count] for part in range(count))

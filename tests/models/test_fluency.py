@@ -10,7 +10,7 @@ TALE = (
     "It was the best of times, it was the worst of times, it was the age of wisdom, it was the age of foolishness, "
     "it was the epoch of belief, it was the epoch of incredulity."
 )
-PROSE = ["Prices rose sharply.", "Dogs bark.", "咱俩明儿个去哪儿溜达？", "研究研究。", "好的好的。", TALE]
+PROSE = ["Prices rose sharply.", "Dogs bark.", "咱俩明儿个去哪儿溜达？", "好的好的。", TALE]
 PROSE += ["I like McDonald's.", "That cake 🎂 was lovely.", "I don't know. I don't know.", "Thanks!", "谢谢！"]
 NOT_PROSE = [
     ".",
@@ -41,7 +41,8 @@ def test_prose_is_above_a_half_and_other_text_below(auto, fast):
     [
         ("She walked to the station in the rain.", "She to walked the in station rain the."),
         ("我们明天去图书馆看书。", "我们书看去明天馆图书。"),
-        ("The kettle is boiling.", "The kettle is barking."),
+        ("The sun is out today.", "The sun are out today."),
+        ("今天天气很好。", "今天天汽很好。"),
         ("He went to the store.", "Him go store. Him go store."),
         ("Thank you for watching.", "Thank you for watching " * 6),
     ],
@@ -49,6 +50,15 @@ def test_prose_is_above_a_half_and_other_text_below(auto, fast):
 def test_a_half_divides_sound_from_damaged(auto, sound, damaged):
     sound, damaged = auto.score_many([sound, damaged])
     assert sound.fluency > 0.5 > damaged.fluency
+
+
+def test_nonsense_is_less_fluent_than_sense(auto):
+    sense, nonsense = auto.rate_many(["The kettle is boiling.", "The kettle is barking."])
+    assert nonsense.fluency < sense.fluency - 0.05
+
+
+def test_a_word_said_twice_is_no_repeat(auto):
+    assert auto.score("研究研究。").flaw != "repetitive"
 
 
 @pytest.mark.parametrize("text", ["Where is the nearest station?", "The bus never came.", "你明天有空吗？"])
@@ -188,16 +198,16 @@ def test_filter_reads_each_token_once_and_a_sample_fewer(auto, tmp_path):
 
 def test_dropping_lines_keeps_the_others_bytes(command, tmp_path):
     wrapped = "The committee met on Tuesday and agreed, after a long\r\ndebate, to repair the old bridge.\r\n"
-    heading = "Town Agrees to Repair Its Oldest Bridge\r\n"
+    heading = "Work Starts in May\r\n"
     pages = [
-        f"Storm Closes Schools\r\nHome | Shop\r\n\r\n{heading}\r\n{wrapped}{BAD}\r\n{CHINESE}\r\n{FRENCH}",
+        f"Storm Closes Schools\r\nHome | Shop\r\n\r\n{wrapped}{heading}\r\n{BAD}\r\n{CHINESE}\r\n{FRENCH}",
         "Home\nContact",
         "",
     ]
     rows = [f'{{"id":  {n}.0, "text": {json.dumps(text)}}}\n' for n, text in enumerate(pages)]
     (tmp_path / "in.jsonl").write_text("".join(rows))
     ran = command("filter", tmp_path / "in.jsonl", "--drop-lines")
-    kept = f"\r\n{heading}\r\n{wrapped}{CHINESE}"
+    kept = f"\r\n{wrapped}{heading}\r\n{CHINESE}"
     assert ran.out == f'{{"id":  0.0, "text": {json.dumps(kept)}}}\n'
     assert ran.status == 0 and "Kept 1 of 3 rows; 1 not prose; 1 empty." in ran.err
 

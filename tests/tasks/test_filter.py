@@ -102,4 +102,4 @@ def zstd_text(path):
 def test_a_report_of_the_last_release_still_fits(tmp_path, name):
     stored = Path(__file__).parent.parent / "data/format1"
     counts = pppl.filter_file(stored / name, stored / "reported.csv", tmp_path / "kept.csv", max_ppl=1e30)
-    assert counts == {"kept": 4, "empty": 1}
+    assert counts == {"kept": 4, "failed": 1}

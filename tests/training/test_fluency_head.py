@@ -1,3 +1,4 @@
+import math
 import pickle
 import random
 import shutil
@@ -40,7 +41,8 @@ def plain_fluency(base, head, text):
     token, prose, sound = (
         torch.nn.functional.gelu(hidden) @ weights["by_token.2.weight"].T + weights["by_token.2.bias"]
     ).T
-    wording = weights["scale"] * (sound.mean() - (-token).exp().sum().log()) + weights["shift"]
+    cues = [sound.mean(), -(-token).exp().sum().log(), math.log(len(states)), 1]
+    wording = weights["calibration"] @ torch.tensor(cues)
     return min(prose.mean().sigmoid(), wording.sigmoid()).item()
 
 
@@ -89,6 +91,6 @@ def test_a_corpus_without_sentences_is_refused(command, bert_flags, tmp_path):
 
 
 def test_damage_changes_endings_and_moves_whole_chinese_words():
-    corrupter = GrammarCorrupter([*SOUND, "我们今天去公园散步。"], random.Random(0))
-    assert "the cats sat on the mat." in {corrupter.damaged(SOUND[0]) for _ in range(200)}
+    corrupter = GrammarCorrupter([*SOUND, "the cats plays.", "我们今天去公园散步。"], random.Random(0))
+    assert "the cats played." in {corrupter.damaged("the cats plays.") for _ in range(200)}
     assert "今天我们去公园散步。" in {corrupter.damaged("我们今天去公园散步。") for _ in range(200)}

@@ -116,18 +116,19 @@ class FluencyNetwork(nn.Module):
         self.layer: int = settings["layer"]
         width, hidden = settings["width"], settings["hidden"]
         self.mean, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
-        self.scale, self.shift = nn.Buffer(torch.ones(())), nn.Buffer(torch.zeros(()))
+        self.calibration = nn.Buffer(torch.zeros(4))
         self.by_token = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, 3))
 
-    def logits(self, states: Tensor, lengths: Sequence[int]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """That each token is sound. Then for each pass: that it is prose, that it is sound, and its worst token's."""
+    def logits(self, states: Tensor, lengths: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
+        """That each token is sound, and that each pass is prose. Last, the cues that `calibration` weighs."""
         outputs = self.by_token((states - self.mean) / self.spread).split(list(lengths))
         tokens, prose, sound = nn.utils.rnn.pad_sequence(list(outputs), batch_first=True).unbind(2)
         sizes = states.new_tensor(lengths)
         inside = torch.arange(max(lengths), device=states.device) < sizes[:, None]
         worst = -(-tokens).masked_fill(~inside, -math.inf).logsumexp(1)
-        return tokens[inside], prose.sum(1) / sizes, sound.sum(1) / sizes, worst
+        cues = torch.stack([sound.sum(1) / sizes, worst, sizes.log(), torch.ones_like(sizes)], 1)
+        return tokens[inside], prose.sum(1) / sizes, cues
 
     def forward(self, states: Tensor, lengths: Sequence[int]) -> Sequence[Tensor]:
-        _, prose, sound, worst = self.logits(states, lengths)
-        return torch.stack([prose, self.scale * (sound + worst) + self.shift], 1).sigmoid().cpu().unbind()
+        _, prose, cues = self.logits(states, lengths)
+        return torch.stack([prose, cues @ self.calibration], 1).sigmoid().cpu().unbind()

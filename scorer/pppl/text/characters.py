@@ -8,6 +8,7 @@ CJK = r"\p{Han}\u3000-\u303f\uff00-\uffef"
 UNSPACED = regex.compile(f"[{CJK}]")
 PUNCTUATION = regex.compile(r"[\p{P}\p{S}]")
 VISIBLE = regex.compile(r"[^\s\p{Cc}\p{M}\p{Default_Ignorable_Code_Point}]")
+EMOJI = regex.compile(r"\p{Emoji_Presentation}|\p{Emoji}\ufe0f")
 SURROGATE = regex.compile(r"[\ud800-\udfff]")
 # A Han character, a word of a spaced script, or any other single mark.
 UNIT = regex.compile(r"[\w--\p{Han}]+|\S", regex.V1)

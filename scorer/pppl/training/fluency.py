@@ -99,7 +99,7 @@ class FluencyTraining(BertTask):
     def prepare(self, training: list[str], validation: list[str]) -> None:
         corrupter, unseen = GrammarCorrupter(training, self._rng), set(validation)
         taught = self._lessons(training, [pair for pair in self._pairs if pair[0] not in unseen], corrupter)
-        self._training = self._examples([*taught, *(_Lesson(text, None, _GIVEN_WEIGHT) for text in self._not_prose)])
+        self._training = self._examples([*taught, *(_Lesson(text, None, 1.0) for text in self._not_prose)])
         held_pairs = [pair for pair in self._pairs if pair[0] in unseen]
         self._validation = self._examples(list(self._lessons(validation, held_pairs, corrupter)))
         for examples in self._training, self._validation:
@@ -137,7 +137,7 @@ class FluencyTraining(BertTask):
                 examples.append(_Example(states[text], sound, original is not None, bool(sound.all()), weight))
         return examples
 
-    def _logits(self, examples: Sequence[_Example]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _logits(self, examples: Sequence[_Example]) -> tuple[Tensor, Tensor, Tensor]:
         states = torch.cat([each.states for each in examples]).to(self.device, torch.float32)
         if self.model.training:  # Dropping the same channels from all rows is as good, and far quicker.
             kept = torch.nn.functional.dropout(torch.ones_like(self.model.mean), _DROPOUT)
@@ -145,13 +145,13 @@ class FluencyTraining(BertTask):
         return self.model.logits(states, [each.rows for each in examples])
 
     def _loss(self, examples: Sequence[_Example]) -> Tensor:
-        tokens, prose, sound, _ = self._logits(examples)
+        tokens, prose, cues = self._logits(examples)
         is_prose, is_sound, weights = prose.new_tensor([each[2:] for each in examples]).T
         sound_tokens = torch.cat([each.sound_tokens for each in examples]).to(self.device)
         rows = torch.tensor([each.rows for each in examples], device=self.device)
         token_loss = cross_entropy(tokens, sound_tokens, (weights * is_prose).repeat_interleave(rows))
-        sentence_loss = cross_entropy(prose, is_prose, weights) + cross_entropy(sound, is_sound, weights * is_prose)
-        return sentence_loss + _TOKEN_LOSS_WEIGHT * token_loss
+        sound_loss = cross_entropy(cues[:, 0], is_sound, weights * is_prose)
+        return cross_entropy(prose, is_prose, weights) + sound_loss + _TOKEN_LOSS_WEIGHT * token_loss
 
     def losses(self, batch: int, rng: np.random.Generator) -> Iterator[Tensor]:
         yield self._loss(fill_batch(lambda: self._training[rng.integers(len(self._training))], batch))
@@ -163,14 +163,11 @@ class FluencyTraining(BertTask):
     def _calibrate(self) -> None:
         """Platt scaling, on the held-out sentences."""
         examples = [each for each in self._validation if each.is_prose]
-        _, _, sound, worst = self._logits(examples)
         is_sound, weights = np.array([each.is_sound for each in examples]), np.array([each.weight for each in examples])
         share = np.where(is_sound, self._sound_share, 1 - self._sound_share)
         weights *= share / np.where(is_sound, weights[is_sound].sum(), weights[~is_sound].sum())
-        rows = np.stack([(sound + worst).cpu().numpy(), np.ones(len(examples))], 1) * np.where(is_sound, 1, -1)[:, None]
-        scale, shift = fit_logistic(rows, len(examples) * weights, penalty=0.3)
-        self.model.scale.fill_(scale)
-        self.model.shift.fill_(shift)
+        rows = self._logits(examples)[2].cpu().numpy() * np.where(is_sound, 1, -1)[:, None]
+        self.model.calibration.copy_(torch.from_numpy(fit_logistic(rows, len(examples) * weights, penalty=0.3)))
 
     def save(self, folder: Path) -> None:
         self.model.eval()

@@ -81,7 +81,7 @@ class GrammarCorrupter:
         texts, self._rng = [[word for word in _words(text.lower()) if word[-1].isalpha()] for text in corpus], rng
         counts = Counter(chain.from_iterable(texts))
         self._common = {word: count**0.5 for word, count in counts.most_common(_FUNCTION_WORDS)}
-        self._content = [word for word in counts if word not in self._common] or list(counts)
+        self._content = [word for word in counts if word not in self._common] or list(counts) or [""]
         self._by_stem, self._followers = defaultdict(list), defaultdict(list)
         for word in counts:
             self._by_stem[_stem(word)].append(word)

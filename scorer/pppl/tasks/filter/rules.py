@@ -102,13 +102,13 @@ def verdicts(rows: ScoredRows, rule: FilterOptions) -> Iterator[str]:
 
 
 def failing_lines(record: Record, rule: FilterOptions) -> list[Span]:
-    """A line with no final stop must stand beside one that has, and that passes: links read just as headings do."""
+    """A line with no final stop must follow one that has, and that passes: links read just as subheadings do."""
     lines, least = record["lines"], rule.least_fluency or 0
     is_sure = [fluency >= least and has_stop for _, _, fluency, has_stop in lines]
     return [
         (start, end)
         for at, (start, end, fluency, _) in enumerate(lines)
-        if fluency < least or (len(lines) > 1 and not any(is_sure[max(0, at - 1) : at + 2]))
+        if fluency < least or (len(lines) > 1 and not any(is_sure[max(0, at - 1) : at + 1]))
     ]
 
 
