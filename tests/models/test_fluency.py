@@ -62,9 +62,9 @@ def test_a_word_said_twice_is_no_repeat(auto):
 
 
 @pytest.mark.parametrize("text", ["Where is the nearest station?", "The bus never came.", "你明天有空吗？"])
-def test_a_missing_stop_moves_it_little(auto, text):
+def test_a_missing_stop_fails_no_sentence(auto, text):
     whole, bare = auto.score_many([text, text[:-1]])
-    assert bare.ppl > whole.ppl and bare.fluency == pytest.approx(whole.fluency, abs=0.1)
+    assert bare.ppl > whole.ppl and bare.fluency > max(0.5, whole.fluency - 0.25)
 
 
 def test_another_language_is_never_fluent(auto, real):

@@ -38,6 +38,7 @@ _HIDDEN = 64
 _EPOCHS = 4
 _COPIES = 2
 _GIVEN_WEIGHT = 4.0  # A given label is surer than one from damage, which sometimes leaves a sentence sound.
+_NOT_PROSE_WEIGHT = 2.5  # With more, short replies are taken for the items of a menu.
 _WITHOUT_STOP = 0.25  # So many texts lose their final stop, which people often leave out.
 _SENTENCES_PER_LIST = 10
 _DROPOUT = 0.3
@@ -99,7 +100,8 @@ class FluencyTraining(BertTask):
     def prepare(self, training: list[str], validation: list[str]) -> None:
         corrupter, unseen = GrammarCorrupter(training, self._rng), set(validation)
         taught = self._lessons(training, [pair for pair in self._pairs if pair[0] not in unseen], corrupter)
-        self._training = self._examples([*taught, *(_Lesson(text, None, 1.0) for text in self._not_prose)])
+        not_prose = (_Lesson(text, None, _NOT_PROSE_WEIGHT) for text in self._not_prose)
+        self._training = self._examples([*taught, *not_prose])
         held_pairs = [pair for pair in self._pairs if pair[0] in unseen]
         self._validation = self._examples(list(self._lessons(validation, held_pairs, corrupter)))
         for examples in self._training, self._validation:

@@ -117,9 +117,15 @@ class GrammarCorrupter:
         return self._rng.choices(list(self._common), list(self._common.values()))
 
     def keywords(self) -> str:
-        """A list such as a menu, which is no prose."""
-        words = self._rng.choices(self._content, k=self._rng.randint(1, 10))
-        return self._rng.choice([" ", ", ", " | ", " - ", " > "]).join(map(str.strip, words))
+        """A list that is no prose: a menu, or spam, which says one keyword in each of its items."""
+        rng = self._rng
+        if rng.random() < 0.5:
+            items = rng.choices(self._content, k=rng.randint(1, 10))
+            return rng.choice([" ", ", ", " | ", " - ", " > "]).join(map(str.strip, items))
+        keyword = rng.choice(self._content)
+        others = {*self._followers[keyword], *rng.choices(self._content, k=rng.randint(3, 5))}
+        items = [(keyword + other).strip() for other in rng.sample(sorted(others), min(len(others), rng.randint(3, 6)))]
+        return rng.choice([" ", ", "]).join(items) + rng.choice(["", "."])
 
 
 def _words(text: str) -> list[str]:
