@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 import pppl
+from pppl.jobs.workspace import Workspace
 from pppl.tasks.rank.weights import load_weights
+from pppl.training.folder import CHECKPOINT, new_folder
+from pppl.training.options import Destination
 from tests.jobs.helpers import interrupted
 
 STORED = Path(__file__).parent / "data/format1"
@@ -89,3 +92,16 @@ def test_unfinished_training_on_bert_carries_on_unless_an_option_differs(command
     assert "begun with another lowercase" in command(*words, "--keep-case").err
     status, _, err = command(*words)
     assert (status, "Resuming at step 3" in err) == (0, True)
+
+
+def test_unfinished_training_outlasts_a_change_of_the_scoring_rules(tiny_model, tmp_path, monkeypatch):
+    def begin(rules):
+        monkeypatch.setattr("pppl.model.RULES_VERSION", rules)
+        return {"family": "reward", "base": tiny_model("gpt2").signature}
+
+    workspace = Workspace(tmp_path / "out")
+    with workspace.held(CHECKPOINT):
+        workspace.begin(begin(2), {}, False)
+        (workspace.folder / CHECKPOINT).write_text("steps")
+    with new_folder(tmp_path / "out", Destination(), begin(3)) as (_, progress):
+        assert (progress / CHECKPOINT).read_text() == "steps"

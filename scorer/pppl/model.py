@@ -197,8 +197,9 @@ class Model:
         as_written = options.as_written or self.rewritten_marks == frozenset()
 
         def make_detail(text: str, outputs: Sequence[EngineOutput]) -> Detail:
-            score = self.plan(Query(text), options).finish(outputs)
-            return Detail(score.tokens, score.words)
+            (passage,) = self._reader(options, run_directly, planner.end_id).passages(Query(text), options)
+            tokens = self._tokens([planned := PlannedPassage(passage, planner, options)], outputs)
+            return Detail(tokens, list(planned.words(text)))
 
         def finish(text: str, words: list[str], unknown: int, outputs: Sequence[EngineOutput]) -> Score:
             surprises, detail = (-outputs[0].logprobs).tolist(), partial(make_detail, text, outputs)

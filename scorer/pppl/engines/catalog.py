@@ -28,9 +28,7 @@ class Architecture:
     def build(self, blueprint: Blueprint) -> NeuralEngine:
         engine: Callable[[Blueprint], NeuralEngine] = resolve_name(f"pppl.engines.{self.engine}")
         with hardware.explaining_out_of_memory(blueprint.device), hardware.exact_arithmetic(blueprint.device):
-            built = engine(blueprint._replace(first_position=self.first_position))
-        built.choose_lanes(blueprint.precision)
-        return built
+            return engine(blueprint._replace(first_position=self.first_position))
 
 
 TUNED = Architecture("masked", "tuned:TunedEncoder", fast=("int8", "half"), trainable=True)

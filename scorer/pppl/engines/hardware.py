@@ -180,9 +180,6 @@ def spare_rows(rows: int) -> int:
     return -rows % (16 if rows > 64 else 4 if rows > 4 else 1)
 
 
-_M_TOP_PAD = -2  # From malloc.h.
-
-
 def keep_freed_memory() -> None:
     """glibc keeps up to twice the largest block ever freed (32 MB at most) and unmaps the rest.
 
@@ -191,20 +188,7 @@ def keep_freed_memory() -> None:
     torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
 
 
-def keep_thread_heaps() -> None:
-    """Other threads than the main one allocate from heaps of 64 MB, each of which is unmapped whenever it is empty.
-
-    A padding of that size keeps them. It also fixes the limits that `keep_freed_memory` raises, so that comes first.
-    """
-    keep_freed_memory()
-    _call_glibc("mallopt", _M_TOP_PAD, 64 << 20)
-
-
 def release_holes() -> None:
     """Small lasting allocations pin freed blocks, so without this a long job grows by hundreds of MB."""
-    _call_glibc("malloc_trim", 0)
-
-
-def _call_glibc(name: str, *arguments: int) -> None:
-    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
-        function(*arguments)
+    if sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        malloc_trim(0)

@@ -3,10 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import chain, cycle
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,7 +12,6 @@ from torch import Tensor
 
 from pppl.engines import hardware
 from pppl.engines.base import LEAST_LOGPROB, EngineOutput, Pass, readings
-from pppl.engines.lanes import have_lanes, side_by_side
 from pppl.engines.packing import shape, split_evenly
 from pppl.options import Precision
 from pppl.types import Floats, Ints
@@ -58,8 +54,6 @@ _BATCHES_PER_BUDGET = 4
 _PROJECTIONS_AT_ONCE = 3
 _SMALLEST_BATCH = 64
 _SUMMARY_BLOCKS = 16  # A block of a projection's rows stays in a CPU's cache, and takes little of a GPU's memory.
-_FEWEST_ROWS_FOR_LANES = 512  # Each lane reads all the weights, which fewer rows would not repay.
-_MOST_IMBALANCE = 0.07  # Beyond this share of the rows, one lane would idle for longer than lanes save.
 _SECONDS_BETWEEN_TRIMS = 10.0
 
 
@@ -77,7 +71,6 @@ class NeuralEngine(ABC):
         self.off_cpu = device.type != "cpu"
         self.batch_rows = hardware.batch_rows(device)
         self.token_budget = _BATCHES_PER_BUDGET * self.batch_rows
-        self._in_lanes = False
         self._trimmed_at = time.monotonic()
         hardware.keep_freed_memory()
 
@@ -124,43 +117,18 @@ class NeuralEngine(ABC):
                         raise
                     self.batch_rows //= 2
 
-    def _run(self, passes: Sequence[Pass]) -> list[EngineOutput]:
-        works = [partial(self._run_share, share) for share in self._shares(passes)]
-        found = ChainMap(*(side_by_side(works) if len(works) > 1 else [works[0]()]))
-        return [found[id(one)] for one in passes]
-
-    def _shares(self, passes: Sequence[Pass]) -> list[Sequence[Pass]]:
-        """One for each lane, or else only one."""
-        rows = sum([one.rows for one in passes])
-        if rows < _FEWEST_ROWS_FOR_LANES or not (self.suits_lanes(passes) and have_lanes()):
-            return [passes]
-        # A row of a long pass costs more, so one lane takes the shortest and the longest quarter.
-        quarters = split_evenly(list(chain.from_iterable(self.batches(passes))), math.ceil(rows / 4))
-        outer, inner = list[Pass](), list[Pass]()
-        for share, quarter in zip(cycle([outer, inner, inner, outer]), quarters):
-            share += quarter
-        is_even = abs(sum([one.rows for one in inner]) / rows - 0.5) < _MOST_IMBALANCE
-        return [outer, inner] if is_even else [passes]
-
-    def choose_lanes(self, precision: Precision) -> None:
-        """Call it once the engine is built, since int8 must be calibrated on rows that come in a fixed order."""
-        self._in_lanes = precision == "int8"  # At other precisions the multiplies keep all cores busy.
-
-    def suits_lanes(self, passes: Sequence[Pass]) -> bool:
-        return self._in_lanes
-
     @torch.inference_mode()
-    def _run_share(self, passes: Sequence[Pass]) -> dict[int, EngineOutput]:
-        """By each pass's identity."""
+    def _run(self, passes: Sequence[Pass]) -> list[EngineOutput]:
         by_identity: dict[int, EngineOutput] = {}
         for some, states in self._gathered([one for one in passes if not one.readout]):
             by_identity.update(zip(map(id, some), self._read(some, states), strict=True))
         if readout := next((one.readout for one in passes if one.readout), None):
             for batch in self.batches([one for one in passes if one.readout]):
                 found = readout(self.hidden_states(batch, readout.layer), [one.rows for one in batch])
-                for one, own in zip(batch, found, strict=True):
-                    by_identity[id(one)] = EngineOutput(np.empty(0, np.float32), readout=own.cpu().numpy())
-        return by_identity
+                on_host = torch.cat(list(found)).cpu().split(list(map(len, found)))
+                for one, own in zip(batch, on_host, strict=True):
+                    by_identity[id(one)] = EngineOutput(np.empty(0, np.float32), readout=own.numpy())
+        return [by_identity[id(one)] for one in passes]
 
     def _read(self, passes: Sequence[Pass], states: States) -> list[EngineOutput]:
         rows, row_of_read = states

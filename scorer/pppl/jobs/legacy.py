@@ -1,6 +1,7 @@
 """What only earlier releases stored. docs/architecture.md lists the formats and their versions."""
 
 import os
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pppl.io.table import Wanted
 from pppl.types import Record
 
 _LINES_WITH_A_SIGNATURE = 10_000
+_RELEASES_PARTS = re.compile(r"\|(rules|fluency):[^|]*")
 TSV_ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
 """As 0.2.0's TSV reports, which have no quoting, wrote a text."""
 
@@ -21,12 +23,11 @@ def is_quoted_report(path: Path) -> bool:
 
 
 def migrated_job(asked: Record) -> Record:
-    """In format 1, adapting BERT named its base by a whole signature, whose form differs between releases."""
-    if asked.get("family") == "adapt" and "|masking:word" in (signature := asked["base"]):
+    """Training names its base by a signature, of which other releases wrote parts that do not bear on training."""
+    if asked.get("family") == "adapt" and "|masking:word" in (signature := asked["base"]):  # Format 1, on BERT.
         return asked | {"base": signature.partition("|")[0], "lowercase": "|case:lower" in signature}
-    if asked.get("command") == "Checking" and "min_confidence" not in asked:  # 0.3.0 checked by other rules.
-        return asked | {"rules": 0}
-    return asked
+    signatures = {name: asked[name] for name in ("base", "teacher", "reward") if isinstance(asked.get(name), str)}
+    return asked | {name: _RELEASES_PARTS.sub("", signature) for name, signature in signatures.items()}
 
 
 def migrated_error_totals(totals: Record) -> Record:

@@ -28,9 +28,7 @@ def open_student(trained: Trained, tokenizer: SubwordTokenizer, load: LoadOption
         arrays, estimator = trained.arrays(), Estimator(settings)
         estimator.load_state_dict({name: torch.from_numpy(arrays[ESTIMATOR + name]) for name in estimator.state_dict()})
         with hardware.explaining_out_of_memory(device), hardware.exact_arithmetic(device):
-            engine = OnePassEngine(student_encoder(arrays, settings, tokenizer, device, precision), estimator, device)
-        engine.choose_lanes(precision)
-        return engine
+            return OnePassEngine(student_encoder(arrays, settings, tokenizer, device, precision), estimator, device)
 
     return Model(
         trained.name,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pppl.errors import Option, PpplError
+from pppl.jobs.legacy import migrated_job
 from pppl.jobs.workspace import Workspace
 from pppl.models import hub
 from pppl.models.folder import FILES, MANIFEST
@@ -63,7 +64,7 @@ def new_folder(output: Path, destination: Destination, identity: Mapping[str, An
     _check_replaceable(output, destination.overwrite)
     workspace = Workspace(output)
     with _explaining_full_disk(output), workspace.held(CHECKPOINT, LABELS):
-        workspace.begin(dict(identity), {}, destination.restart)
+        workspace.begin(migrated_job(dict(identity)), {}, destination.restart)
         draft, replaced = workspace.folder / "draft", workspace.folder / "replaced"
         for leftover in draft, replaced:
             shutil.rmtree(leftover, ignore_errors=True)

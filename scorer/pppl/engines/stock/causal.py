@@ -81,10 +81,6 @@ class StockCausal(StockEngine):
         context, *others = {self._context(one) for one in passes}
         return context if not others and (len(passes) > 1 or context == self._last_context[0]) else ()
 
-    def suits_lanes(self, passes: Sequence[Pass]) -> bool:
-        """Lanes would push each other's contexts out of the cache."""
-        return super().suits_lanes(passes) and not any(map(self._context, passes))
-
     def batches(self, passes: Sequence[Pass]) -> Iterable[Sequence[Pass]]:
         by_context, others = defaultdict(list), []
         for one in sorted(passes, key=shape):
