@@ -23,9 +23,9 @@ def on_the_host(engine: Engine, passes: Sequence[Pass]) -> list[EngineOutput]:
     np.unique(batch.ids * 512 + batch.positions, return_inverse=True)
     targets = np.concatenate([one.ids[list(one.read)] for one in passes])
     logprobs = np.full_like(targets, -2, np.float32)
-    return readings(
-        passes, logprobs, logprobs.__getitem__, likeliest=np.full((len(logprobs), 2), (2000, -1), np.float32)
-    )
+    likeliest, rated = np.full((len(logprobs), 2), (2000, -1), np.float32), np.array([0.9, 0.9])
+    outputs = readings(passes, logprobs, logprobs.__getitem__, likeliest=likeliest)
+    return [each._replace(readout=rated) if one.readout else each for one, each in zip(passes, outputs, strict=True)]
 
 
 def tokens_a_second(scorer: pppl.Scorer, texts: Sequence[str], with_tokens: bool) -> float:
