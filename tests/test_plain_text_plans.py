@@ -31,8 +31,8 @@ def test_the_short_way_gives_the_records_of_the_usual_way(scorer, texts):
 
 
 def test_tokens_are_made_only_when_read(scorer, monkeypatch):
-    usual, planned, plan = scorer.score(pppl.Query("the cat sat")), [], Model.plan
-    monkeypatch.setattr(Model, "plan", lambda *arguments: planned.append(1) or plan(*arguments))
+    usual, planned, make = scorer.score(pppl.Query("the cat sat")), [], Model._tokens
+    monkeypatch.setattr(Model, "_tokens", lambda *arguments: planned.append(1) or make(*arguments))
     score = scorer.score("the cat sat")
     assert (score.to_dict(tokens=False), score, planned) == (usual.to_dict(tokens=False), usual, [])
     assert (pickle.loads(pickle.dumps(score)).tokens, score.words, planned) == (usual.tokens, usual.words, [1])

@@ -231,6 +231,12 @@ def _described(kind: type) -> dict[str, str]:
     }
 
 
+def _model(name: str, settings: dict[str, Any] | None = None, **declared: Any) -> Any:
+    """A field is a type with its default, or only a type if it is required."""
+    given: dict[str, Any] = {key: each if isinstance(each, tuple) else (each, ...) for key, each in declared.items()}
+    return create_model(name, **settings or {}, **given)
+
+
 def _record_of(kind: type, name: str, without: str = "", extra: Any = None, **more: Any) -> Any:
     """The schema of a result's record: its fields, and `more`. Strict JSON has null for a number that is infinite."""
     parameters, docs = inspect.signature(kind).parameters, _described(kind)
@@ -245,11 +251,11 @@ def _record_of(kind: type, name: str, without: str = "", extra: Any = None, **mo
         for key, each in parameters.items()
         if key not in without.split()
     }
-    return create_model(name, __config__=ConfigDict(extra=extra), **own | more)
+    return _model(name, {"__config__": ConfigDict(extra=extra)}, **own | more)
 
 
 def _results(name: str, record: Any) -> Any:
-    return create_model(name, results=list[record])
+    return _model(name, results=list[record])
 
 
 def _list(record: Any, optional: bool = False) -> Any:
@@ -259,15 +265,13 @@ def _list(record: Any, optional: bool = False) -> Any:
 _TOKEN = _record_of(TokenScore, "Token", "distribution entropy boundary_logprob likeliest", prob=float)
 _WORD = _record_of(WordScore, "Word", prob=float)
 _SENTENCE = _record_of(SentenceScore, "Sentence", ppl=float | None)
-_WEAKEST = create_model("Weakest", text=str, start=int, end=int, expected=(str | None, None))
+_WEAKEST = _model("Weakest", text=str, start=int, end=int, expected=(str | None, None))
 _PARTS = {"tokens": _list(_TOKEN, True), "words": _list(_WORD, True), "sentences": _list(_SENTENCE, True)}
 Record = _record_of(Score, "Record", "detail expected", weakest=(_WEAKEST | None, None), **_PARTS)
 Scores = _results("Scores", Record)
-_COMPARED = create_model("ComparedRecord", __base__=Record, bits_per_character=float | None)
+_COMPARED = _model("ComparedRecord", {"__base__": Record}, bits_per_character=float | None)
 _ALIGNED = _record_of(AlignedWord, "AlignedWord")
-_COMPARISON = create_model(
-    "Comparison", text=str, scores=_list(_COMPARED), words=_list(_ALIGNED), error=(str | None, None)
-)
+_COMPARISON = _model("Comparison", text=str, scores=_list(_COMPARED), words=_list(_ALIGNED), error=(str | None, None))
 Comparisons = _results("Comparisons", _COMPARISON)
 _PLACES: dict[str, Any] = dict.fromkeys(("line", "word_number", "start", "end"), (int | None, None))
 WordRows = _results(

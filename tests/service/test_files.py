@@ -89,6 +89,6 @@ def test_a_small_workbook_with_a_vast_sheet_is_refused_and_the_service_goes_on(c
     with xlsxwriter.Workbook(content := io.BytesIO()) as book:
         sheet = book.add_worksheet()
         sheet.write(0, 0, "text")
-        sheet.write(1_000_000, 150, "a stray cell")
+        sheet.write(1_000_000, 16_000, "a stray cell")
     assert refusal(client.post("/v1/rows?name=a.xlsx", content=content.getvalue()))[0] in (413, 422)
     assert client.get("/health").status_code == 200

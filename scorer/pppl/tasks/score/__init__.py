@@ -33,10 +33,10 @@ class Scoring(Task[str | Query, Score]):
 
 def score_values(record: Record, columns: Mapping[str, Any]) -> list[Any]:
     """An empty cell would read as a failure, so what JSON writes as null is infinite again."""
-    if record["ppl"] is None and "error" not in record:
+    if record.get("ppl") is None and "error" not in record:
         record = record | {key: value for key, value in _INFINITE.items() if record.get(key, 0) is None}
     if weakest := record.get("weakest"):
-        record = record | {"weakest": weakest["text"], "expected": weakest["expected"]}
+        record = record | {"weakest": weakest["text"], "expected": weakest.get("expected")}
     return list(map(record.get, columns))
 
 
