@@ -167,7 +167,7 @@ def write(table: OutputTable, stream: IO[bytes]) -> None:
         group, size = [], 0
         for arrays in batches:
             group.append(pa.record_batch(table.arranged(arrays), schema))
-            if (size := size + group[-1].nbytes) >= _ROW_GROUP_BYTES:
+            if (size := size + group[-1].get_total_buffer_size()) >= _ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(group))
                 group, size = [], 0
         if group:

@@ -6,6 +6,7 @@ import regex
 
 from pppl.distribution import Vocabulary
 from pppl.score import TokenScore, Weakest
+from pppl.text.characters import UNIT
 from pppl.types import Span
 
 _WORD_CHARACTER = regex.compile(r"[\p{L}\p{N}]")
@@ -73,4 +74,8 @@ def weakest_word(
     if (expected := label(worst)) is not None:
         rest = text[worst.end : end] if sees_rest else ""
         expected = (text[start : worst.start] + expected + rest).strip() if surprise(worst) else text[start:end]
+        # One new piece among the old ones seldom makes a word.
+        is_spliced = (worst.start, worst.end) != (start, end) and surprise(worst)
+        if is_spliced and any(len(vocabulary().encode_word(part)) > 1 for part in UNIT.findall(expected)):
+            expected = None
     return Weakest.of(text, start, end, expected)

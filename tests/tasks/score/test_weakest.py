@@ -75,3 +75,8 @@ def test_what_is_no_text_is_named(bert):
 
 def test_the_typed_keywords_are_the_options():
     assert Keywords.__annotations__ == Options.__annotations__
+
+
+def test_a_new_piece_that_makes_no_word_is_not_offered(real):
+    found = real("en").score('As for the "mains," also uninspired.').weakest
+    assert found.expected is None or found.expected in real("en").model.vocabulary.words
