@@ -1,5 +1,6 @@
 """Type names that every layer uses."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Record = dict[str, Any]
+FilePath = str | os.PathLike[str]
 Span = tuple[int, int]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int64]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, Self, cast
 
 from pppl.io.files import SHARED_MODE, STDIN, decompressed, is_stream, shown
-from pppl.io.formats import read_table
+from pppl.io.formats import FORMATS, read_table
 from pppl.io.options import TableOptions
 from pppl.io.table import Layout, Row, Table, Wanted, with_implied
 
@@ -75,10 +75,8 @@ class Source:
             if self.partition and table.layout.format != "txt":
                 table = with_implied(table, self.partition, self.partition_types)
             used, size = table.share_read, 1 if self.is_pipe else max(1, self.size)
-            if used and table.layout.format not in (
-                "parquet",
-                "xlsx",
-            ):  # A file of lines is fetched a buffer at a time, and the others whole.
+            # A file of lines is fetched a buffer at a time, and the others whole.
+            if used and table.layout.format and FORMATS[table.layout.format].has_lines:
                 table = table._replace(
                     share_read=lambda done: 1 if stored.closed else used(done) * stored.tell() / size
                 )

@@ -30,14 +30,6 @@ def migrated_job(asked: Record) -> Record:
     return asked | {name: _RELEASES_PARTS.sub("", signature) for name, signature in signatures.items()}
 
 
-def migrated_error_totals(totals: Record) -> Record:
-    """0.3.0's receipts of `rank` hold the sums of all products of each group's five counts."""
-    if not (sums := totals.get("sums")):
-        return totals
-    counts = dict(zip(("groups", "words", "before", "after", "best"), map(int, sums[0]), strict=True))
-    return counts | {"before_squared": sums[2][2], "after_squared": sums[3][3], "before_by_after": sums[2][3]}
-
-
 def is_same_judge(name: str, fitted_with: str) -> bool:
     """Ranking weights of format 1 know their model only as `NAME, M masking`, where the name may be a path."""
     (model, _, masking), (fitted, _, fitted_masking) = name.rpartition(", "), fitted_with.rpartition(", ")

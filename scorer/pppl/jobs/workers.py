@@ -187,5 +187,3 @@ def _become_worker(gpus: Any, threads: int) -> None:
     os.environ["OMP_NUM_THREADS"] = str(threads)
     if (gpu := gpus.get()) is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)  # Only a forked worker has it by now, and that has none of OpenMP's threads.

@@ -28,9 +28,8 @@ from pppl.tasks.check.fixing import Fixing, ProseOptions, Reviewed, mark_fixed
 from pppl.tasks.check.project import Project, linked_headings
 from pppl.tasks.check.view import surroundings, write_findings
 from pppl.text.sentences import LINE
-from pppl.types import Record
+from pppl.types import FilePath, Record
 
-FilePath = str | os.PathLike[str]
 # A table's texts have their row as their origin, and a document's sections have none.
 _Entry = Entry[Any, Text | None]
 _Input = Input[Any, Any]

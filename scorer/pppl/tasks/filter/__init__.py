@@ -43,12 +43,12 @@ from pppl.scorer import Scorer
 from pppl.tasks import Task, in_groups
 from pppl.tasks.filter.rules import KEPT, FilterOptions, ScoredRows, failing_lines, verdicts, without_fluency
 from pppl.tasks.score import Scoring
-from pppl.tasks.score.job import FilePath, sources_of
+from pppl.tasks.score.job import sources_of
 from pppl.tasks.score.saved import checksum, describes, read_report, read_saved, without_text
 from pppl.text.characters import UNIT
 from pppl.text.edits import Edit, EditedText
 from pppl.text.sentences import ENDS_SENTENCE, line_spans
-from pppl.types import Record
+from pppl.types import FilePath, Record
 
 Scores = Callable[[], Iterable[Record]]
 """Goes through the records of an input's texts, each time that it is called."""

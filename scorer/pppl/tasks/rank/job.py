@@ -18,7 +18,6 @@ from pppl.io.formats import named_format
 from pppl.io.source import Source
 from pppl.io.table import Layout, OutputTable, Row
 from pppl.jobs.job import Entry, Input, Job, Outcome, Results
-from pppl.jobs.legacy import migrated_error_totals
 from pppl.reports import Format, Listing, Report
 from pppl.reports.sheets import Sheet
 from pppl.tasks.rank import Ranking
@@ -104,7 +103,7 @@ class RankingJob:
 def error_rates(outcome: Outcome) -> ErrorRates:
     rates = ErrorRates()
     for totals in outcome.totals:
-        rates.merge(ErrorRates(**migrated_error_totals(totals)))
+        rates.merge(ErrorRates(**totals))
     return rates
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain, zip_longest
+from itertools import chain, groupby, zip_longest
 from operator import methodcaller
 from pathlib import Path
 from typing import IO, Any
@@ -16,7 +16,7 @@ from pppl.io.files import check_output, writing
 from pppl.io.options import InputOptions, as_column_list
 from pppl.io.source import Source, output_mode
 from pppl.io.table import OutputTable
-from pppl.io.texts import Text, name_in
+from pppl.io.texts import Column, Columns, Text, name_in
 from pppl.jobs.job import Job, Outcome, Results, TextEntry, TextInput, as_stored, located, pooled, read_texts
 from pppl.jobs.output import Output
 from pppl.jobs.runner import JobRunner
@@ -30,9 +30,8 @@ from pppl.scorer import Scorer
 from pppl.tasks.score import DETAIL_COLUMNS, SCORE_COLUMNS, Scoring, score_values, unnaturalness
 from pppl.tasks.score.groups import Groups, group_report, group_sheets
 from pppl.tasks.score.saved import ReportRows, as_scored, describes, read_report
-from pppl.types import Record
+from pppl.types import FilePath, Record
 
-FilePath = str | os.PathLike[str]
 _Results = Results[str | Query, Text, Record]
 
 
@@ -135,21 +134,24 @@ class FileScoring:
         """A wrong column fails now, and not after the first batch."""
         with read_texts(self.reading)(source) as opened:
             if self.questions.group_by and (first := next(opened.entries, None)):
-                self._names(first)
+                self._named_columns(first.origin.texts.columns)
                 opened = opened._replace(entries=chain([first], opened.entries))
             yield opened
 
-    def _names(self, entry: TextEntry) -> tuple[str, str]:
-        """Its group's name, and its partner's. Where a row has several texts, each column is a group of its own."""
-        row, columns, pair_by = entry.origin.row, entry.origin.texts.columns, self.questions.pair_by
-        parts = [name_in(row, column) for column in columns.grouping(self.questions.group_by)]
-        partner = name_in(row, columns.asked(pair_by, "the partner", "pair_by")) if pair_by else ""
-        return " / ".join([*parts, entry.column] if entry.column else parts), partner
+    def _named_columns(self, columns: Columns) -> tuple[list[Column], Column | None]:
+        """Those of a row's group, and that of its partner."""
+        grouping, pair_by = columns.grouping(self.questions.group_by), self.questions.pair_by
+        return grouping, columns.asked(pair_by, "the partner", "pair_by") if pair_by else None
 
     def _grouping(self, results: _Results, groups: Groups) -> Iterator[tuple[TextEntry, Record]]:
-        for entry, record in results:
-            groups.add(record, *self._names(entry))
-            yield entry, record
+        """Where a row has several texts, each column is a group of its own."""
+        for columns, of_one_file in groupby(results, lambda pair: pair[0].origin.texts.columns):
+            grouping, pairing = self._named_columns(columns)
+            for entry, record in of_one_file:
+                parts = [name_in(entry.origin.row, column) for column in grouping]
+                name = " / ".join([*parts, entry.column] if entry.column else parts)
+                groups.add(record, name, name_in(entry.origin.row, pairing) if pairing else "")
+                yield entry, record
 
     def _write(self, results: _Results, stream: IO[bytes]) -> Record:
         """Returns the summary of the groups, if there are any."""

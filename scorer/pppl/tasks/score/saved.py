@@ -96,11 +96,11 @@ class ReportRows(Source):
     @contextmanager
     def open(self, options: TableOptions, wanted: Wanted) -> Iterator[Table]:
         own = (*SCORE_COLUMNS, *DETAIL_COLUMNS, *PLACES, "sentences")
+        renamed = {f"input_{name}": name for name in own}
         is_guarded = named_format(self.path) in ("tsv", "csv")
 
         def row(number: int, stored: Record) -> Row:
             if not isinstance(cells := stored.get("fields"), dict):
-                renamed = {f"input_{name}": name for name in own}
                 cells = {renamed.get(name, name): value for name, value in stored.items() if name not in own}
             cells = cells | {"text": stored["text"] or ""}
             if is_guarded:  # Against formulas, a cell got an apostrophe.
